@@ -1,0 +1,35 @@
+#pragma once
+
+#include <vector>
+
+#include "model/batches.hpp"
+
+namespace rankfold {
+
+/// Gathers a reader's rows into batches that fit the CPU's cache.
+template <class Row>
+class Batcher {
+ public:
+  explicit Batcher(BatchSink& sink) : sink_(sink) {}
+
+  void add(const Row& row) {
+    rows_.push_back(row);
+    if (rows_.size() == rows_per_batch) flush();
+  }
+
+  /// Returns the number of rows delivered so far.
+  uint64_t flush() {
+    if (!rows_.empty()) sink_.consume(std::span<const Row>(rows_));
+    delivered_ += rows_.size();
+    rows_.clear();
+    return delivered_;
+  }
+
+ private:
+  static constexpr size_t rows_per_batch = 256;
+  BatchSink& sink_;
+  std::vector<Row> rows_;
+  uint64_t delivered_ = 0;
+};
+
+}  // namespace rankfold

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "model/profile.hpp"
+
+namespace rankfold {
+
+/// What all processes agree on before they read rows.
+struct Job {
+  RankSet found;
+  RankSet expected;
+  int32_t world_size = 0;
+  /// The user declared which ranks to expect, and they are fewer than the job's.
+  bool is_sample = false;
+  std::optional<Layout> layout;
+  OwnedText launch_arguments_json;
+  Groups groups;
+
+  [[nodiscard]] const Group* declared(Text group_name) const {
+    const auto entry = group_name ? groups.find(*group_name) : groups.end();
+    return entry == groups.end() ? nullptr : &entry->second;
+  }
+
+  static auto fields(auto& self) {
+    return std::tie(self.found, self.expected, self.world_size, self.is_sample, self.layout,
+                    self.launch_arguments_json, self.groups);
+  }
+};
+
+/// Where a merged rank ran.
+struct RankSite {
+  std::string path;
+  std::optional<Host> host;
+  std::vector<int32_t> devices;
+};
+
+using RankSites = std::map<Rank, RankSite>;
+
+}  // namespace rankfold

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstdint>
+
+/// Input past one of these is refused as `over_limit`. docs/inputs.md states them.
+namespace rankfold::limits {
+
+constexpr int32_t world_size = 1 << 21;  // Rank ids are below it.
+constexpr uint64_t name_bytes = 1 << 16;
+constexpr uint64_t database_cell_bytes = 1 << 27;
+constexpr uint64_t json_bytes = uint64_t{1} << 31;
+constexpr int json_depth = 64;
+constexpr uint64_t csv_bytes = 1 << 26;
+
+/// An archive may expand to the allowance plus its own size times the ratio.
+constexpr uint64_t archive_allowance_bytes = uint64_t{1} << 30;
+constexpr uint64_t archive_expansion_ratio = 500;
+constexpr int archive_nesting = 2;
+constexpr uint64_t archive_path_depth = 128;
+
+}  // namespace rankfold::limits

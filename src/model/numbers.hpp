@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cmath>
+#include <limits>
+
+/// Arithmetic on measurements that may be unknown. Unknown is NaN in memory and NULL in a table.
+namespace rankfold {
+
+constexpr double unknown = std::numeric_limits<double>::quiet_NaN();
+
+inline bool is_known(double value) { return !std::isnan(value); }
+inline double known_or(double value, double fallback) { return is_known(value) ? value : fallback; }
+
+/// Adds as SQL's sum() does: unknown terms are skipped, and a sum of none stays unknown.
+inline void accumulate(double& sum, double term) {
+  if (is_known(term)) sum = known_or(sum, 0) + term;
+}
+
+/// 0 where the divisor is 0, which is what readers of the communication tables expect.
+inline double quotient(double dividend, double divisor) {
+  return divisor == 0 && is_known(dividend) ? 0 : dividend / divisor;
+}
+
+inline double round_to_4_decimals(double value) { return std::rint(value * 1e4) / 1e4; }
+
+}  // namespace rankfold

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "model/rank_set.hpp"
+#include "model/symbols.hpp"
+
+namespace rankfold {
+
+/// How ranks divide a model, in Megatron order: tensor varies fastest, then context, data, pipeline.
+struct Layout {
+  int32_t tensor = 1;
+  int32_t context = 1;
+  int32_t data = 1;
+  int32_t pipeline = 1;
+
+  [[nodiscard]] int32_t ranks_per_stage() const { return tensor * context * data; }
+  [[nodiscard]] int32_t world_size() const { return ranks_per_stage() * pipeline; }
+  [[nodiscard]] int32_t tensor_index(Rank rank) const { return rank % tensor; }
+  [[nodiscard]] int32_t data_index(Rank rank) const { return rank / (tensor * context) % data; }
+  [[nodiscard]] int32_t pipeline_index(Rank rank) const { return rank / ranks_per_stage(); }
+  bool operator==(const Layout&) const = default;
+};
+
+/// A communication group as the framework declared it.
+struct Group {
+  std::string id;
+  std::string role;  // "tp", "pp", "default_group"
+  RankSet members;
+
+  static auto fields(auto& self) { return std::tie(self.id, self.role, self.members); }
+};
+
+/// By the name that operations use for the group.
+using Groups = std::map<std::string, Group, std::less<>>;
+
+struct Host {
+  std::string uid;
+  OwnedText name;
+
+  static auto fields(auto& self) { return std::tie(self.uid, self.name); }
+};
+
+/// What a capture says about itself, known before any of its rows is read.
+struct RankProfile {
+  std::string path;
+  std::string profiler;  // Empty if the files do not tell.
+  int richness = 0;      // Where two profilers watched one job, the one that records more is merged.
+  std::optional<Rank> rank;
+  /// The profiler never learns ranks, so captures may be numbered by host and device.
+  bool numbered_by_device = false;
+  bool has_data = true;
+  bool is_text = false;
+  bool is_refused = false;  // Its issues say why.
+  std::optional<int64_t> captured_at_ms;
+  std::optional<Host> host;
+  std::vector<int32_t> devices;
+  std::optional<int32_t> world_size;
+  std::optional<Layout> layout;
+  OwnedText launch_arguments_json;
+  Groups groups;
+
+  static auto fields(auto& self) {
+    return std::tie(self.path, self.profiler, self.richness, self.rank, self.numbered_by_device,
+                    self.has_data, self.is_text, self.is_refused, self.captured_at_ms, self.host,
+                    self.devices, self.world_size, self.layout, self.launch_arguments_json, self.groups);
+  }
+};
+
+}  // namespace rankfold

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <array>
+#include <string_view>
+
+/// The names of what a merge publishes.
+namespace rankfold::result_files {
+
+constexpr std::string_view folder = "cluster_analysis_output";
+constexpr std::string_view database = "cluster_analysis.db";
+
+constexpr std::string_view step_csv = "cluster_step_trace_time.csv";
+constexpr std::string_view communication_json = "cluster_communication.json";
+constexpr std::string_view matrix_json = "cluster_communication_matrix.json";
+constexpr std::string_view group_json = "communication_group.json";
+
+/// Every file that may stand beside the database.
+inline constexpr std::array companions{step_csv, communication_json, matrix_json, group_json};
+
+}  // namespace rankfold::result_files

@@ -1,0 +1,135 @@
+#include "model/schema.hpp"
+
+namespace rankfold::schema {
+namespace {
+
+constexpr ColumnType integer = ColumnType::integer;
+constexpr ColumnType real = ColumnType::real;
+constexpr ColumnType numeric = ColumnType::numeric;
+constexpr ColumnType text = ColumnType::text;
+
+constexpr Column step_label{"step", text, "", "`step13`; `step` where the capture has no step markers"};
+constexpr Column rank_id{"rank_id", integer, "", "Global rank"};
+constexpr Column operation_name{"hccl_op_name", text, "", "The operation, or `Total Op Info`"};
+constexpr Column group_name{"group_name", text, "", "The group, as in `CommunicationGroupMapping`"};
+
+}  // namespace
+
+const Table run_info{
+    "RunInfo",
+    "How the result was made. [The command line](command-line.md#runinfo-keys) lists the keys.",
+    {{"key", text, "", "Name of the fact"}, {"value", text, "", "The fact; NULL if unknown"}}};
+
+const Table data_issue{
+    "DataIssue",
+    "What was missing or wrong in the input: one row for each rank and cause.",
+    {{"rank_id", integer, "", "Global rank; NULL if unknown"},
+     {"code", text, "", "Kind of fault; see [warnings](warnings.md)"},
+     {"subject", text, "", "The table or kind of file concerned"},
+     {"path", text, "", "The file or folder concerned"},
+     {"detail", text, "", "The cause, and what was done about it"},
+     {"severity", text, "", "`warning` if the result is incomplete for it, else `notice`"}}};
+
+const Table host_info{
+    "HostInfo",
+    "One row for each host.",
+    {{"hostUid", text, "", "The profiler's id of the host"}, {"hostName", text, "", "Its name"}}};
+
+const Table rank_device_map{"RankDeviceMap",
+                            "One row for each device of each rank, by rank.",
+                            {{"rankId", integer, "", "Global rank"},
+                             {"deviceId", integer, "", "Device number on its host"},
+                             {"hostUid", text, "", "As in `HostInfo`"},
+                             {"profilePath", text, "", "The capture that was merged"}}};
+
+const Table cluster_base_info{"ClusterBaseInfo",
+                              "The job's parallel layout. The table is absent if no profile states one.",
+                              {{"key", text, "", "`distributed_args`"},
+                               {"value", text, "", "The framework's JSON object, less its `rank`"}}};
+
+const Table group_mapping{
+    "CommunicationGroupMapping",
+    "One row for each group and type of operation seen in it. Declared groups come first.",
+    {{"type", text, "", "`p2p` for operations with send, recv or receive in their name, else `collective`"},
+     {"rank_set", text, "", "`(0,1,2)`: the declared members, else the ranks seen"},
+     {"group_name", text, "", "The name that operations use: a hash of `group_id`"},
+     {"group_id", text, "", "The framework's id; empty if undeclared"},
+     {"pg_name", text, "", "The group's role, such as `tp`; empty if undeclared"}}};
+
+const Table step_trace_time{
+    "ClusterStepTraceTime",
+    "Where each step went on each device, then the maxima over each pipeline stage.",
+    {{"step", text, "", "`13`; NULL where one window covers the whole capture"},
+     {"type", text, "", "`rank` or `stage`"},
+     {"index", text, "", "The rank, or the stage's ranks as `(0,1)`"},
+     {"computing", numeric, "us", "Time with a compute task running"},
+     {"communication_not_overlapped", numeric, "us", "Communication with no compute task running"},
+     {"overlapped", numeric, "us", "Communication and computing at once"},
+     {"communication", numeric, "us", "Time with a communication operation running"},
+     {"free", numeric, "us", "Time with neither"},
+     {"stage", numeric, "us", "The step less `bubble`"},
+     {"bubble", numeric, "us", "Time in receives"},
+     {"communication_not_overlapped_and_exclude_receive", numeric, "us",
+      "`communication_not_overlapped` less `bubble`"},
+     {"preparing", numeric, "us", "From the step's start to its first device task"},
+     {"dp_index", integer, "", "Data-parallel index; NULL without a layout, `NA` in stage rows"},
+     {"pp_index", integer, "", "Pipeline index, likewise"},
+     {"tp_index", integer, "", "Tensor-parallel index, likewise"},
+     {"device_id", integer, "", "Tells apart the rows of a rank that drives several devices"}}};
+
+const Table communication_time{
+    "ClusterCommunicationTime",
+    "Every operation of every rank. After a rank's operations come its sums for each step and group.",
+    {step_label,
+     rank_id,
+     operation_name,
+     group_name,
+     {"start_timestamp", real, "us", "Start on the rank's own clock; 0 in totals only"},
+     {"elapsed_time", real, "ms", "Whole duration"},
+     {"transit_time", real, "ms", "Moving data"},
+     {"wait_time", real, "ms", "Waiting, as the profiler saw it"},
+     {"synchronization_time", real, "ms", "The part of the wait before the first transfer"},
+     {"idle_time", real, "ms", "The rest"},
+     {"synchronization_time_ratio", real, "", "synchronization / (synchronization + transit), to 4 decimals"},
+     {"wait_time_ratio", real, "", "wait / (wait + transit), to 4 decimals"}}};
+
+const Table communication_bandwidth{
+    "ClusterCommunicationBandwidth",
+    "One row for each operation, transport and package size, then a rank's totals for each step, group, "
+    "transport and package size.",
+    {step_label,
+     rank_id,
+     operation_name,
+     group_name,
+     {"band_type", text, "", "Transport, such as `HCCS` or `RDMA`"},
+     {"transit_size", real, "MB", "Data over this transport, of all package sizes: do not sum it over them"},
+     {"transit_time", real, "ms", "Time over this transport, likewise"},
+     {"bandwidth", real, "GB/s", "Their quotient"},
+     {"large_packet_ratio", real, "", "Share of large packages; 0 in totals"},
+     {"package_size", real, "MB", "Size of this row's packages. Never NULL: 0 if unknown"},
+     {"count", integer, "", "Their number. Never NULL"},
+     {"total_duration", real, "ms", "Their time. Never NULL"}}};
+
+const Table communication_matrix{
+    "ClusterCommunicationMatrix",
+    "Traffic on each link, for each group, step and kind of operation.",
+    {step_label,
+     {"hccl_op_name", text, "",
+      "`<kind>-top1`, `-middle`, `-bottom1` to `-bottom3` by falling bandwidth, `-total`, or `Total Op "
+      "Info`"},
+     group_name,
+     {"src_rank", real, "", "Global rank of the sender"},
+     {"dst_rank", real, "", "Global rank of the receiver"},
+     {"transport_type", text, "", "Transport; `LOCAL` for a rank's link to itself"},
+     {"op_name", text, "", "The operation that the row picks; empty in totals"},
+     {"transit_size", real, "MB", "Data moved"},
+     {"transit_time", real, "ms", "Time taken"},
+     {"bandwidth", real, "GB/s", "Their quotient; 0 where the time is 0"}}};
+
+Tables all_tables() {
+  return {
+      &run_info,      &data_issue,      &host_info,          &rank_device_map,         &cluster_base_info,
+      &group_mapping, &step_trace_time, &communication_time, &communication_bandwidth, &communication_matrix};
+}
+
+}  // namespace rankfold::schema

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "model/table.hpp"
+
+/// The tables of a merged database.
+namespace rankfold::schema {
+
+constexpr int version = 1;
+
+extern const Table run_info;
+extern const Table data_issue;
+extern const Table host_info;
+extern const Table rank_device_map;
+extern const Table cluster_base_info;
+extern const Table group_mapping;
+extern const Table step_trace_time;
+extern const Table communication_time;
+extern const Table communication_bandwidth;
+extern const Table communication_matrix;
+
+/// Every table above, in the manual's order.
+Tables all_tables();
+
+}  // namespace rankfold::schema

@@ -1,0 +1,102 @@
+#include "support/os_file.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstdlib>
+#include <system_error>
+#include <utility>
+
+namespace rankfold {
+
+void throw_errno(std::string_view action, std::string_view path) {
+  const int cause = errno;
+  throw std::system_error(cause, std::generic_category(), fmt::format("cannot {} {}", action, path));
+}
+
+OsFile::OsFile(std::string path, int open_flags)
+    : descriptor_(::open(path.c_str(), open_flags | O_CLOEXEC, 0666)), path_(std::move(path)) {
+  if (descriptor_ < 0) throw_errno("open", path_);
+}
+
+OsFile& OsFile::operator=(OsFile&& other) noexcept {
+  std::swap(descriptor_, other.descriptor_);
+  std::swap(path_, other.path_);
+  return *this;
+}
+
+OsFile::~OsFile() {
+  if (is_open()) ::close(descriptor_);
+}
+
+OsFile OsFile::scratch() {
+  OsFile file;
+  file.path_ = fmt::format("scratch space in {} (set TMPDIR to move it)", scratch_folder());
+  std::string name = scratch_folder() + "/rankfold-XXXXXX";
+  file.descriptor_ = ::mkostemp(name.data(), O_CLOEXEC);
+  if (!file.is_open()) throw_errno("create", file.path_);
+  ::unlink(name.c_str());
+  return file;
+}
+
+uint64_t OsFile::size() const {
+  struct stat status {};
+  if (::fstat(descriptor_, &status) != 0) throw_errno("inspect", path_);
+  return static_cast<uint64_t>(status.st_size);
+}
+
+size_t OsFile::read_at(uint64_t offset, std::span<char> target) const {
+  size_t done = 0;
+  while (done < target.size()) {
+    const ssize_t count =
+        ::pread(descriptor_, target.data() + done, target.size() - done, static_cast<off_t>(offset + done));
+    if (count == 0) break;
+    if (count < 0 && errno != EINTR) throw_errno("read", path_);
+    if (count > 0) done += static_cast<size_t>(count);
+  }
+  return done;
+}
+
+void OsFile::write_at(uint64_t offset, std::string_view bytes) const {
+  while (!bytes.empty()) {
+    const ssize_t count = ::pwrite(descriptor_, bytes.data(), bytes.size(), static_cast<off_t>(offset));
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) throw_errno("write", path_);
+    bytes.remove_prefix(static_cast<size_t>(count));
+    offset += static_cast<uint64_t>(count);
+  }
+}
+
+void OsFile::resize(uint64_t size_bytes) const {
+  if (::ftruncate(descriptor_, static_cast<off_t>(size_bytes)) != 0) throw_errno("write", path_);
+}
+
+void OsFile::start_writeback(uint64_t offset, uint64_t size_bytes) const {
+  // Only a hint: any error comes back from sync().
+  ::sync_file_range(descriptor_, static_cast<off_t>(offset), static_cast<off_t>(size_bytes),
+                    SYNC_FILE_RANGE_WRITE);
+}
+
+void OsFile::sync() const {
+  if (::fsync(descriptor_) != 0) throw_errno("write", path_);
+}
+
+std::string scratch_folder() {
+  const char* folder = std::getenv("TMPDIR");
+  return folder != nullptr && *folder != '\0' ? folder : "/tmp";
+}
+
+std::string host_name() {
+  std::array<char, 256> name{};
+  ::gethostname(name.data(), name.size() - 1);
+  return name.data();
+}
+
+void write_file(const std::string& path, std::string_view bytes) {
+  OsFile(path, O_WRONLY | O_CREAT | O_TRUNC).write_at(0, bytes);
+}
+
+}  // namespace rankfold

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace rankfold {
+
+/// Throws std::system_error for errno, reading "cannot <action> <path>: <cause>".
+[[noreturn]] void throw_errno(std::string_view action, std::string_view path);
+
+/// An open file descriptor. Reads and writes are positional, so threads may share one.
+class OsFile {
+ public:
+  OsFile() = default;
+  OsFile(std::string path, int open_flags);
+  OsFile(OsFile&& other) noexcept { *this = std::move(other); }
+  OsFile& operator=(OsFile&& other) noexcept;
+  ~OsFile();
+
+  /// A file in $TMPDIR that has no name, so that even SIGKILL leaves nothing behind.
+  static OsFile scratch();
+
+  [[nodiscard]] bool is_open() const { return descriptor_ >= 0; }
+  [[nodiscard]] int descriptor() const { return descriptor_; }
+  [[nodiscard]] uint64_t size() const;
+
+  /// Fills `target`, or less of it at the end of the file; returns the bytes read.
+  [[nodiscard]] size_t read_at(uint64_t offset, std::span<char> target) const;
+  void write_at(uint64_t offset, std::string_view bytes) const;
+  void resize(uint64_t size_bytes) const;
+  /// Lets the disk work while we compute, so that sync() has little left to do.
+  void start_writeback(uint64_t offset, uint64_t size_bytes) const;
+  void sync() const;
+
+ private:
+  int descriptor_ = -1;
+  std::string path_;
+};
+
+std::string scratch_folder();
+std::string host_name();
+void write_file(const std::string& path, std::string_view bytes);
+
+}  // namespace rankfold

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace rankfold {
+
+std::string lower_case(std::string_view text);
+bool equal_ignoring_case(std::string_view left, std::string_view right);
+std::string_view trimmed(std::string_view text);
+std::vector<std::string_view> split(std::string_view text, char separator);
+std::string join(const std::vector<std::string>& parts, std::string_view separator);
+bool all_digits(std::string_view text);
+/// What stands between `prefix` and `suffix`, if the text has both.
+std::optional<std::string_view> between(std::string_view text, std::string_view prefix,
+                                        std::string_view suffix);
+std::string_view base_name(std::string_view path);
+
+/// The whole text as a finite number, in any locale.
+std::optional<double> parse_real(std::string_view text);
+std::optional<int64_t> parse_integer(std::string_view text);
+
+bool is_utf8(std::string_view bytes);
+/// Puts U+FFFD in place of bytes that are not UTF-8.
+std::string as_utf8(std::string_view bytes);
+/// One line that is safe to show in a terminal, whatever a file or a path held.
+std::string printable(std::string_view bytes);
+std::string json_quoted(std::string_view text);
+
+/// "1 rank", "3 ranks".
+std::string counted(uint64_t count, std::string_view noun);
+/// "812 B", "3.4 GiB".
+std::string readable_size(uint64_t size_bytes);
+
+}  // namespace rankfold

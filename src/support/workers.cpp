@@ -1,0 +1,54 @@
+#include "support/workers.hpp"
+
+#include <tbb/global_control.h>
+#include <tbb/info.h>
+#include <tbb/parallel_for.h>
+#include <tbb/parallel_pipeline.h>
+#include <tbb/task_arena.h>
+
+#include <atomic>
+
+namespace rankfold {
+
+struct Workers::Pool {
+  explicit Pool(int thread_count)
+      : limit(tbb::global_control::max_allowed_parallelism, static_cast<size_t>(thread_count)),
+        arena(thread_count) {}
+
+  tbb::global_control limit;
+  tbb::task_arena arena;
+};
+
+Workers::Workers(int thread_count)
+    : pool_(std::make_unique<Pool>(thread_count > 0 ? thread_count : tbb::info::default_concurrency())) {}
+
+Workers::~Workers() = default;
+
+int Workers::thread_count() const { return pool_->arena.max_concurrency(); }
+
+void Workers::for_each(size_t count, FunctionRef<void(size_t)> task) const {
+  std::atomic<size_t> next = 0;
+  pool_->arena.execute([&] {
+    tbb::parallel_for(
+        size_t{0}, count, [&](size_t) { task(next++); }, tbb::simple_partitioner());
+  });
+}
+
+void Workers::in_order(FunctionRef<TextJob()> next_job, FunctionRef<void(const std::string&)> consume) const {
+  using Mode = tbb::filter_mode;
+  const auto take = [&](tbb::flow_control& flow) {
+    TextJob job = next_job();
+    if (!job) flow.stop();
+    return job;
+  };
+  pool_->arena.execute([&] {
+    tbb::parallel_pipeline(
+        2 * static_cast<size_t>(thread_count()),
+        tbb::make_filter<void, TextJob>(Mode::serial_in_order, take) &
+            tbb::make_filter<TextJob, std::string>(Mode::parallel, [](const TextJob& job) { return job(); }) &
+            tbb::make_filter<std::string, void>(Mode::serial_in_order,
+                                                [&](const std::string& text) { consume(text); }));
+  });
+}
+
+}  // namespace rankfold

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "support/function_ref.hpp"
+
+namespace rankfold {
+
+/// The TBB threads of this process. An exception in a task reaches the caller.
+class Workers {
+ public:
+  /// 0 means one thread for each CPU in the affinity mask.
+  explicit Workers(int thread_count);
+  ~Workers();
+
+  [[nodiscard]] int thread_count() const;
+
+  /// Runs task(0) to task(count - 1), starting them in that order: put the largest first.
+  void for_each(size_t count, FunctionRef<void(size_t)> task) const;
+
+  using TextJob = std::function<std::string()>;
+  /// Runs the jobs from `next_job` in parallel until it gives an empty one, and hands their
+  /// results to `consume` in order. Only a few results exist at a time.
+  void in_order(FunctionRef<TextJob()> next_job, FunctionRef<void(const std::string&)> consume) const;
+
+ private:
+  struct Pool;
+  std::unique_ptr<Pool> pool_;
+};
+
+}  // namespace rankfold
