@@ -1,0 +1,45 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "input/database_image.hpp"
+#include "input/database_recovery.hpp"
+#include "model/issue.hpp"
+
+namespace rankfold {
+
+/// A SQLite database that someone else wrote, and that may be damaged or hostile. Only its plain
+/// tables and stored columns are visible. Whatever is wrong with it comes out as an InputError.
+class ForeignDatabase {
+ public:
+  explicit ForeignDatabase(const DatabaseFiles& files);
+  ForeignDatabase(const ForeignDatabase&) = delete;
+
+  [[nodiscard]] bool has_table(std::string_view table) const;
+  bool has_column(std::string_view table, std::string_view column);
+  /// A table such as "HOST_INFO_V2" for a missing "HOST_INFO".
+  [[nodiscard]] std::optional<std::string> similar_table(std::string_view table) const;
+
+  /// Visits the named columns of every row, in stored order. A column that is absent reads as NULL.
+  void scan(std::string_view table, const std::vector<std::string_view>& columns, RowVisitor visit);
+  void query(const std::string& sql, RowVisitor visit);
+
+ private:
+  void guarded(FunctionRef<void()> statements);
+
+  DatabaseImage image_;
+  std::optional<SqlConnection> connection_;
+  uint64_t work_left_ = 0;
+  std::map<std::string, std::string> tables_;  // By lower-case name.
+  std::map<std::string, std::set<std::string>, std::less<>> columns_;
+};
+
+/// The cell as a finite number. NULL is unknown; anything else is unknown and counted as bad.
+double number_in(const SqlRow& row, int column, std::string_view field, BadValues& bad);
+/// The cell as a whole number, which some writers store as text.
+std::optional<int64_t> integer_in(const SqlRow& row, int column);
+
+}  // namespace rankfold

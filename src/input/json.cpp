@@ -1,0 +1,168 @@
+#include "input/json.hpp"
+
+#include <fmt/core.h>
+#include <simdjson.h>
+
+#include "model/limits.hpp"
+#include "model/numbers.hpp"
+#include "support/text.hpp"
+
+namespace rankfold {
+
+namespace ondemand = simdjson::ondemand;
+
+struct Json::Cursor {
+  ondemand::value value;
+};
+
+namespace {
+
+[[noreturn]] void throw_malformed(simdjson::error_code error) {
+  if (error == simdjson::MEMALLOC) throw std::bad_alloc();
+  throw InputError(fmt::format("the JSON is malformed or cut short ({})", simdjson::error_message(error)));
+}
+
+template <class T>
+T checked(simdjson::simdjson_result<T> result) {
+  if (result.error() != simdjson::SUCCESS) throw_malformed(result.error());
+  return std::move(result).value_unsafe();
+}
+
+/// A thread's parser and buffer, lent to one document at a time. Fresh memory costs more than
+/// parsing does, so they are kept, unless an unusually large document grew them.
+class Workspace {
+ public:
+  Workspace() : parts_(spare ? std::move(spare) : std::make_unique<Parts>()) {}
+  Workspace(const Workspace&) = delete;
+  ~Workspace() {
+    constexpr size_t kept_bytes = size_t{16} << 20;
+    if (parts_->text.capacity() <= kept_bytes) spare = std::move(parts_);
+  }
+
+  std::string& text() { return parts_->text; }
+
+  void parse(JsonVisitor visit) {
+    const std::string_view content = trimmed(text());
+    if (!content.starts_with('{') && !content.starts_with('[')) {
+      throw InputError(fmt::format("JSON starts with {{ or [, but this starts with '{}'",
+                                   content.substr(0, std::min<size_t>(30, content.find('\n')))));
+    }
+    if (content.back() != (content.front() == '{' ? '}' : ']')) {
+      throw InputError("the JSON is cut short, or other text follows it");
+    }
+    auto result = start();
+    if (result.error() == simdjson::UTF8_ERROR) {
+      text() = as_utf8(text());
+      result = start();
+    }
+    ondemand::document document = checked(std::move(result));
+    Json::Cursor cursor{checked(document.get_value())};
+    Json root(cursor, 0);
+    visit(root);
+    if (document.current_location().error() != simdjson::OUT_OF_BOUNDS) {
+      throw InputError("other text follows the JSON");
+    }
+  }
+
+ private:
+  struct Parts {
+    ondemand::parser parser;
+    std::string text;
+  };
+
+  simdjson::simdjson_result<ondemand::document> start() {
+    text().reserve(text().size() + simdjson::SIMDJSON_PADDING);
+    return parts_->parser.iterate(text().data(), text().size(), text().capacity());
+  }
+
+  static thread_local std::unique_ptr<Parts> spare;
+  std::unique_ptr<Parts> parts_;
+};
+
+thread_local std::unique_ptr<Workspace::Parts> Workspace::spare;
+
+}  // namespace
+
+char Json::first_letter() const { return *cursor_.value.raw_json_token().data(); }
+
+void Json::enter() {
+  consumed_ = true;
+  if (depth_ >= limits::json_depth) throw_over_limit("the JSON's depth", std::to_string(limits::json_depth));
+}
+
+// simdjson would skip it unseen, and with it damage and excess depth.
+void Json::skip_if_unread() {
+  if (consumed_) return;
+  if (is_object()) {
+    for_each_field([](std::string_view, Json&) {});
+  } else if (is_array()) {
+    for_each_element([](Json&) {});
+  }
+}
+
+void Json::for_each_field(FunctionRef<void(std::string_view, Json&)> visit) {
+  if (!is_object())
+    throw InputError(fmt::format("the JSON has '{}' in place of an object", source().substr(0, 30)));
+  enter();
+  for (auto entry : checked(cursor_.value.get_object())) {
+    ondemand::field field = checked(std::move(entry));
+    const std::string_view key = checked(field.unescaped_key());
+    Cursor cursor{field.value()};
+    Json value(cursor, depth_ + 1);
+    visit(key, value);
+    value.skip_if_unread();
+  }
+}
+
+void Json::for_each_element(FunctionRef<void(Json&)> visit) {
+  if (!is_array())
+    throw InputError(fmt::format("the JSON has '{}' in place of an array", source().substr(0, 30)));
+  enter();
+  for (auto entry : checked(cursor_.value.get_array())) {
+    Cursor cursor{checked(std::move(entry))};
+    Json value(cursor, depth_ + 1);
+    visit(value);
+    value.skip_if_unread();
+  }
+}
+
+std::string_view Json::text() {
+  return first_letter() == '"' ? checked(cursor_.value.get_string()) : source();
+}
+
+std::string_view Json::source() {
+  const std::string_view token = cursor_.value.raw_json_token();
+  if (!is_object() && !is_array()) return trimmed(token);
+  skip_if_unread();
+  const auto next = cursor_.value.current_location();
+  if (next.error() != simdjson::SUCCESS) return token;  // The root, which nothing follows.
+  return trimmed({token.data(), next.value_unsafe()});
+}
+
+std::string_view Json::flat_array_source() {
+  enter();
+  return trimmed(checked(checked(cursor_.value.get_array()).raw_json()));
+}
+
+double Json::number(std::string_view field, BadValues& bad) {
+  double value = 0;
+  if (cursor_.value.get_double().get(value) == simdjson::SUCCESS) return value;
+  const std::string_view written = text();
+  if (const auto parsed = parse_real(written)) return *parsed;
+  if (written != "null") bad.add(field, written);
+  return unknown;
+}
+
+void parse_json(const File& file, JsonVisitor visit) {
+  Workspace workspace;
+  read_text(file, limits::json_bytes, workspace.text());
+  workspace.parse(visit);
+}
+
+void parse_json(std::string_view text, JsonVisitor visit) {
+  Workspace workspace;
+  workspace.text() = text;
+  workspace.parse(visit);
+}
+
+}  // namespace rankfold

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "input/file.hpp"
+#include "model/issue.hpp"
+#include "support/function_ref.hpp"
+
+namespace rankfold {
+
+/// A value met while walking a JSON document forwards. It can be consumed once, inside the callback
+/// that receives it. Malformed JSON and a value of the wrong shape throw InputError.
+class Json {
+ public:
+  struct Cursor;
+  Json(Cursor& cursor, int depth) : cursor_(cursor), depth_(depth) {}
+
+  [[nodiscard]] bool is_object() const { return first_letter() == '{'; }
+  [[nodiscard]] bool is_array() const { return first_letter() == '['; }
+
+  void for_each_field(FunctionRef<void(std::string_view key, Json& value)> visit);
+  void for_each_element(FunctionRef<void(Json& value)> visit);
+
+  /// A string's contents, or any other value as it is written. Lasts as long as the document.
+  std::string_view text();
+  /// As written, with the quotes of a string and the whole of an object or array.
+  std::string_view source();
+  /// A number, also if it is quoted. null is unknown; anything else is unknown and counted as bad.
+  double number(std::string_view field, BadValues& bad);
+  /// The source of an array that holds no arrays or objects, without the cost of visiting it.
+  std::string_view flat_array_source();
+
+ private:
+  [[nodiscard]] char first_letter() const;
+  void enter();
+  void skip_if_unread();
+
+  Cursor& cursor_;
+  int depth_;
+  bool consumed_ = false;
+};
+
+using JsonVisitor = FunctionRef<void(Json& root)>;
+
+/// The root must be an object or an array. Invalid UTF-8 is mended.
+void parse_json(const File& file, JsonVisitor visit);
+void parse_json(std::string_view text, JsonVisitor visit);
+
+}  // namespace rankfold

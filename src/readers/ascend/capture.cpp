@@ -1,0 +1,206 @@
+#include "readers/ascend/capture.hpp"
+
+#include "readers/ascend/analyzer_tables.hpp"
+#include "readers/ascend/communication_json.hpp"
+#include "readers/ascend/identity.hpp"
+#include "readers/ascend/naming.hpp"
+#include "readers/ascend/step_text.hpp"
+#include "readers/ascend/timeline.hpp"
+#include "support/text.hpp"
+
+namespace rankfold::ascend {
+namespace {
+
+constexpr std::string_view level_hint = "; communication needs profiler_level Level1 or higher";
+
+/// One reading of a capture: tries its files in order of preference, then reports what none of them held.
+class Reading {
+ public:
+  Reading(const RowFiles& files, const RankProfile& profile, const ReadRequest& request)
+      : files_(files), profile_(profile), request_(request), lacking_(request.streams) {}
+
+  void run() {
+    if (files_.analyzer) read_analyzer(*files_.analyzer);
+    if (files_.timeline && (lacking_.has(Stream::steps) || is_timeline_only()))
+      read_timeline(*files_.timeline);
+    read_text();
+    for (const AnalyzerTable& table : analyzer_tables()) {
+      if (lacking_.has(table.stream) && !explained_.has(table.stream)) report_absent_file(table.stream);
+    }
+    for (auto& [stream, issue] : gaps_) {
+      if (lacking_.has(stream)) request_.issues.push_back(std::move(issue));
+    }
+  }
+
+ private:
+  [[nodiscard]] bool is_timeline_only() const { return files_.analyzer_name.empty(); }
+
+  /// A read that fails leaves no rows behind, and the streams open to the next file.
+  void attempt(StreamSet streams, std::string_view subject, const std::string& path,
+               FunctionRef<uint64_t(const RowTarget&)> read_rows) {
+    streams.keep_only(lacking_);
+    if (streams.empty()) return;
+    BadValues bad;
+    try {
+      const uint64_t row_count = read_rows({request_.symbols, request_.sink, bad});
+      bad.report(subject, path, request_.issues);
+      if (row_count > 0) return lacking_.remove(streams);
+      note_gap(streams, subject, path, "it holds no rows");
+    } catch (const InputError& error) {
+      for (const Stream stream : streams.members()) request_.sink.discard(stream);
+      request_.issues.push_back(error.as_issue(subject, path));
+      explained_.add(streams);
+    }
+  }
+
+  /// Becomes an issue only if no later file fills the stream.
+  void note_gap(StreamSet streams, std::string_view subject, const std::string& path, std::string detail) {
+    const Stream stream = streams.members().front();
+    if (stream != Stream::steps) detail += level_hint;
+    if (!explained_.has(stream)) {
+      gaps_.emplace_back(stream,
+                         Issue{IssueCode::missing_table, std::string(subject), path, std::move(detail)});
+    }
+    explained_.add(streams);
+  }
+
+  void read_analyzer(const DatabaseFiles& files) {
+    std::optional<ForeignDatabase> database;
+    try {
+      database.emplace(files);
+    } catch (const InputError& error) {
+      request_.issues.push_back(error.as_issue(files_.analyzer_name, files.main.path));
+    }
+    for (const AnalyzerTable& table : analyzer_tables()) {
+      if (table.stream == Stream::steps && !files_.analyzer_has_steps) continue;
+      if (!database) {
+        explained_.add({table.stream});
+      } else if (database->has_table(table.name)) {
+        attempt({table.stream}, table.name, files.main.path,
+                [&](const RowTarget& target) { return table.read(*database, table.name, target); });
+      } else {
+        const auto similar = database->similar_table(table.name);
+        note_gap({table.stream}, table.name, files.main.path,
+                 "the table is absent" + (similar ? ", and " + *similar + " is not a known table" : ""));
+      }
+    }
+  }
+
+  void read_timeline(const DatabaseFiles& files) {
+    const std::string& path = files.main.path;
+    attempt({Stream::steps}, "timeline", path, [&](const RowTarget& target) {
+      ForeignDatabase database(files);
+      Timeline timeline(database, target, is_timeline_only());
+      const auto report = [&](const char* table, const char* outcome) {
+        request_.issues.push_back({IssueCode::missing_table, table, path, outcome});
+      };
+      if (!timeline.has_compute())
+        report("COMPUTE_TASK_INFO", "it or TASK is absent, so no time counts as computing");
+      if (!timeline.has_communication())
+        report("COMMUNICATION_OP", "the table is absent, so no time counts as communication");
+      return timeline.read_steps(profile_.devices);
+    });
+    if (!is_timeline_only()) return;
+    attempt({Stream::operations}, "COMMUNICATION_OP", path, [&](const RowTarget& target) {
+      ForeignDatabase database(files);
+      return Timeline(database, target, true).read_operations();
+    });
+  }
+
+  void read_text() {
+    if (const auto& file = files_.communication_json) {
+      attempt({Stream::operations, Stream::transfers}, "communication.json", file->path,
+              [&](const RowTarget& target) { return read_communication_json(*file, lacking_, target); });
+    }
+    if (const auto& file = files_.matrix_json) {
+      attempt({Stream::links}, "communication_matrix.json", file->path,
+              [&](const RowTarget& target) { return read_matrix_json(*file, target); });
+    }
+    if (const auto& file = files_.step_csv) {
+      attempt({Stream::steps}, files_.step_text_name, file->path,
+              [&](const RowTarget& target) { return read_step_csv(*file, target); });
+    }
+    if (!files_.timeline_json.empty()) {
+      attempt({Stream::steps}, files_.step_text_name, files_.timeline_json.front().path,
+              [&](const RowTarget& target) { return read_timeline_json(files_.timeline_json, target); });
+    }
+  }
+
+  void report_absent_file(Stream stream) {
+    const bool is_steps = stream == Stream::steps;
+    // A missing or damaged profiler database is on record already, and a timeline never has more.
+    if (is_timeline_only() || (is_steps && files_.expects_databases && !files_.analyzer_has_steps)) return;
+    if (files_.expects_databases) {
+      request_.issues.push_back(
+          {IssueCode::missing_file, files_.analyzer_name, profile_.path,
+           "neither it nor its text form is there; the profiler's analysis may not have run"});
+      return;
+    }
+    const std::string name = is_steps                  ? files_.step_text_name
+                             : stream == Stream::links ? "communication_matrix.json"
+                                                       : "communication.json";
+    request_.issues.push_back(
+        {IssueCode::missing_file, name, profile_.path,
+         fmt::format("neither it nor a database is there{}", is_steps ? "" : level_hint)});
+  }
+
+  const RowFiles& files_;
+  const RankProfile& profile_;
+  const ReadRequest& request_;
+  StreamSet lacking_;
+  StreamSet explained_;
+  std::vector<std::pair<Stream, Issue>> gaps_;
+};
+
+}  // namespace
+
+RowFiles::RowFiles(const Listing& contents, std::string analyzer_file_name)
+    : analyzer_name(std::move(analyzer_file_name)),
+      analyzer(find_database(contents, analyzer_name)),
+      expects_databases(analyzer.has_value()),
+      communication_json(find_file(contents, "communication.json")),
+      matrix_json(find_file(contents, "communication_matrix.json")) {}
+
+uint64_t RowFiles::weight_bytes() const {
+  const auto size_of = [](const std::optional<File>& file) { return file ? file->size_bytes : 0; };
+  uint64_t total = analyzer ? analyzer->main.size_bytes : size_of(communication_json) + size_of(matrix_json);
+  if (timeline) return total + timeline->main.size_bytes;
+  for (const File& slice : timeline_json) total += slice.size_bytes;
+  return total + size_of(step_csv);
+}
+
+AscendCapture::AscendCapture(const Source& source, std::string profiler, RowFiles row_files)
+    : files(std::move(row_files)) {
+  profile.path = source.path;
+  profile.profiler = std::move(profiler);
+  profile.captured_at_ms = capture_time_ms(base_name(source.path));
+}
+
+std::optional<DatabaseFiles> AscendCapture::identify_from(std::optional<DatabaseFiles> database) {
+  if (database) {
+    files.expects_databases = true;
+    return read_database_identity(*database, *this) ? std::move(database) : std::nullopt;
+  }
+  if (files.analyzer) {
+    identity_issues.push_back({IssueCode::missing_file, std::string(profiler_database_subject), profile.path,
+                               "it is the source of HOST_INFO and RANK_DEVICE_MAP"});
+  }
+  return std::nullopt;
+}
+
+Captures AscendCapture::finished(std::unique_ptr<AscendCapture> capture) {
+  capture->weight_bytes = capture->files.weight_bytes();
+  capture->profile.has_data = capture->weight_bytes > 0;
+  capture->profile.is_text = capture->profile.has_data && !capture->files.expects_databases;
+  if (capture->profile.is_text && !capture->profile.host) {
+    capture->identity_issues.push_back({IssueCode::missing_table, "HOST_INFO", capture->profile.path,
+                                        "text profiles do not name their host", Severity::notice});
+  }
+  Captures captures;
+  captures.push_back(std::move(capture));
+  return captures;
+}
+
+void AscendCapture::read(const ReadRequest& request) { Reading(files, profile, request).run(); }
+
+}  // namespace rankfold::ascend

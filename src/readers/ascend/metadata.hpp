@@ -1,0 +1,18 @@
+#pragma once
+
+#include "input/json.hpp"
+#include "model/profile.hpp"
+
+/// The two JSON entries in which a framework describes its job.
+namespace rankfold::ascend {
+
+bool is_metadata_key(std::string_view key);
+
+/// Adds `distributed_args` or `parallel_group_info` to what the profile knows already.
+/// An entry that throws InputError adds nothing.
+void read_metadata_entry(std::string_view key, Json& value, RankProfile& profile);
+
+/// The name as valid UTF-8. Throws InputError for one over the limit.
+std::string checked_name(std::string_view name);
+
+}  // namespace rankfold::ascend

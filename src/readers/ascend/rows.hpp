@@ -1,0 +1,48 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include "model/batches.hpp"
+#include "model/issue.hpp"
+#include "model/limits.hpp"
+
+/// What the database and the text readers share.
+namespace rankfold::ascend {
+
+/// Where the rows of one table or file go.
+struct RowTarget {
+  Symbols& symbols;
+  BatchSink& sink;
+  BadValues& bad;
+};
+
+/// An unfinished event has no start or a negative length, which would poison every sum.
+inline void void_impossible_times(Operation& operation, BadValues& bad) {
+  if (operation.start_us <= 0) {
+    bad.add("the start", fmt::format("{}", operation.start_us));
+    operation.start_us = unknown;
+  }
+  if (operation.elapsed_ms < 0) {
+    bad.add("the elapsed time", fmt::format("{}", operation.elapsed_ms));
+    operation.elapsed_ms = operation.idle_ms = unknown;
+  }
+}
+
+/// False, and counted, if either end is no position in a group.
+inline bool set_ends(Link& link, std::optional<int64_t> source, std::optional<int64_t> destination,
+                     std::string_view written, BadValues& bad) {
+  const auto fits = [](int64_t end) { return end >= 0 && end <= INT32_MAX; };
+  if (!source || !destination || !fits(*source) || !fits(*destination)) {
+    bad.add("a link's end", written, "so the link is left out");
+    return false;
+  }
+  link.source = static_cast<int32_t>(*source);
+  link.destination = static_cast<int32_t>(*destination);
+  return true;
+}
+
+inline std::optional<int32_t> as_device(double number) {
+  return number >= 0 && number <= INT32_MAX ? std::optional(static_cast<int32_t>(number)) : std::nullopt;
+}
+
+}  // namespace rankfold::ascend
