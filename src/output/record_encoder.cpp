@@ -1,0 +1,88 @@
+#include "output/record_encoder.hpp"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <stdexcept>
+
+#include "output/page_format.hpp"
+#include "support/text.hpp"
+
+namespace rankfold {
+namespace {
+
+using namespace pages;
+
+enum SerialType : char { null_type = 0, real_type = 7, zero_type = 8 };
+constexpr uint64_t first_text_type = 13;
+
+/// Writes eight bytes, and advances by as many as the value needs.
+char put_integer(char*& body, int64_t value) {
+  const auto bits = static_cast<uint64_t>(value);
+  if (bits <= 1) return static_cast<char>(zero_type + value);
+  constexpr std::array<uint8_t, 8> stored_bytes{1, 2, 3, 4, 6, 6, 8, 8};
+  constexpr std::array<char, 8> serial_types{1, 2, 3, 4, 5, 5, 6, 6};
+  const auto size_class = static_cast<size_t>(std::bit_width(value < 0 ? ~bits : bits) / 8);
+  put_u64(body, bits << (64U - 8U * stored_bytes[size_class]));
+  body += stored_bytes[size_class];
+  return serial_types[size_class];
+}
+
+/// Every numeric affinity stores a whole number as an integer. REAL turns it back on reading.
+char put_real(char*& body, double value) {
+  if (std::abs(value) < 0x1p63) {
+    const auto whole = static_cast<int64_t>(value);
+    if (static_cast<double>(whole) == value) return put_integer(body, whole);
+  }
+  put_u64(body, std::bit_cast<uint64_t>(value));
+  body += sizeof value;
+  return real_type;
+}
+
+[[noreturn]] void throw_misfit(const Table& table) {
+  throw std::logic_error(fmt::format("a row does not fit the declaration of {}", table.name));
+}
+
+}  // namespace
+
+RecordEncoder::RecordEncoder(const Table& table)
+    : table_(table),
+      header_room_bytes_((table.columns.size() + 1) * longest_varint_bytes),
+      types_(header_room_bytes_) {}
+
+std::string_view RecordEncoder::encode(std::span<const Value> row) {
+  if (row.size() != table_.columns.size()) throw_misfit(table_);
+  size_t most_bytes = header_room_bytes_;
+  for (const Value& value : row) most_bytes += value.text_size + sizeof(uint64_t);
+  if (record_.size() < most_bytes) record_.resize(most_bytes);
+
+  char* const body_start = record_.data() + header_room_bytes_;
+  char* body = body_start;
+  char* type = types_.data();
+  const Column* column = table_.columns.data();
+  for (const Value& value : row) {
+    const bool wants_text = column++->type == ColumnType::text;
+    if (value.kind == Value::Kind::text) {
+      if (!wants_text && parse_real(value.text())) throw_misfit(table_);
+      type = put_varint(type, first_text_type + 2 * uint64_t{value.text_size});
+      if (value.text_size > 0) std::memcpy(body, value.letters, value.text_size);
+      body += value.text_size;
+    } else if (value.kind == Value::Kind::null) {
+      *type++ = null_type;
+    } else if (wants_text) {
+      throw_misfit(table_);
+    } else {
+      *type++ =
+          value.kind == Value::Kind::real ? put_real(body, value.real) : put_integer(body, value.integer);
+    }
+  }
+
+  // The header's size counts the varint that states it.
+  const auto types_bytes = static_cast<size_t>(type - types_.data());
+  const size_t header_bytes = types_bytes + varint_bytes(types_bytes + varint_bytes(types_bytes));
+  char* const start = body_start - header_bytes;
+  std::memcpy(put_varint(start, header_bytes), types_.data(), types_bytes);
+  return {start, static_cast<size_t>(body - start)};
+}
+
+}  // namespace rankfold

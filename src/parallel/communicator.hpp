@@ -1,0 +1,88 @@
+#pragma once
+
+#include <memory>
+#include <stdexcept>
+#include <vector>
+
+#include "support/collector.hpp"
+#include "support/function_ref.hpp"
+#include "support/wire.hpp"
+
+namespace rankfold {
+
+/// Takes messages for the root process. Thread-safe; blocks while the root is behind.
+using Post = FunctionRef<void(Bytes message)>;
+
+/// The processes of one run. "Process" is ours throughout; a "rank" belongs to the profiled job.
+/// All but the accessors and abort() are collective, and belong to the thread that made the object.
+class Communicator {
+ public:
+  virtual ~Communicator() = default;
+
+  [[nodiscard]] virtual int index() const = 0;
+  [[nodiscard]] virtual int count() const = 0;
+  [[nodiscard]] bool is_root() const { return index() == 0; }
+
+  virtual Bytes broadcast(Bytes from_root) = 0;
+  /// The root gets one message from each process, the others nothing.
+  virtual std::vector<Bytes> gather(Bytes own) = 0;
+  virtual Bytes scatter(std::vector<Bytes> from_root) = 0;
+  /// One message to each process, and one from each.
+  virtual std::vector<Bytes> exchange(std::vector<Bytes> outgoing) = 0;
+  /// Every process gets the messages of all that share its host. They must be of one size.
+  virtual std::vector<Bytes> share_on_host(Bytes own) = 0;
+
+  /// Runs `work` in every process while what it posts streams to the root's `receive`, which must be
+  /// thread-safe. One thread's messages arrive in order. `work` itself may use no collective.
+  virtual void funnel(FunctionRef<void(Post post)> work, FunctionRef<void(Bytes& message)> receive) = 0;
+
+  /// Ends every process, after a failure that the others cannot know of. Returns only if there are none.
+  virtual void abort(int exit_status) = 0;
+};
+
+std::unique_ptr<Communicator> single_process();
+/// Starts MPI if a launcher started several processes; otherwise single_process().
+std::unique_ptr<Communicator> join_launched_processes();
+
+/// A failure that every process throws at the same point, so that all can end in good order.
+class SharedFailure : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// Runs `step` at the root. If it throws, every process throws SharedFailure.
+void on_root(Communicator& processes, FunctionRef<void()> step);
+
+template <class T>
+T broadcast(Communicator& processes, T value) {
+  if (processes.count() == 1) return value;
+  return unpack<T>(processes.broadcast(processes.is_root() ? pack(value) : Bytes()));
+}
+
+/// At the root, every process's value in order.
+template <class T>
+std::vector<T> gather(Communicator& processes, const T& value) {
+  std::vector<T> values;
+  for (Bytes& message : processes.gather(pack(value)))
+    values.push_back(unpack<T>(std::exchange(message, {})));
+  return values;
+}
+
+/// At the root, every process's items end to end.
+template <class T>
+std::vector<T> concatenate(Communicator& processes, std::vector<T> items) {
+  if (processes.count() == 1) return items;
+  std::vector<T> all;
+  for (std::vector<T>& part : gather(processes, items)) append(all, std::move(part));
+  return all;
+}
+
+template <class T>
+T scatter(Communicator& processes, const std::vector<T>& from_root) {
+  std::vector<Bytes> messages;
+  messages.reserve(from_root.size());
+  for (const T& value : from_root) messages.push_back(pack(value));
+  return unpack<T>(processes.scatter(std::move(messages)));
+}
+
+}  // namespace rankfold

@@ -1,0 +1,74 @@
+#include "parallel/launch.hpp"
+
+#include <fmt/core.h>
+#include <sched.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <bitset>
+#include <cstdlib>
+
+#include "support/text.hpp"
+
+namespace rankfold {
+namespace {
+
+using CpuMask = std::bitset<8192>;
+
+std::optional<int> number_in_environment(const char* name) {
+  const char* text = std::getenv(name);
+  const auto number = parse_integer(text != nullptr ? text : "");
+  return number ? std::optional(static_cast<int>(*number)) : std::nullopt;
+}
+
+CpuMask cpus_of(pid_t process) {
+  CpuMask mask;
+  // A bitset is an array of words, least significant bit first, as a cpu_set_t is.
+  ::sched_getaffinity(process, sizeof mask, reinterpret_cast<cpu_set_t*>(&mask));
+  return mask;
+}
+
+struct HostUse {
+  size_t used_cpus;
+  size_t available_cpus;
+};
+
+}  // namespace
+
+Launch launch_from_environment() {
+  // SLURM_PROCID alone would not do: plain batch scripts have it too.
+  for (const auto& [index, count] :
+       {std::pair{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"}, std::pair{"PMI_RANK", "PMI_SIZE"},
+        std::pair{"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"}}) {
+    if (const auto size = number_in_environment(count))
+      return {number_in_environment(index).value_or(0), *size};
+  }
+  if (const auto index = number_in_environment("PMIX_RANK")) return {*index, 0};
+  return {};
+}
+
+ThreadPlan plan_threads(Communicator& processes) {
+  const CpuMask own = cpus_of(0);
+  CpuMask used;
+  size_t sharers = 0;
+  for (const Bytes& message : processes.share_on_host(pack(own))) {
+    const auto mask = unpack<CpuMask>(message);
+    used |= mask;
+    if ((mask & own).any()) ++sharers;
+  }
+  ThreadPlan plan{.thread_count =
+                      static_cast<int>(std::max<size_t>(1, own.count() / std::max<size_t>(1, sharers)))};
+
+  // mpirun and its daemons are unbound, so the parent's mask is what the job may use.
+  const bool is_bound_by_mpirun = std::getenv("OMPI_COMM_WORLD_SIZE") != nullptr;
+  const HostUse use{used.count(), (is_bound_by_mpirun ? used | cpus_of(::getppid()) : used).count()};
+  for (const HostUse& host : gather(processes, use)) {
+    if (host.used_cpus >= host.available_cpus) continue;
+    plan.advice = fmt::format(
+        "mpirun's binding leaves {} of a host's {} cores idle; use --bind-to none or --map-by slot:PE=N",
+        host.available_cpus - host.used_cpus, host.available_cpus);
+  }
+  return plan;
+}
+
+}  // namespace rankfold

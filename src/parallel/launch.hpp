@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+
+#include "parallel/communicator.hpp"
+
+namespace rankfold {
+
+/// What the launcher's environment says, which is known without starting MPI.
+struct Launch {
+  int index = 0;
+  int count = 1;  // 0 if the launcher does not say.
+};
+
+Launch launch_from_environment();
+
+struct ThreadPlan {
+  int thread_count = 1;
+  std::string advice;  // At the root, if the launcher's binding leaves cores idle.
+};
+
+/// Shares the CPUs of this process's affinity mask with the others on its host. Collective.
+ThreadPlan plan_threads(Communicator& processes);
+
+}  // namespace rankfold

@@ -1,0 +1,287 @@
+#include <fmt/core.h>
+#include <mpi.h>
+
+#include <algorithm>
+#include <atomic>
+#include <climits>
+#include <future>
+#include <thread>
+
+#include "parallel/communicator.hpp"
+#include "parallel/launch.hpp"
+#include "parallel/outbox.hpp"
+
+// MPI's default error handler ends the job, which is all that we could do, so no status is checked.
+namespace rankfold {
+namespace {
+
+using namespace std::chrono_literals;
+
+enum Tag : int { piece_tag = 1, funnel_tag };
+
+constexpr size_t piece_bytes = size_t{1} << 30;  // Counts are ints.
+constexpr auto poll_interval = 500us;
+
+/// Requests in flight. MPI's own waits spin, and would take a core from a process that still works.
+class Requests {
+ public:
+  MPI_Request* add() { return &requests_.emplace_back(); }
+
+  void send(const Bytes& message, int process) {
+    for (size_t done = 0; done < message.size(); done += piece_bytes) {
+      MPI_Isend(message.data() + done, piece_size(message, done), MPI_BYTE, process, piece_tag,
+                MPI_COMM_WORLD, add());
+    }
+  }
+
+  void receive(Bytes& message, uint64_t size_bytes, int process) {
+    message.resize(size_bytes);
+    for (size_t done = 0; done < message.size(); done += piece_bytes) {
+      MPI_Irecv(message.data() + done, piece_size(message, done), MPI_BYTE, process, piece_tag,
+                MPI_COMM_WORLD, add());
+    }
+  }
+
+  void wait() {
+    const auto start = std::chrono::steady_clock::now();
+    for (int done = 0;;) {
+      MPI_Testall(static_cast<int>(requests_.size()), requests_.data(), &done, MPI_STATUSES_IGNORE);
+      if (done != 0) break;
+      const auto waited = std::chrono::steady_clock::now() - start;
+      waited < 2ms ? std::this_thread::yield() : std::this_thread::sleep_for(poll_interval / 2);
+    }
+    requests_.clear();
+  }
+
+  static int piece_size(const Bytes& message, size_t done) {
+    return static_cast<int>(std::min(piece_bytes, message.size() - done));
+  }
+
+ private:
+  std::vector<MPI_Request> requests_;
+};
+
+std::vector<uint64_t> sizes_of(const std::vector<Bytes>& messages) {
+  std::vector<uint64_t> sizes(messages.size());
+  std::transform(messages.begin(), messages.end(), sizes.begin(),
+                 [](const Bytes& message) { return message.size(); });
+  return sizes;
+}
+
+bool is_ready(const std::future<void>& worker, std::chrono::microseconds patience = 0us) {
+  return worker.wait_for(patience) == std::future_status::ready;
+}
+
+class MpiCommunicator final : public Communicator {
+ public:
+  MpiCommunicator() {
+    int granted = 0;
+    MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &granted);
+    MPI_Comm_rank(MPI_COMM_WORLD, &index_);
+    MPI_Comm_size(MPI_COMM_WORLD, &count_);
+    MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host_);
+  }
+  MpiCommunicator(const MpiCommunicator&) = delete;
+
+  ~MpiCommunicator() override {
+    // mpirun kills the rest once one process exits with a status, so none leaves before the root has spoken.
+    Requests requests;
+    MPI_Ibarrier(MPI_COMM_WORLD, requests.add());
+    requests.wait();
+    MPI_Comm_free(&host_);
+    MPI_Finalize();
+  }
+
+  [[nodiscard]] int index() const override { return index_; }
+  [[nodiscard]] int count() const override { return count_; }
+  void abort(int exit_status) override { MPI_Abort(MPI_COMM_WORLD, exit_status); }
+
+  Bytes broadcast(Bytes message) override {
+    Requests requests;
+    uint64_t size_bytes = message.size();
+    MPI_Ibcast(&size_bytes, 1, MPI_UINT64_T, 0, MPI_COMM_WORLD, requests.add());
+    requests.wait();
+    message.resize(size_bytes);
+    for (size_t done = 0; done < message.size(); done += piece_bytes) {
+      MPI_Ibcast(message.data() + done, Requests::piece_size(message, done), MPI_BYTE, 0, MPI_COMM_WORLD,
+                 requests.add());
+    }
+    requests.wait();
+    return message;
+  }
+
+  std::vector<Bytes> gather(Bytes own) override {
+    Requests requests;
+    const uint64_t size_bytes = own.size();
+    std::vector<uint64_t> sizes(is_root() ? count_ : 0);
+    MPI_Igather(&size_bytes, 1, MPI_UINT64_T, sizes.data(), 1, MPI_UINT64_T, 0, MPI_COMM_WORLD,
+                requests.add());
+    requests.wait();
+    std::vector<Bytes> all(sizes.size());
+    if (is_root()) {
+      all.front() = std::move(own);
+      for (int process = 1; process < count_; ++process)
+        requests.receive(all[process], sizes[process], process);
+    } else {
+      requests.send(own, 0);
+    }
+    requests.wait();
+    return all;
+  }
+
+  Bytes scatter(std::vector<Bytes> from_root) override {
+    Requests requests;
+    const std::vector<uint64_t> sizes = sizes_of(from_root);
+    uint64_t size_bytes = 0;
+    MPI_Iscatter(sizes.data(), 1, MPI_UINT64_T, &size_bytes, 1, MPI_UINT64_T, 0, MPI_COMM_WORLD,
+                 requests.add());
+    requests.wait();
+    Bytes own;
+    if (is_root()) {
+      own = std::move(from_root.front());
+      for (int process = 1; process < count_; ++process) requests.send(from_root[process], process);
+    } else {
+      requests.receive(own, size_bytes, 0);
+    }
+    requests.wait();
+    return own;
+  }
+
+  std::vector<Bytes> exchange(std::vector<Bytes> outgoing) override {
+    Requests requests;
+    const std::vector<uint64_t> sent_sizes = sizes_of(outgoing);
+    std::vector<uint64_t> sizes(count_);
+    MPI_Ialltoall(sent_sizes.data(), 1, MPI_UINT64_T, sizes.data(), 1, MPI_UINT64_T, MPI_COMM_WORLD,
+                  requests.add());
+    requests.wait();
+    std::vector<Bytes> incoming(count_);
+    incoming[index_] = std::move(outgoing[index_]);
+    for (int process = 0; process < count_; ++process) {
+      if (process == index_) continue;
+      requests.receive(incoming[process], sizes[process], process);
+      requests.send(outgoing[process], process);
+    }
+    requests.wait();
+    return incoming;
+  }
+
+  std::vector<Bytes> share_on_host(Bytes own) override {
+    int neighbours = 0;
+    MPI_Comm_size(host_, &neighbours);
+    const auto size_bytes = static_cast<int>(own.size());
+    Bytes joined(own.size() * neighbours, '\0');
+    Requests requests;
+    MPI_Iallgather(own.data(), size_bytes, MPI_BYTE, joined.data(), size_bytes, MPI_BYTE, host_,
+                   requests.add());
+    requests.wait();
+    std::vector<Bytes> all;
+    for (size_t start = 0; start < joined.size(); start += own.size())
+      all.push_back(joined.substr(start, own.size()));
+    return all;
+  }
+
+  void funnel(FunctionRef<void(Post)> work, FunctionRef<void(Bytes&)> receive) override {
+    is_root() ? collect(work, receive) : deliver(work);
+    // Keeps a quick process's next funnel from running into this one.
+    broadcast({});
+  }
+
+ private:
+  /// An empty message says that its sender has finished.
+  void collect(FunctionRef<void(Post)> work, FunctionRef<void(Bytes&)> receive) const {
+    std::atomic<bool> has_failed = false;
+    std::future<void> worker = std::async(std::launch::async, [&] {
+      work([&](Bytes message) {
+        if (has_failed) throw std::runtime_error("the run has failed");
+        receive(message);
+      });
+    });
+    try {
+      Bytes message;
+      for (int senders = count_ - 1; senders > 0;) {
+        if (worker.valid() && is_ready(worker)) worker.get();
+        if (!try_receive(message)) {
+          std::this_thread::sleep_for(poll_interval);
+        } else if (message.empty()) {
+          --senders;
+        } else {
+          receive(message);
+        }
+      }
+    } catch (...) {
+      has_failed = true;
+      throw;
+    }
+    if (worker.valid()) worker.get();
+  }
+
+  static bool try_receive(Bytes& message) {
+    int has_arrived = 0;
+    MPI_Status status;
+    // A probe drives the transport only after it has looked, so the second sees more.
+    for (int attempt = 0; attempt < 2 && has_arrived == 0; ++attempt) {
+      MPI_Iprobe(MPI_ANY_SOURCE, funnel_tag, MPI_COMM_WORLD, &has_arrived, &status);
+    }
+    if (has_arrived == 0) return false;
+    int size_bytes = 0;
+    MPI_Get_count(&status, MPI_BYTE, &size_bytes);
+    message.resize(static_cast<size_t>(size_bytes));
+    Requests requests;
+    MPI_Irecv(message.data(), size_bytes, MPI_BYTE, status.MPI_SOURCE, funnel_tag, MPI_COMM_WORLD,
+              requests.add());
+    requests.wait();
+    return true;
+  }
+
+  static void deliver(FunctionRef<void(Post)> work) {
+    constexpr size_t most_in_flight = 16;
+    Outbox outbox;
+    std::future<void> worker = std::async(std::launch::async, [&] {
+      work([&](Bytes message) {
+        if (message.size() > INT_MAX) throw std::length_error("a message is over 2 GiB");
+        outbox.push(std::move(message));
+      });
+    });
+    std::deque<std::pair<Bytes, MPI_Request>> in_flight;
+    for (bool has_finished = false; !has_finished || !in_flight.empty();) {
+      for (int done = 1; done != 0 && !in_flight.empty();) {
+        MPI_Test(&in_flight.front().second, &done, MPI_STATUS_IGNORE);
+        if (done != 0) in_flight.pop_front();
+      }
+      if (has_finished || in_flight.size() == most_in_flight) {
+        std::this_thread::sleep_for(poll_interval);
+        continue;
+      }
+      const bool was_ready = is_ready(worker);
+      std::optional<Bytes> message = outbox.pop(was_ready ? 0us : 2 * poll_interval);
+      if (!message && !was_ready) continue;
+      if (!message) worker.get();
+      has_finished = !message;
+      // A synchronous send, so that the root never has to buffer what it has not asked for.
+      auto& [bytes, request] = in_flight.emplace_back(std::move(message).value_or(Bytes()), MPI_REQUEST_NULL);
+      MPI_Issend(bytes.data(), static_cast<int>(bytes.size()), MPI_BYTE, 0, funnel_tag, MPI_COMM_WORLD,
+                 &request);
+    }
+  }
+
+  int index_ = 0;
+  int count_ = 1;
+  MPI_Comm host_ = MPI_COMM_NULL;
+};
+
+}  // namespace
+
+std::unique_ptr<Communicator> join_launched_processes() {
+  const Launch launch = launch_from_environment();
+  if (launch.count == 1) return single_process();
+  auto processes = std::make_unique<MpiCommunicator>();
+  if (launch.count > 1 && processes->count() == 1) {
+    throw std::runtime_error(fmt::format(
+        "the launcher started {} processes, but MPI sees one; use the launcher of the MPI that rankfold was "
+        "built with (for srun, --mpi=pmix)",
+        launch.count));
+  }
+  return processes;
+}
+
+}  // namespace rankfold
