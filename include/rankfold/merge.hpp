@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+namespace rankfold {
+
+/// Whether to write msprof-analyze's JSON and CSV files beside the database.
+enum class TextFiles : uint8_t { for_text_input, never, always };
+
+/// The options of `rankfold merge`, which docs/command-line.md explains.
+struct MergeOptions {
+  std::vector<std::string> inputs;
+  std::string output;              ///< Empty: the input, if that is one writable folder.
+  std::vector<std::string> modes;  ///< Empty: the default modes.
+  std::string expected_ranks;      ///< A count, or ranges such as "0-7,512-519". Empty: the whole job.
+  std::string rank_list;           ///< Ranges of the only ranks to merge. Empty: all.
+  std::optional<int64_t> step;
+  std::map<std::string, std::string> labels;
+  TextFiles text_files = TextFiles::for_text_input;
+  bool totals_only = false;
+  int thread_count = 0;  ///< 0: as many as the affinity mask allows.
+};
+
+struct PhaseTime {
+  std::string phase;
+  double seconds = 0;
+};
+
+struct MergeResult {
+  std::string database_path;
+  uint64_t database_bytes = 0;
+  uint64_t row_count = 0;
+  int32_t expected_ranks = 0;
+  int32_t found_ranks = 0;
+  bool is_complete = false;
+  std::vector<std::string> warnings;  ///< One line for each cause.
+  std::vector<PhaseTime> phases;
+  double serial_seconds = 0;  ///< Spent in the root process while any others wait.
+  int process_count = 1;
+  int thread_count = 1;
+};
+
+/// The options contradict each other or the file system.
+class UsageError : public std::invalid_argument {
+ public:
+  using std::invalid_argument::invalid_argument;
+};
+
+/// Merges in the calling process, without MPI. If it throws, an earlier result is untouched.
+MergeResult merge(const MergeOptions& options);
+
+}  // namespace rankfold

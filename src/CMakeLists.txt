@@ -1,0 +1,30 @@
+# Each folder is a library of all its sources. tools/check_layers.py holds the #include lines to USES.
+function(add_layer name)
+  cmake_parse_arguments(LAYER "" "" "USES;LINKS" ${ARGN})
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  add_library(rankfold_${name} STATIC ${sources})
+  list(TRANSFORM LAYER_USES PREPEND rankfold_)
+  target_link_libraries(rankfold_${name} PUBLIC ${LAYER_USES} PRIVATE ${LAYER_LINKS})
+endfunction()
+
+add_layer(support LINKS TBB::tbb nlohmann_json::nlohmann_json)
+add_layer(model USES support)
+add_layer(input USES support model LINKS simdjson::simdjson LibArchive::LibArchive ZLIB::ZLIB)
+add_layer(readers USES support model input)
+add_layer(parallel USES support LINKS MPI::MPI_CXX)
+add_layer(analyses USES support model parallel)
+add_layer(output USES support model parallel)
+add_layer(pipeline USES support model input readers parallel analyses output)
+add_layer(synth USES support model output)
+add_layer(cli USES support model parallel analyses output pipeline synth LINKS CLI11::CLI11)
+
+target_include_directories(rankfold_support PUBLIC . ${PROJECT_SOURCE_DIR}/include)
+target_include_directories(rankfold_support SYSTEM PUBLIC ${CSV_INCLUDE_DIR} PRIVATE ${UTFCPP_INCLUDE_DIR})
+target_link_libraries(rankfold_support PUBLIC fmt::fmt SQLite::SQLite3 Threads::Threads ${CSV_LIBRARY})
+target_compile_definitions(rankfold_pipeline PRIVATE RANKFOLD_VERSION="${PROJECT_VERSION}")
+# CLI11 is most of each subcommand's compile time, and none of its code is hot.
+set_target_properties(rankfold_cli PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+target_compile_options(rankfold_cli PRIVATE $<$<CONFIG:Release>:-O1>)
+
+add_executable(rankfold main.cpp)
+target_link_libraries(rankfold PRIVATE rankfold_cli)

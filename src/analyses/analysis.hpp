@@ -1,0 +1,84 @@
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "model/batches.hpp"
+#include "model/issue.hpp"
+#include "model/job.hpp"
+#include "model/table.hpp"
+#include "parallel/communicator.hpp"
+#include "support/workers.hpp"
+
+namespace rankfold {
+
+struct UsedGroup {
+  OwnedText name;
+  bool is_point_to_point = false;
+  RankSet members;  // As declared, else as seen.
+  const Group* declared = nullptr;
+};
+
+struct RankStep {
+  OwnedText step;
+  Rank rank = 0;
+  std::optional<int32_t> device;
+  StepTimes times;
+
+  static auto fields(auto& self) { return std::tie(self.step, self.rank, self.device, self.times); }
+};
+
+/// What the root has learnt. An analysis fills its part in combine(), for those registered after it.
+struct Facts {
+  RankSites sites;
+  std::vector<UsedGroup> groups;
+  std::vector<RankStep> steps;  // By step, rank and device.
+  std::map<std::string, OwnedText> run_info;
+};
+
+struct RunContext {
+  const Job& job;
+  Communicator& processes;
+  const Workers& workers;
+  Facts& facts;
+  Collector<Issue>& issues;
+  bool totals_only = false;
+};
+
+struct RankContext {
+  Rank rank;
+  const RankProfile& profile;
+  Symbols& symbols;
+  TableStore& tables;
+};
+
+/// One analysis at work on one rank, in one thread.
+class RankScan : public BatchSink {
+ public:
+  /// After the last batch.
+  virtual void finish() = 0;
+};
+
+/// Every process has one object of each analysis, which goes through three stages.
+class Analysis {
+ public:
+  explicit Analysis(const RunContext& run) : run_(run) {}
+  virtual ~Analysis() = default;
+
+  [[nodiscard]] virtual Tables tables() const = 0;
+  [[nodiscard]] virtual StreamSet streams() const { return {}; }
+
+  /// Called from many threads, for each rank of this process, unless streams() is empty.
+  virtual std::unique_ptr<RankScan> scan(const RankContext& /*rank*/) { return nullptr; }
+  /// Collective: brings together what the scans left.
+  virtual void combine() {}
+  /// Writes the remaining rows. It may use the workers, but no collective.
+  virtual void finish(TableStore& /*tables*/) {}
+
+ protected:
+  RunContext run_;
+};
+
+using MakeAnalysis = std::unique_ptr<Analysis> (*)(const RunContext&);
+
+}  // namespace rankfold

@@ -1,0 +1,56 @@
+#include "analyses/rank_table.hpp"
+#include "analyses/registry.hpp"
+#include "model/schema.hpp"
+
+namespace rankfold {
+namespace {
+
+class TimeRows {
+ public:
+  static constexpr const Table& table = schema::communication_time;
+
+  TimeRows(Rank rank, const Symbols& symbols) : rank_(rank), symbols_(symbols) {}
+
+  void write(const Operation& operation, RowSink& sink) const {
+    write(operation, symbols_[operation.name], sink);
+  }
+
+  void count(const Operation& operation) {
+    Total& total = totals_[{operation.step, operation.group}];
+    total.step = operation.step;
+    total.group = operation.group;
+    total.start_us = 0;
+    accumulate(total.elapsed_ms, operation.elapsed_ms);
+    accumulate(total.transit_ms, operation.transit_ms);
+    accumulate(total.wait_ms, operation.wait_ms);
+    accumulate(total.synchronization_ms, operation.synchronization_ms);
+    accumulate(total.idle_ms, operation.idle_ms);
+  }
+
+  void write_totals(RowSink& sink) const {
+    for (const Total* total : by_step(totals_, symbols_)) write(*total, total_operation_name, sink);
+  }
+
+ private:
+  struct Total : Operation {
+    [[nodiscard]] Text order(const Symbols& symbols) const { return symbols[group]; }
+  };
+
+  void write(const Operation& row, Text name, RowSink& sink) const {
+    sink.add({symbols_[row.step], rank_, name, symbols_[row.group], row.start_us, row.elapsed_ms,
+              row.transit_ms, row.wait_ms, row.synchronization_ms, row.idle_ms, row.synchronization_ratio(),
+              row.wait_ratio()});
+  }
+
+  Rank rank_;
+  const Symbols& symbols_;
+  std::map<std::pair<Symbol, Symbol>, Total> totals_;
+};
+
+}  // namespace
+
+std::unique_ptr<Analysis> make_communication_time(const RunContext& run) {
+  return std::make_unique<RankTable<TimeRows, Operation>>(run);
+}
+
+}  // namespace rankfold

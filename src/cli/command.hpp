@@ -1,0 +1,29 @@
+#pragma once
+
+#include <functional>
+
+namespace CLI {  // NOLINT(readability-identifier-naming)
+class App;
+}
+
+namespace rankfold::cli {
+
+enum class ExitStatus : int { done = 0, failed = 1, wrong_usage = 2, incomplete = 3 };
+
+/// A subcommand: where its options are declared, and what to run once they are parsed.
+struct Command {
+  CLI::App* options;
+  std::function<ExitStatus()> run;
+  bool is_parallel = false;  // Under a launcher, any other runs in the first process only.
+};
+
+Command add_merge(CLI::App& program);
+Command add_synth(CLI::App& program);
+Command add_schema(CLI::App& program);
+
+ExitStatus run_program(int count, char** words);
+
+/// Prints the failure, and returns the status that it calls for.
+ExitStatus report_failure(const std::exception& error);
+
+}  // namespace rankfold::cli

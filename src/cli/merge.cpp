@@ -1,0 +1,127 @@
+#include <fmt/core.h>
+
+#include <CLI/CLI.hpp>
+
+#include "analyses/registry.hpp"
+#include "cli/choice.hpp"
+#include "cli/command.hpp"
+#include "cli/merge_printing.hpp"
+#include "cli/progress.hpp"
+#include "output/lease.hpp"
+#include "support/text.hpp"
+
+namespace rankfold::cli {
+namespace {
+
+struct MergeArguments {
+  MergeOptions options;
+  std::vector<std::string> labels;
+  std::string export_type;
+  ProgressStyle progress = ProgressStyle::automatic;
+  int64_t step = -1;
+  bool is_strict = false;
+  bool shows_timings = false;
+  bool is_agent = false;
+};
+
+MergeOptions completed_options(const MergeArguments& arguments) {
+  MergeOptions options = arguments.options;
+  for (const std::string& label : arguments.labels) {
+    const size_t equals = label.find('=');
+    if (equals == 0 || equals == std::string::npos)
+      throw UsageError("--label takes KEY=VALUE, not '" + label + "'");
+    options.labels[label.substr(0, equals)] = label.substr(equals + 1);
+  }
+  if (arguments.step >= 0) options.step = arguments.step;
+  if (!arguments.export_type.empty()) {
+    options.text_files = arguments.export_type == "text" ? TextFiles::always : TextFiles::never;
+  }
+  return options;
+}
+
+ExitStatus merge_and_print(const MergeArguments& arguments, Communicator& processes) {
+  ProgressPrinter progress(arguments.progress);
+  const MergeResult result = run_merge(Plan(completed_options(arguments)), processes, progress);
+  const ExitStatus status =
+      arguments.is_strict && !result.is_complete ? ExitStatus::incomplete : ExitStatus::done;
+  if (!processes.is_root()) return status;
+  progress.erase_bar();
+  print_warnings(result, arguments.options.totals_only);
+  arguments.is_agent ? print_agent_result(result, status) : print_result(result);
+  if (arguments.shows_timings) print_timings(result, arguments.is_agent ? stderr : stdout);
+  if (status == ExitStatus::incomplete)
+    fmt::print(stderr, "rankfold: error: the data is incomplete (--strict)\n");
+  std::fflush(stdout);
+  return status;
+}
+
+ExitStatus run_merge_command(const MergeArguments& arguments) {
+  const auto processes = join_launched_processes();
+  Lease::clean_up_on_signals();
+  try {
+    return merge_and_print(arguments, *processes);
+  } catch (const std::exception& error) {
+    const bool is_usage = dynamic_cast<const UsageError*>(&error) != nullptr;
+    const bool all_know = is_usage || dynamic_cast<const SharedFailure*>(&error) != nullptr;
+    if (all_know && !processes->is_root()) return is_usage ? ExitStatus::wrong_usage : ExitStatus::failed;
+    const ExitStatus status = report_failure(error);
+    if (arguments.is_agent) print_agent_failure(error, status);
+    if (!all_know) processes->abort(static_cast<int>(status));
+    return status;
+  }
+}
+
+void add_compatibility_options(CLI::App& merge, MergeArguments& arguments) {
+  const std::string group = "As in msprof-analyze";
+  merge.add_option("--rank_list", arguments.options.rank_list, "Merge only these ranks, such as 0,8-15")
+      ->group(group);
+  merge.add_option("--step_id", arguments.step, "Merge only this step")->group(group);
+  merge
+      .add_option("--export_type", arguments.export_type,
+                  "text: also write the JSON and CSV files; db: never [default: for text input]")
+      ->transform(CLI::IsMember({"db", "text", "notebook"}, CLI::ignore_case))
+      ->group(group);
+  merge.add_flag("--agent", arguments.is_agent, "Print the outcome as one JSON object")->group(group);
+  merge.add_flag("--force,--data_simplification")->description("Accepted; no effect")->group(group);
+  merge.add_option("--parallel_mode")->description("Accepted; no effect")->group(group);
+}
+
+}  // namespace
+
+Command add_merge(CLI::App& program) {
+  auto arguments = std::make_shared<MergeArguments>();
+  MergeOptions& options = arguments->options;
+  CLI::App& merge =
+      *program.add_subcommand("merge", "Merge profiles, alone or under mpirun (the default command)");
+  merge.alias("cluster");
+  merge.add_option("-d,--profiling_path", options.inputs, "A folder or an archive of profiles; may repeat")
+      ->required();
+  merge.add_option("-o,--output_path", options.output,
+                   "Where cluster_analysis_output goes [default: the input]");
+  merge
+      .add_option(
+          "-m,--mode", options.modes,
+          fmt::format("Any of {} [default: {}]", join(mode_names(), ", "), join(default_modes(), ",")))
+      ->delimiter(',');
+  merge
+      .add_option("--threads", options.thread_count,
+                  "Threads in each process [default: its share of the CPUs]")
+      ->check(CLI::Range(1, 4096));
+  merge.add_flag("--strict", arguments->is_strict,
+                 "Exit 3 if the data is incomplete; the result is still written");
+  merge.add_option("--expected-ranks", options.expected_ranks,
+                   "A count, or a deliberate sample such as 0-7,512-519");
+  merge.add_option("--label", arguments->labels, "KEY=VALUE to keep in RunInfo; may repeat");
+  merge.add_flag("--totals-only", options.totals_only, "Leave out the rows of single operations");
+  merge.add_flag("--timings", arguments->shows_timings, "Print the time of each phase");
+  add_choice(merge, "--progress", arguments->progress,
+             {{"auto", ProgressStyle::automatic},
+              {"bar", ProgressStyle::bar},
+              {"lines", ProgressStyle::lines},
+              {"none", ProgressStyle::none}},
+             "How to show progress");
+  add_compatibility_options(merge, *arguments);
+  return {&merge, [arguments] { return run_merge_command(*arguments); }, true};
+}
+
+}  // namespace rankfold::cli

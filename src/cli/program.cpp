@@ -1,0 +1,49 @@
+#include <fmt/core.h>
+
+#include <CLI/CLI.hpp>
+
+#include "cli/command.hpp"
+#include "parallel/launch.hpp"
+#include "pipeline/run_record.hpp"
+
+namespace rankfold::cli {
+namespace {
+
+/// `merge` is the default subcommand. CLI11 takes its arguments last first.
+std::vector<std::string> reversed_arguments(int count, char** words) {
+  std::vector<std::string> arguments(words + 1, words + count);
+  if (arguments.empty()) arguments.emplace_back("--help");
+  const std::string& first = arguments.front();
+  if (first.starts_with('-') && first != "-h" && first != "--help" && first != "--version") {
+    arguments.insert(arguments.begin(), "merge");
+  }
+  return {arguments.rbegin(), arguments.rend()};
+}
+
+}  // namespace
+
+ExitStatus run_program(int count, char** words) {
+  CLI::App program("Folds the per-rank profiles of a distributed job into one database.", "rankfold");
+  program.set_version_flag("--version", fmt::format("rankfold {}", program_version()));
+  program.require_subcommand(1);
+  const std::vector<Command> commands{add_merge(program), add_synth(program), add_schema(program)};
+
+  // The others stay silent and succeed, or the launcher would kill the first before it has spoken.
+  const bool is_first = launch_from_environment().index == 0;
+  try {
+    program.parse(reversed_arguments(count, words));
+  } catch (const CLI::ParseError& error) {
+    return is_first && program.exit(error) != 0 ? ExitStatus::wrong_usage : ExitStatus::done;
+  }
+  for (const Command& command : commands) {
+    if (command.options->parsed() && (is_first || command.is_parallel)) return command.run();
+  }
+  return ExitStatus::done;
+}
+
+ExitStatus report_failure(const std::exception& error) {
+  std::fputs(fmt::format("rankfold: error: {}\n", error.what()).c_str(), stderr);
+  return dynamic_cast<const UsageError*>(&error) != nullptr ? ExitStatus::wrong_usage : ExitStatus::failed;
+}
+
+}  // namespace rankfold::cli

@@ -1,0 +1,35 @@
+#include "model/schema.hpp"
+
+#include <fmt/core.h>
+
+#include <CLI/CLI.hpp>
+
+#include "cli/command.hpp"
+
+namespace rankfold::cli {
+namespace {
+
+ExitStatus print_schema() {
+  fmt::print(
+      "# Schema\n\n"
+      "The tables of `cluster_analysis.db`, schema version {}. `rankfold schema` prints this page from the\n"
+      "declarations that also create them. Unknown is NULL; a total is the sum of what is known.\n",
+      schema::version);
+  for (const Table* table : schema::all_tables()) {
+    fmt::print("\n## {}\n\n{}\n\n| Column | Type | Unit | Meaning |\n|---|---|---|---|\n", table->name,
+               table->meaning);
+    for (const Column& column : table->columns) {
+      fmt::print("| `{}` | {} | {} | {} |\n", column.name, name_of(column.type), column.unit, column.meaning);
+    }
+  }
+  return ExitStatus::done;
+}
+
+}  // namespace
+
+Command add_schema(CLI::App& program) {
+  return {program.add_subcommand("schema", "Describe every table and column of a result, in Markdown"),
+          print_schema};
+}
+
+}  // namespace rankfold::cli

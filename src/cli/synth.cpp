@@ -1,0 +1,79 @@
+#include "synth/synth.hpp"
+
+#include <fmt/core.h>
+
+#include "cli/choice.hpp"
+#include "cli/command.hpp"
+#include "rankfold/merge.hpp"
+#include "support/text.hpp"
+
+namespace rankfold::cli {
+namespace {
+
+struct SynthArguments {
+  synth::JobSpec spec;
+  std::string folder;
+  std::vector<std::string> faults;
+};
+
+ExitStatus run_synth(SynthArguments arguments) {
+  synth::JobSpec& spec = arguments.spec;
+  try {
+    for (const std::string& fault : arguments.faults) spec.faults.push_back(synth::Fault::parse(fault));
+    spec.check();
+  } catch (const std::invalid_argument& error) {
+    throw UsageError(error.what());
+  }
+  const double step_us = synth::write_job(spec, arguments.folder);
+  fmt::print("Simulated {} in {}\nMean step time: {:.1f} us\n", counted(spec.layout.world_size(), "rank"),
+             printable(arguments.folder), step_us);
+  return ExitStatus::done;
+}
+
+}  // namespace
+
+Command add_synth(CLI::App& program) {
+  auto arguments = std::make_shared<SynthArguments>();
+  synth::JobSpec& spec = arguments->spec;
+  CLI::App& command = *program.add_subcommand("synth", "Simulate a training job and write its profiles");
+  command.add_option("OUT", arguments->folder, "A new or empty folder")->required();
+  const auto add_number = [&](const char* name, auto& target, const char* description, double least,
+                              double most) {
+    command.add_option(name, target, description)
+        ->check(CLI::Range(least, most).description(""))
+        ->capture_default_str();
+  };
+  constexpr double many = 1e6;
+  add_number("--tp", spec.layout.tensor, "Tensor-parallel size", 1, many);
+  add_number("--pp", spec.layout.pipeline, "Pipeline stages", 1, many);
+  add_number("--dp", spec.layout.data, "Data-parallel size", 1, many);
+  add_number("--steps", spec.steps, "Steps to profile", 1, many);
+  add_number("--microbatches", spec.microbatches, "Microbatches in a step", 1, many);
+  add_number("--layers", spec.layers_per_stage, "Layers in a stage", 1, many);
+  add_number("--devices-per-host", spec.devices_per_host, "Ranks on each host", 1, many);
+  add_choice(command, "--schedule", spec.schedule,
+             {{"1f1b", synth::Schedule::one_forward_one_backward}, {"gpipe", synth::Schedule::gpipe}},
+             "Pipeline schedule");
+  command.add_flag("--overlap", spec.overlaps_gradients, "Reduce gradients behind the last backward pass");
+  command.add_flag("--batch-p2p", spec.batches_transfers, "Record sends and receives as batchSendRecv");
+  command.add_option("--seed", spec.seed, "The same seed gives the same job")->capture_default_str();
+  add_number("--noise", spec.noise, "Relative standard deviation of each duration", 0, 0.5);
+  command
+      .add_option("--fault", arguments->faults, "KIND:TARGETS:FACTOR, such as slow_compute:5:1.3; may repeat")
+      ->allow_extra_args(false);
+  add_number("--clock-offset-ms", spec.clock_offset_ms, "Largest offset of a host's clock", 0, 1e9);
+  add_number("--clock-drift-ppm", spec.clock_drift_ppm, "Largest drift of a host's clock", 0, 1e4);
+  add_choice(command, "--profiler", spec.profiler,
+             {{"pytorch", synth::Profiler::pytorch},
+              {"mindspore", synth::Profiler::mindspore},
+              {"msprof", synth::Profiler::msprof},
+              {"msmonitor", synth::Profiler::msmonitor}},
+             "Whose layout to write");
+  add_choice(command, "--form", spec.form,
+             {{"db", synth::Form::database}, {"text", synth::Form::text}, {"both", synth::Form::both}},
+             "Databases, or JSON and CSV");
+  command.add_flag("--zero-waits", spec.zeroes_waits, "Record every wait as 0, as real profilers often do");
+  return {&command, [arguments] { return run_synth(*arguments); }};
+}
+
+}  // namespace rankfold::cli

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "parallel/communicator.hpp"
+#include "readers/format.hpp"
+#include "support/workers.hpp"
+
+namespace rankfold {
+
+/// Walks the inputs level by level, each level's folders shared among all processes and threads.
+/// Collective; the root gets the sources, sorted by path. A folder or file that is reached twice,
+/// through a link or a repeated input, counts once.
+std::vector<Source> discover(const std::vector<std::string>& inputs, Communicator& processes,
+                             const Workers& workers, Collector<Issue>& issues);
+
+/// Deals the root's sources by size. Collective; returns this process's share, largest first.
+std::vector<Source> assign(std::vector<Source> sources, Communicator& processes);
+
+/// Stages archives and reads every capture's identity. The captures come largest first.
+Captures open_sources(std::vector<Source> sources, const Workers& workers, Collector<Issue>& issues);
+
+}  // namespace rankfold

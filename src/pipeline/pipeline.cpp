@@ -1,0 +1,243 @@
+#include "pipeline/pipeline.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <chrono>
+#include <filesystem>
+
+#include "analyses/registry.hpp"
+#include "model/schema.hpp"
+#include "output/page_file.hpp"
+#include "output/result_folder.hpp"
+#include "output/text_files.hpp"
+#include "parallel/launch.hpp"
+#include "pipeline/discovery.hpp"
+#include "pipeline/rank_reading.hpp"
+#include "pipeline/roster.hpp"
+#include "pipeline/run_record.hpp"
+#include "pipeline/warnings.hpp"
+#include "readers/registry.hpp"
+#include "support/text.hpp"
+
+namespace rankfold {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+double seconds_since(Clock::time_point start) {
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
+
+/// Besides chunks, which are longer, the funnel carries one of these bytes for each rank that is done.
+enum class RankDone : char { with_rows, without_rows };
+
+int choose_thread_count(const Plan& plan, Communicator& processes, RunListener& listener) {
+  const ThreadPlan threads = plan_threads(processes);
+  if (!threads.advice.empty()) listener.on_advice(threads.advice);
+  return plan.options.thread_count > 0 ? plan.options.thread_count : threads.thread_count;
+}
+
+class Merge {
+ public:
+  Merge(const Plan& plan, Communicator& processes, RunListener& listener)
+      : plan_(plan),
+        processes_(processes),
+        listener_(listener),
+        workers_(choose_thread_count(plan, processes, listener)) {
+    result_.process_count = processes.count();
+    result_.thread_count = workers_.thread_count();
+  }
+
+  MergeResult run() && {
+    std::vector<Source> share;
+    phase("discover", [&] {
+      claim_output();
+      share = assign(discover(plan_.options.inputs, processes_, workers_, issues_), processes_);
+    });
+    phase("identify", [&] { captures_ = open_sources(std::move(share), workers_, issues_); });
+    phase("decide", [&] { decide(); });
+    phase("read", [&] { read(); });
+    phase("combine", [&] {
+      for (const auto& analysis : analyses_) analysis->combine();
+      write_tables([&](TableStore& tables, Post /*post*/) {
+        for (const auto& analysis : analyses_) analysis->finish(tables);
+      });
+      analyses_.clear();
+    });
+    phase("publish", [&] {
+      Issues issues = concatenate(processes_, issues_.take());
+      serially([&] { publish(std::move(issues)); });
+    });
+    result_.is_complete = broadcast(processes_, result_.is_complete);
+    return std::move(result_);
+  }
+
+ private:
+  void phase(const char* name, FunctionRef<void()> work) {
+    const auto start = Clock::now();
+    work();
+    result_.phases.push_back({name, seconds_since(start)});
+  }
+
+  void serially(FunctionRef<void()> step) {
+    const auto start = Clock::now();
+    on_root(processes_, step);
+    result_.serial_seconds += seconds_since(start);
+  }
+
+  /// First of all, so that a run with nowhere to write fails before it has read anything.
+  void claim_output() {
+    serially([&] {
+      for (const std::string& input : plan_.options.inputs) {
+        std::error_code error;
+        if (!std::filesystem::exists(std::filesystem::status(input, error)))
+          throw std::system_error(error, "cannot read " + input);
+      }
+    });
+    const auto output =
+        broadcast(processes_, processes_.is_root() ? output_path_of(plan_.options) : std::nullopt);
+    if (!output) throw UsageError("name an output folder with -o: the input is not one writable folder");
+    serially([&] {
+      const std::string run_id = new_run_id();
+      folder_ = std::make_unique<ResultFolder>(*output, run_id);
+      facts_.run_info["provenance.run_id"] = run_id;
+    });
+  }
+
+  void decide() {
+    std::vector<RankProfile> own;
+    own.reserve(captures_.size());
+    for (const auto& capture : captures_) {
+      own.push_back(capture->profile);
+      capture->profile.groups.clear();
+    }
+    const std::vector<size_t> counts = gather(processes_, own.size());
+    std::vector<RankProfile> profiles = concatenate(processes_, std::move(own));
+    std::vector<std::vector<Verdict>> verdicts;
+    serially([&] {
+      Roster roster = draw_up_roster(std::move(profiles), plan_);
+      auto next = roster.verdicts.begin();
+      for (const size_t count : counts) {
+        verdicts.emplace_back(next, next + static_cast<ptrdiff_t>(count));
+        next += static_cast<ptrdiff_t>(count);
+      }
+      job_ = std::move(roster.job);
+      facts_.sites = std::move(roster.sites);
+      facts_.run_info["profiler"] = roster.profiler.empty() ? OwnedText() : roster.profiler;
+      has_text_input_ = roster.has_text_input;
+      issues_.add_all(std::move(roster.issues));
+    });
+    verdicts_ = scatter(processes_, verdicts);
+    job_ = broadcast(processes_, std::move(job_));
+
+    analyses_ = make_analyses(plan_.options.modes,
+                              {job_, processes_, workers_, facts_, issues_, plan_.options.totals_only});
+    tables_ = {&schema::run_info, &schema::data_issue};
+    for (const auto& analysis : analyses_) append(tables_, analysis->tables());
+    serially([&] { pages_ = std::make_unique<PageFile>(folder_->stage(result_files::database), tables_); });
+  }
+
+  /// Lets `work` fill tables in every process, while the root puts their pages into the file.
+  void write_tables(FunctionRef<void(TableStore&, Post)> work) {
+    const auto store_id = static_cast<uint32_t>(store_count_++ * processes_.count() + processes_.index());
+    processes_.funnel(
+        [&](Post post) {
+          SegmentStore store(tables_, store_id, post);
+          work(store, post);
+        },
+        [&](Bytes& message) {
+          message.size() == 1 ? count_rank(unpack<RankDone>(message)) : pages_->add(message);
+        });
+  }
+
+  void count_rank(RankDone outcome) {
+    const std::lock_guard lock(progress_mutex_);
+    has_rows_ = has_rows_ || outcome == RankDone::with_rows;
+    listener_.on_progress(++ranks_read_, job_.found.size());
+  }
+
+  void read() {
+    write_tables([&](TableStore& tables, Post post) {
+      workers_.for_each(captures_.size(), [&](size_t index) {
+        const std::unique_ptr<Capture> capture = std::move(captures_[index]);
+        const auto [rank, keep_issues] = verdicts_[index];
+        Issues issues = keep_issues ? std::move(capture->identity_issues) : Issues();
+        if (rank) {
+          const bool has_rows = read_rank(*capture, *rank, analyses_, plan_.options.step, tables, issues);
+          post(pack(has_rows || (capture->profile.host && !plan_.options.step) ? RankDone::with_rows
+                                                                               : RankDone::without_rows));
+        }
+        for (Issue& issue : issues) issue.rank = rank;
+        issues_.add_all(std::move(issues));
+      });
+    });
+  }
+
+  void publish(Issues issues) {
+    consolidate(issues);
+    result_.warnings = aggregate_warnings(issues, facts_.sites);
+    if (!has_rows_) throw std::runtime_error(nothing_usable());
+    result_.expected_ranks = job_.expected.size();
+    result_.found_ranks = job_.found.size();
+    result_.is_complete = std::none_of(
+        issues.begin(), issues.end(), [](const Issue& issue) { return issue.severity == Severity::warning; });
+
+    const auto place = [&](Bytes chunk) { pages_->add(chunk); };
+    SegmentStore store(tables_, store_count_ * processes_.count(), place);
+    write_data_issues(issues, store);
+    write_run_info(plan_, job_, result_, facts_, store);
+    pages_->finish();
+
+    const TextFiles text = plan_.options.text_files;
+    if (text == TextFiles::always || (text == TextFiles::for_text_input && has_text_input_)) {
+      write_text_files(*folder_, workers_);
+    }
+    folder_->publish();
+    result_.database_path = folder_->published_path(result_files::database);
+    result_.database_bytes = pages_->size_bytes();
+    result_.row_count = pages_->row_count();
+  }
+
+  [[nodiscard]] std::string nothing_usable() const {
+    std::string message = "no usable profile in " + printable(join(plan_.options.inputs, ", "));
+    if (plan_.selected_ranks) message += " for the ranks of --rank_list";
+    for (const std::string& warning : result_.warnings) message += "\n  " + warning;
+    return message + "\nrankfold looked for\n" + describe_formats();
+  }
+
+  const Plan& plan_;
+  Communicator& processes_;
+  RunListener& listener_;
+  Workers workers_;
+  Collector<Issue> issues_;
+  Captures captures_;
+  std::vector<Verdict> verdicts_;
+  Job job_;
+  Facts facts_;
+  Analyses analyses_;
+  Tables tables_;
+  uint32_t store_count_ = 0;
+  MergeResult result_;
+
+  // The root's alone.
+  std::unique_ptr<ResultFolder> folder_;
+  std::unique_ptr<PageFile> pages_;
+  std::mutex progress_mutex_;
+  int32_t ranks_read_ = 0;
+  bool has_rows_ = false;
+  bool has_text_input_ = false;
+};
+
+}  // namespace
+
+MergeResult run_merge(const Plan& plan, Communicator& processes, RunListener& listener) {
+  return Merge(plan, processes, listener).run();
+}
+
+MergeResult merge(const MergeOptions& options) {
+  RunListener deaf;
+  return run_merge(Plan(options), *single_process(), deaf);
+}
+
+}  // namespace rankfold

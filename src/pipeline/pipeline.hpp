@@ -1,0 +1,22 @@
+#pragma once
+
+#include "parallel/communicator.hpp"
+#include "pipeline/plan.hpp"
+
+namespace rankfold {
+
+/// Hears of a run as it goes, at the root only.
+class RunListener {
+ public:
+  virtual ~RunListener() = default;
+  /// From one thread at a time.
+  virtual void on_progress(int32_t /*ranks_read*/, int32_t /*rank_count*/) {}
+  virtual void on_advice(const std::string& /*advice*/) {}
+};
+
+/// The whole merge, for one process and for many. Collective. Only the root's result is filled in,
+/// but for `is_complete`. SharedFailure and UsageError are thrown by every process; after any other
+/// exception the caller must abort the rest.
+MergeResult run_merge(const Plan& plan, Communicator& processes, RunListener& listener);
+
+}  // namespace rankfold

@@ -1,0 +1,59 @@
+#include "pipeline/plan.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "analyses/registry.hpp"
+#include "model/limits.hpp"
+#include "support/text.hpp"
+
+namespace rankfold {
+namespace {
+
+RankSet parse_ranges(std::string_view option, std::string_view ranges) {
+  try {
+    return RankSet::parse(ranges);
+  } catch (const std::invalid_argument& error) {
+    throw UsageError(fmt::format("{}: {}", option, error.what()));
+  }
+}
+
+RankSet parse_expected(std::string_view text) {
+  if (!all_digits(text)) return parse_ranges("--expected-ranks", text);
+  const int64_t count = parse_integer(text).value_or(0);
+  if (count < 1 || count > limits::world_size) {
+    throw UsageError(fmt::format("--expected-ranks: a count must be from 1 to {}", limits::world_size));
+  }
+  return RankSet::first(static_cast<Rank>(count));
+}
+
+}  // namespace
+
+Plan::Plan(MergeOptions given) : options(std::move(given)) {
+  if (options.inputs.empty()) throw UsageError("no input: name a folder or an archive with -d");
+  if (options.modes.empty()) options.modes = default_modes();
+  const std::vector<std::string> known = mode_names();
+  for (const std::string& mode : options.modes) {
+    if (std::find(known.begin(), known.end(), mode) == known.end()) {
+      throw UsageError(fmt::format("rankfold has no mode '{}'; it has {}", mode, join(known, ", ")));
+    }
+  }
+  if (!options.rank_list.empty() && options.rank_list != "all") {
+    expected_ranks = selected_ranks = parse_ranges("--rank_list", options.rank_list);
+  }
+  if (!options.expected_ranks.empty()) expected_ranks = parse_expected(options.expected_ranks);
+}
+
+std::optional<std::string> output_path_of(const MergeOptions& options) {
+  if (!options.output.empty()) return options.output;
+  const std::string& input = options.inputs.front();
+  std::error_code absent;
+  const bool is_writable_folder =
+      std::filesystem::is_directory(input, absent) && ::access(input.c_str(), W_OK) == 0;
+  return options.inputs.size() == 1 && is_writable_folder ? std::optional(input) : std::nullopt;
+}
+
+}  // namespace rankfold

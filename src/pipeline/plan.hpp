@@ -1,0 +1,21 @@
+#pragma once
+
+#include "model/rank_set.hpp"
+#include "rankfold/merge.hpp"
+
+namespace rankfold {
+
+/// MergeOptions, checked and completed.
+struct Plan {
+  /// Throws UsageError. It looks at no file, so every process comes to the same verdict.
+  explicit Plan(MergeOptions given);
+
+  MergeOptions options;
+  std::optional<RankSet> expected_ranks;
+  std::optional<RankSet> selected_ranks;
+};
+
+/// The output folder, or nothing if the user must name one.
+std::optional<std::string> output_path_of(const MergeOptions& options);
+
+}  // namespace rankfold

@@ -1,0 +1,78 @@
+#include "pipeline/rank_reading.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "model/names.hpp"
+
+namespace rankfold {
+namespace {
+
+class Fanout final : public BatchSink {
+ public:
+  Fanout(const RankContext& rank, const Analyses& analyses, std::optional<int64_t> only_step)
+      : symbols_(rank.symbols), only_step_(only_step) {
+    for (const auto& analysis : analyses) {
+      if (analysis->streams().empty()) continue;
+      wanted.add(analysis->streams());
+      subscribers_.emplace_back(analysis->streams(), analysis->scan(rank));
+    }
+  }
+
+  void consume(std::span<const Operation> batch) override { pass_on(batch); }
+  void consume(std::span<const Transfer> batch) override { pass_on(batch); }
+  void consume(std::span<const Link> batch) override { pass_on(batch); }
+  void consume(std::span<const Step> batch) override { pass_on(batch); }
+
+  void discard(Stream stream) override {
+    delivered.remove({stream});
+    for (const auto& [streams, scan] : subscribers_) {
+      if (streams.has(stream)) scan->discard(stream);
+    }
+  }
+
+  void finish() {
+    for (const auto& [streams, scan] : subscribers_) scan->finish();
+  }
+
+  StreamSet wanted;
+  StreamSet delivered;
+
+ private:
+  template <class Row>
+  void pass_on(std::span<const Row> batch) {
+    std::vector<Row> selected;
+    if (only_step_) {
+      std::copy_if(batch.begin(), batch.end(), std::back_inserter(selected),
+                   [&](const Row& row) { return step_number(symbols_[row.step]) == only_step_; });
+      batch = selected;
+    }
+    if (batch.empty()) return;
+    delivered.add({Row::stream});
+    for (const auto& [streams, scan] : subscribers_) {
+      if (streams.has(Row::stream)) scan->consume(batch);
+    }
+  }
+
+  const Symbols& symbols_;
+  std::optional<int64_t> only_step_;
+  std::vector<std::pair<StreamSet, std::unique_ptr<RankScan>>> subscribers_;
+};
+
+}  // namespace
+
+bool read_rank(Capture& capture, Rank rank, const Analyses& analyses, std::optional<int64_t> only_step,
+               TableStore& tables, Issues& issues) {
+  Symbols symbols;
+  Fanout fanout({rank, capture.profile, symbols, tables}, analyses, only_step);
+  capture.read({fanout.wanted, symbols, fanout, issues});
+  fanout.finish();
+  if (only_step && fanout.delivered.empty()) {
+    issues.push_back({IssueCode::missing_step, fmt::format("step {}", *only_step), capture.profile.path,
+                      "the capture has no such step"});
+  }
+  return !fanout.delivered.empty();
+}
+
+}  // namespace rankfold

@@ -1,0 +1,233 @@
+#include "pipeline/roster.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "support/function_ref.hpp"
+
+namespace rankfold {
+namespace {
+
+int64_t age_order(const RankProfile& profile) { return profile.captured_at_ms.value_or(INT64_MIN); }
+
+OwnedText layout_of(const RankProfile& profile) {
+  if (!profile.layout) return std::nullopt;
+  const Layout& layout = *profile.layout;
+  return fmt::format("TP {} x CP {} x DP {} x PP {}", layout.tensor, layout.context, layout.data,
+                     layout.pipeline);
+}
+
+/// Its id is made afresh for each launch by most framework versions.
+OwnedText world_group_of(const RankProfile& profile) {
+  for (const auto& [name, group] : profile.groups) {
+    if (group.role == "default_group") return group.id;
+  }
+  return std::nullopt;
+}
+
+class Judge {
+ public:
+  Judge(std::vector<RankProfile> profiles, const Plan& plan) : profiles_(std::move(profiles)), plan_(plan) {
+    roster_.verdicts.resize(profiles_.size());
+    for (RankProfile& profile : profiles_) {
+      if (profile.is_refused) {
+        verdict_on(profile).keep_issues = true;
+      } else {
+        standing_.push_back(&profile);
+      }
+    }
+    std::sort(standing_.begin(), standing_.end(), [](auto* a, auto* b) { return a->path < b->path; });
+  }
+
+  Roster decide() && {
+    keep_one_run("profiler",
+                 [](const RankProfile& p) { return p.profiler.empty() ? OwnedText() : p.profiler; });
+    keep_one_run("world size", [](const RankProfile& p) {
+      return p.world_size ? std::to_string(*p.world_size) : OwnedText();
+    });
+    keep_one_run("layout", &layout_of, /*may_vary=*/true);
+    keep_one_run("world group", &world_group_of, /*may_vary=*/true);
+    settle_ranks();
+    keep_newest();
+    describe_job();
+    admit();
+    return std::move(roster_);
+  }
+
+ private:
+  Verdict& verdict_on(const RankProfile& profile) { return roster_.verdicts[&profile - profiles_.data()]; }
+
+  /// Leaves out, as `code`, each capture for which `fault_of` has something to say.
+  void dismiss(IssueCode code, std::string_view subject,
+               FunctionRef<OwnedText(const RankProfile&)> fault_of) {
+    std::erase_if(standing_, [&](const RankProfile* profile) {
+      OwnedText fault = fault_of(*profile);
+      if (!fault) return false;
+      roster_.issues.push_back(
+          {code, std::string(subject), profile->path, std::move(*fault), Severity::warning, profile->rank});
+      verdict_on(*profile).keep_issues = code == IssueCode::unknown_rank;
+      return true;
+    });
+  }
+
+  /// Captures that disagree on `trait` come from different runs. The newest run is kept, unless it
+  /// is less than half the size of another, as a helper program's profile is.
+  void keep_one_run(std::string_view trait, FunctionRef<OwnedText(const RankProfile&)> value_of,
+                    bool may_vary = false) {
+    struct Run {
+      std::set<Rank> ranks;
+      size_t unranked = 0;
+      std::pair<int, int64_t> merit{0, INT64_MIN};
+      [[nodiscard]] size_t size() const { return ranks.size() + unranked; }
+    };
+    std::map<std::string, Run> runs;
+    size_t largest = 0;
+    for (const RankProfile* profile : standing_) {
+      const OwnedText value = value_of(*profile);
+      if (!value || !profile->has_data) continue;
+      Run& run = runs[*value];
+      profile->rank ? void(run.ranks.insert(*profile->rank)) : void(++run.unranked);
+      run.merit = std::max(run.merit, {profile->richness, age_order(*profile)});
+      largest = std::max(largest, run.size());
+    }
+    // A trait that differs on nearly every rank does not tell runs apart.
+    if (runs.size() < 2 || (may_vary && largest < 2)) return;
+    const auto standing_of = [&](const auto& entry) {
+      return std::tuple(2 * entry.second.size() > largest, entry.second.merit, entry.second.size());
+    };
+    const std::string kept = std::max_element(runs.begin(), runs.end(), [&](const auto& a, const auto& b) {
+                               return standing_of(a) < standing_of(b);
+                             })->first;
+    dismiss(IssueCode::mixed_runs, trait, [&](const RankProfile& profile) -> OwnedText {
+      const OwnedText value = value_of(profile);
+      if (!value || value == kept) return std::nullopt;
+      return fmt::format("left out: its {} is {}, and the job's is {}", trait, *value, kept);
+    });
+  }
+
+  void settle_ranks() {
+    const bool has_ranks = std::any_of(standing_.begin(), standing_.end(), [](auto* p) { return p->rank; });
+    if (!has_ranks && standing_.size() == 1) standing_.front()->rank = 0;
+    if (!has_ranks && standing_.size() > 1) number_by_device();
+    dismiss(IssueCode::unknown_rank, "rank", [](const RankProfile& profile) {
+      return profile.rank ? OwnedText() : "left out: no file name or info file gives its rank";
+    });
+    for (const RankProfile* profile : standing_) {
+      if (profile->world_size && profile->has_data) roster_.job.world_size = *profile->world_size;
+    }
+    dismiss(IssueCode::mixed_runs, "world size", [&](const RankProfile& profile) {
+      const int32_t size = roster_.job.world_size;
+      return size == 0 || profile.rank < size ? OwnedText()
+                                              : fmt::format("left out: the job has only {} ranks", size);
+    });
+  }
+
+  void number_by_device() {
+    using Place = std::pair<std::string, std::vector<int32_t>>;
+    std::map<Place, std::vector<RankProfile*>> places;
+    for (RankProfile* profile : standing_) {
+      if (profile->numbered_by_device)
+        places[{profile->host ? profile->host->uid : "", profile->devices}].push_back(profile);
+    }
+    Rank next = 0;
+    for (const auto& [place, captures] : places) {
+      for (RankProfile* profile : captures) profile->rank = next;
+      ++next;
+    }
+  }
+
+  void keep_newest() {
+    std::stable_sort(standing_.begin(), standing_.end(), [](const RankProfile* a, const RankProfile* b) {
+      return std::tuple(a->rank, b->has_data, age_order(*b), a->is_text) <
+             std::tuple(b->rank, a->has_data, age_order(*a), b->is_text);
+    });
+    std::vector<RankProfile*> winners;
+    int64_t newest_loser_ms = INT64_MIN;
+    int64_t oldest_usurper_ms = INT64_MAX;
+    std::set<std::optional<Rank>> contested;
+    for (RankProfile* profile : standing_) {
+      if (winners.empty() || winners.back()->rank != profile->rank) {
+        winners.push_back(profile);
+        continue;
+      }
+      roster_.issues.push_back({IssueCode::duplicate_rank, "capture", profile->path,
+                                "left out in favour of " + winners.back()->path, Severity::notice,
+                                profile->rank});
+      contested.insert(profile->rank);
+      newest_loser_ms = std::max(newest_loser_ms, age_order(*profile));
+      oldest_usurper_ms = std::min(oldest_usurper_ms, age_order(*winners.back()));
+    }
+    standing_ = std::move(winners);
+
+    // Where most ranks were captured twice, a rank with only the earlier capture must not pass for current.
+    constexpr int64_t least_gap_ms = 60'000;
+    const bool has_two_generations = 2 * contested.size() > standing_.size() && newest_loser_ms >= 0 &&
+                                     oldest_usurper_ms > newest_loser_ms + least_gap_ms;
+    if (!has_two_generations) return;
+    dismiss(IssueCode::mixed_runs, "capture time", [&](const RankProfile& profile) {
+      const bool is_stale = profile.captured_at_ms &&
+                            age_order(profile) - newest_loser_ms < oldest_usurper_ms - age_order(profile);
+      if (is_stale) highest_rank_ = std::max(highest_rank_, profile.rank.value_or(0));
+      return is_stale ? "left out: it is as old as the captures that newer ones replace on other ranks"
+                      : OwnedText();
+    });
+  }
+
+  void describe_job() {
+    Job& job = roster_.job;
+    for (RankProfile* profile : standing_) {
+      if (!job.launch_arguments_json) job.launch_arguments_json = std::move(profile->launch_arguments_json);
+      if (!job.layout && profile->layout && profile->layout->world_size() == job.world_size)
+        job.layout = profile->layout;
+      if (roster_.profiler.empty()) roster_.profiler = profile->profiler;
+      job.groups.merge(profile->groups);
+      highest_rank_ = std::max(highest_rank_, profile->rank.value_or(0));
+    }
+    if (job.world_size == 0) {
+      for (const auto& [name, group] : job.groups) {
+        if (!group.members.empty()) highest_rank_ = std::max(highest_rank_, group.members.back());
+      }
+      job.world_size = highest_rank_ + 1;
+    }
+    job.expected = plan_.expected_ranks.value_or(RankSet::first(job.world_size));
+    job.world_size = std::max(job.world_size, job.expected.back() + 1);
+    // Without a stated world size, any declaration may be a sample.
+    job.is_sample =
+        plan_.expected_ranks && (job.expected.size() < job.world_size || !job.launch_arguments_json);
+  }
+
+  void admit() {
+    std::vector<Rank> found;
+    for (RankProfile* profile : standing_) {
+      const Rank rank = profile->rank.value_or(0);
+      if (plan_.selected_ranks && !plan_.selected_ranks->contains(rank)) continue;
+      found.push_back(rank);
+      verdict_on(*profile) = {rank, true};
+      roster_.has_text_input = roster_.has_text_input || profile->is_text;
+      roster_.sites[rank] = {std::move(profile->path), std::move(profile->host), std::move(profile->devices)};
+    }
+    roster_.job.found = RankSet(std::move(found));
+    if (roster_.job.found.empty()) return;
+    for (const Rank rank : roster_.job.expected.to_vector()) {
+      if (roster_.job.found.contains(rank)) continue;
+      roster_.issues.push_back(
+          {IssueCode::missing_rank, "profile", "", "none was found", Severity::warning, rank});
+    }
+  }
+
+  std::vector<RankProfile> profiles_;
+  const Plan& plan_;
+  std::vector<RankProfile*> standing_;  // The captures still in the running.
+  Rank highest_rank_ = 0;
+  Roster roster_;
+};
+
+}  // namespace
+
+Roster draw_up_roster(std::vector<RankProfile> profiles, const Plan& plan) {
+  return Judge(std::move(profiles), plan).decide();
+}
+
+}  // namespace rankfold

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "model/issue.hpp"
+#include "model/job.hpp"
+#include "pipeline/plan.hpp"
+
+namespace rankfold {
+
+struct Verdict {
+  std::optional<Rank> rank;  // None: the capture is left out.
+  bool keep_issues = false;  // What is wrong with a capture that another replaces does not matter.
+};
+
+/// The one global decision: which capture stands for which rank of which job.
+struct Roster {
+  Job job;
+  RankSites sites;
+  std::vector<Verdict> verdicts;  // One for each profile.
+  Issues issues;
+  std::string profiler;
+  bool has_text_input = false;
+};
+
+/// The outcome does not depend on the order of `profiles`.
+Roster draw_up_roster(std::vector<RankProfile> profiles, const Plan& plan);
+
+}  // namespace rankfold

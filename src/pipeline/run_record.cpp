@@ -1,0 +1,75 @@
+#include "pipeline/run_record.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <ctime>
+#include <random>
+
+#include "model/schema.hpp"
+#include "support/text.hpp"
+
+namespace rankfold {
+namespace {
+
+std::string utc_now() {
+  const std::time_t now = std::time(nullptr);
+  std::tm parts{};
+  std::array<char, 32> text{};
+  std::strftime(text.data(), text.size(), "%FT%TZ", ::gmtime_r(&now, &parts));
+  return text.data();
+}
+
+}  // namespace
+
+std::string new_run_id() {
+  std::random_device entropy;
+  return fmt::format("{:08x}{:08x}", entropy(), entropy());
+}
+
+std::string_view program_version() { return RANKFOLD_VERSION; }
+
+void write_data_issues(const Issues& issues, TableStore& tables) {
+  const auto rows = tables.open(schema::data_issue, 0);
+  for (const Issue& issue : issues) {
+    const OwnedText path = issue.path.empty() ? OwnedText() : as_utf8(issue.path);
+    rows->add({issue.rank, name_of(issue.code), issue.subject, path, as_utf8(issue.detail),
+               name_of(issue.severity)});
+  }
+  rows->commit();
+}
+
+void write_run_info(const Plan& plan, const Job& job, const MergeResult& result, const Facts& facts,
+                    TableStore& tables) {
+  const MergeOptions& options = plan.options;
+  const auto flag = [](bool is_set) { return is_set ? "1" : "0"; };
+  std::map<std::string, OwnedText> info = facts.run_info;
+  info["schema_version"] = std::to_string(schema::version);
+  info["expected_ranks"] = std::to_string(result.expected_ranks);
+  info["found_ranks"] = std::to_string(result.found_ranks);
+  info["expected_rank_set"] = job.expected.ranges();
+  info["found_rank_set"] = job.found.ranges();
+  info["world_size"] = std::to_string(job.world_size);
+  info["complete"] = flag(result.is_complete);
+  info["step_markers"] =
+      flag(std::any_of(facts.steps.begin(), facts.steps.end(), [](auto& row) { return row.step; }));
+  info["modes"] = join(options.modes, ",");
+  info["totals_only"] = flag(options.totals_only);
+  info["step_id"] = options.step ? std::to_string(*options.step) : OwnedText();
+  for (const auto& [key, value] : options.labels) info["label." + key] = value;
+
+  info["provenance.version"] = program_version();
+  info["provenance.created"] = utc_now();
+  info["provenance.inputs"] = join(options.inputs, "\n");
+  info["provenance.processes"] = std::to_string(result.process_count);
+  info["provenance.threads"] = std::to_string(result.thread_count);
+  for (const PhaseTime& time : result.phases)
+    info["timing." + time.phase + "_s"] = fmt::format("{:.3f}", time.seconds);
+
+  const auto rows = tables.open(schema::run_info, 0);
+  for (const auto& [key, value] : info) rows->add({as_utf8(key), value ? as_utf8(*value) : OwnedText()});
+  rows->commit();
+}
+
+}  // namespace rankfold

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "model/profile.hpp"
+
+namespace rankfold::synth {
+
+enum class Schedule : uint8_t { one_forward_one_backward, gpipe };
+enum class Profiler : uint8_t { pytorch, mindspore, msprof, msmonitor };
+enum class Form : uint8_t { database, text, both };
+
+struct Fault {
+  enum class Kind : uint8_t { slow_compute, host_delay, slow_link, stage_imbalance, workload_imbalance };
+  Kind kind = Kind::slow_compute;
+  RankSet targets;  // Ranks; for stage_imbalance, stages; for workload_imbalance, none.
+  double factor = 1;
+
+  /// Reads KIND:TARGETS:FACTOR. Throws std::invalid_argument.
+  static Fault parse(std::string_view text);
+};
+
+/// The training job to simulate, and how it was profiled.
+struct JobSpec {
+  Layout layout{.tensor = 2, .data = 4, .pipeline = 2};
+  int32_t steps = 2;
+  int32_t microbatches = 4;
+  int32_t layers_per_stage = 2;
+  int32_t devices_per_host = 8;
+  Schedule schedule = Schedule::one_forward_one_backward;
+  bool overlaps_gradients = false;
+  bool batches_transfers = false;
+
+  uint64_t seed = 1;
+  double noise = 0.02;  // Standard deviation of each duration, relative to it.
+  std::vector<Fault> faults;
+  double clock_offset_ms = 0;  // Each host's clock is off by up to this much,
+  double clock_drift_ppm = 0;  // and runs fast or slow by up to this much.
+
+  Profiler profiler = Profiler::pytorch;
+  Form form = Form::database;
+  bool zeroes_waits = false;
+
+  /// Throws std::invalid_argument for a job that is too large, or a fault outside it.
+  void check() const;
+  [[nodiscard]] int32_t host_of(Rank rank) const { return rank / devices_per_host; }
+};
+
+}  // namespace rankfold::synth

@@ -1,0 +1,195 @@
+#include "synth/recording.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "model/link_digest.hpp"
+#include "model/names.hpp"
+#include "support/text.hpp"
+
+namespace rankfold::synth {
+namespace {
+
+using Kind = Instruction::Kind;
+
+constexpr int64_t job_start_us = 1'766'000'000'000'000;
+constexpr double local_copy_gb_per_s = 650;
+
+enum GroupIndex : size_t { world_group, tensor_group, data_group, pipeline_group };
+
+StepTimes measure(std::span<const Recording::Span> spans) {
+  StepMeter meter;
+  for (const Recording::Span& span : spans) meter.add(span.activity, span.start_ns, span.end_ns);
+  return meter.times();
+}
+
+class LinkList final : public BatchSink {
+ public:
+  void consume(std::span<const Link> batch) override {
+    links.insert(links.end(), batch.begin(), batch.end());
+  }
+  void discard(Stream /*stream*/) override { links.clear(); }
+  std::vector<Link> links;
+};
+
+class Recorder {
+ public:
+  Recorder(const Simulation& simulation, Recording& recording) : simulation_(simulation), out_(recording) {
+    for (const Group& group : out_.groups) group_names_.push_back(group_name_of(group.id));
+  }
+
+  void record_step(int32_t step) {
+    const bool marks_steps = out_.spec.profiler == Profiler::pytorch;
+    step_ = out_.symbols.intern(
+        fmt::format("{}{}", unmarked_step_name, marks_steps ? std::to_string(step + 1) : ""));
+    const Program& program = simulation_.program_of(out_.rank);
+    const Event* event = &simulation_.events[out_.rank][static_cast<size_t>(step) * program.size()];
+    const size_t first_span = out_.timeline.size();
+    for (const Instruction& instruction : program) record(instruction, *event++);
+
+    const auto spans = std::span(out_.timeline).subspan(first_span);
+    std::stable_sort(spans.begin(), spans.end(),
+                     [](const auto& a, const auto& b) { return a.start_ns < b.start_ns; });
+    const int64_t start_ns = step == 0 ? clock_ns(0) : out_.step_windows_ns.back().second;
+    out_.step_windows_ns.emplace_back(start_ns, spans.back().end_ns);
+    out_.steps.push_back({out_.symbols.intern(std::to_string(step + 1)), out_.device, measure(spans)});
+    out_.steps.back().times.preparing_us = static_cast<double>(spans.front().start_ns - start_ns) / 1e3;
+  }
+
+ private:
+  [[nodiscard]] int64_t clock_ns(double true_us) const {
+    return job_start_us * 1000 + std::llround(simulation_.clock_us(out_.rank, true_us) * 1e3);
+  }
+
+  void record(const Instruction& instruction, const Event& event) {
+    const Kind kind = instruction.kind;
+    if (kind == Kind::await_background) return;
+    if (kind == Kind::compute) {
+      out_.timeline.push_back({Activity::compute, clock_ns(event.start_us), clock_ns(event.end_us())});
+    } else if (kind == Kind::collective || kind == Kind::background_collective) {
+      record_operation(instruction.collective, instruction, event);
+    } else if (out_.spec.batches_transfers) {
+      record_operation("batchSendRecv", instruction, event);
+    } else {
+      if (kind != Kind::receive) record_operation("send", instruction, event);
+      if (kind != Kind::send) record_operation("receive", instruction, event);
+    }
+  }
+
+  void record_operation(std::string_view kind, const Instruction& instruction, const Event& event) {
+    const Channel channel = instruction.channel;
+    const GroupIndex index = channel == Channel::world    ? world_group
+                             : channel == Channel::tensor ? tensor_group
+                             : channel == Channel::data   ? data_group
+                                                          : pipeline_group;
+    const std::string_view group_name = group_names_[index];
+    Symbols& symbols = out_.symbols;
+    const Symbol name = symbols.intern(fmt::format(
+        "hcom_{}__{}_{}_1", kind, group_name.substr(group_name.size() - 3), sequences_.at(index)++));
+    const Symbol group = symbols.intern(group_name);
+    const int64_t start_ns = clock_ns(event.start_us);
+    const int64_t end_ns = clock_ns(event.end_us());
+    out_.timeline.push_back({kind == "receive" ? Activity::receive : Activity::communication, start_ns,
+                             end_ns, name, &out_.groups[index]});
+
+    const double elapsed_ms = static_cast<double>(end_ns - start_ns) / 1e6;
+    const double transit_ms = std::min(elapsed_ms, event.transfer_us / 1e3);
+    const double wait_ms = out_.spec.zeroes_waits ? 0 : 0.98 * (elapsed_ms - transit_ms);
+    out_.operations.push_back(
+        {step_, name, group,
+         static_cast<double>(job_start_us) + simulation_.clock_us(out_.rank, event.start_us), elapsed_ms,
+         transit_ms, wait_ms, 0.97 * wait_ms, elapsed_ms - transit_ms - wait_ms});
+
+    const RankSet met = members_of(out_.spec.layout, out_.rank, channel);
+    const Symbol transport = symbols.intern(simulation_.stays_on_host(met) ? "HCCS" : "RDMA");
+    const double size_mb = instruction.size_mb;
+    const double packages = size_mb < 1 ? 1 : 4;
+    Transfer transfer{step_,
+                      name,
+                      group,
+                      transport,
+                      size_mb,
+                      transit_ms,
+                      round_to_4_decimals(size_mb / transit_ms),
+                      size_mb < 1 ? 0.0 : 1.0,
+                      size_mb / packages,
+                      packages,
+                      transit_ms};
+    out_.transfers.push_back(transfer);
+    transfer.transport = symbols.intern("SDMA");
+    out_.transfers.push_back(transfer);
+
+    // A ring: each member sends to the next.
+    const RankSet& members = out_.groups[index].members;
+    const int32_t own = members.position_of(out_.rank).value_or(0);
+    const int32_t peer =
+        members.position_of(met.at((met.position_of(out_.rank).value_or(0) + 1) % met.size())).value_or(0);
+    out_.links.push_back({step_, name, group, symbols.intern("LOCAL"), no_symbol, own, own, size_mb,
+                          transit_ms * 19 / local_copy_gb_per_s});
+    if (kind != "receive" && instruction.kind != Kind::receive) {
+      out_.links.push_back({step_, name, group, transport, no_symbol, own, peer, size_mb, transit_ms});
+    }
+  }
+
+  const Simulation& simulation_;
+  Recording& out_;
+  std::vector<std::string> group_names_;
+  std::array<int64_t, 4> sequences_{};
+  Symbol step_ = no_symbol;
+};
+
+}  // namespace
+
+Recording::Recording(const Simulation& simulation, Rank own_rank)
+    : spec(simulation.spec),
+      rank(own_rank),
+      device(rank % spec.devices_per_host),
+      host{std::to_string(3'500'000'000'000'000'000 + spec.host_of(rank)),
+           fmt::format("node{:04}", spec.host_of(rank))} {
+  const auto declare = [&](const char* role, RankSet members) {
+    // The stride keeps the polynomial hashes of neighbouring ids apart.
+    const int64_t stamp =
+        job_start_us + (int64_t{members.at(0)} * 4 + static_cast<int64_t>(groups.size())) * 7919;
+    groups.push_back({fmt::format("10.0.0.2%eth0_60000_0_{}", stamp), role, std::move(members)});
+  };
+  declare("default_group", members_of(spec.layout, rank, Channel::world));
+  declare("tp", members_of(spec.layout, rank, Channel::tensor));
+  declare("dp", members_of(spec.layout, rank, Channel::data));
+  declare("pp", pipeline_of(spec.layout, rank));
+
+  Recorder recorder(simulation, *this);
+  for (int32_t step = 0; step < spec.steps; ++step) recorder.record_step(step);
+  if (spec.profiler != Profiler::pytorch) return;
+  LinkList reduced;
+  LinkDigest digest(symbols, reduced, [](std::string_view name) {
+    return lower_case(between(name.substr(0, name.find("__")), "hcom_", "").value_or(name));
+  });
+  for (const Link& link : links) digest.add(link, unknown);
+  digest.finish();
+  links = std::move(reduced.links);
+}
+
+std::string Recording::distributed_args_json() const {
+  return fmt::format(
+      R"({{"tensor_model_parallel_size": {}, "pipeline_model_parallel_size": {}, )"
+      R"("data_parallel_size": {}, "context_parallel_size": 1, "expert_model_parallel_size": 1, )"
+      R"("sequence_parallel": true, "rank": {}, "world_size": {}}})",
+      spec.layout.tensor, spec.layout.pipeline, spec.layout.data, rank, spec.layout.world_size());
+}
+
+std::string Recording::parallel_group_info_json() const {
+  std::vector<std::string> entries;
+  for (const Group& group : groups) {
+    const std::string tuple = group.members.tuple(", ");
+    entries.push_back(fmt::format(R"("{}": {{"group_name": "{}", "group_rank": {}, "global_ranks": [{}]}})",
+                                  group.id, group.role, group.members.position_of(rank).value_or(0),
+                                  tuple.substr(1, tuple.size() - 2)));
+  }
+  return "{" + join(entries, ", ") + "}";
+}
+
+StepTimes Recording::whole_capture() const { return measure(timeline); }
+
+}  // namespace rankfold::synth

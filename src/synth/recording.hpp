@@ -1,0 +1,41 @@
+#pragma once
+
+#include "model/batches.hpp"
+#include "model/step_meter.hpp"
+#include "synth/simulation.hpp"
+
+namespace rankfold::synth {
+
+/// What a profiler on one rank would have recorded of a simulation.
+struct Recording {
+  Recording(const Simulation& simulation, Rank rank);
+
+  struct Span {
+    Activity activity;
+    int64_t start_ns;
+    int64_t end_ns;
+    Symbol name = no_symbol;
+    const Group* group = nullptr;
+  };
+
+  const JobSpec& spec;
+  Rank rank;
+  int32_t device;
+  Host host;
+  std::vector<Group> groups;
+
+  Symbols symbols;
+  std::vector<Operation> operations;
+  std::vector<Transfer> transfers;  // Two for each operation, in the same order.
+  std::vector<Link> links;          // Of single operations; the PyTorch profiler reduces them.
+  std::vector<Step> steps;
+  std::vector<Span> timeline;  // By start.
+  std::vector<std::pair<int64_t, int64_t>> step_windows_ns;
+
+  [[nodiscard]] std::string distributed_args_json() const;
+  [[nodiscard]] std::string parallel_group_info_json() const;
+  /// One window over the whole timeline.
+  [[nodiscard]] StepTimes whole_capture() const;
+};
+
+}  // namespace rankfold::synth

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "synth/job_spec.hpp"
+
+namespace rankfold::synth {
+
+/// Simulates the job and writes each rank's profile under `folder`, which must be new or empty.
+/// Returns the job's true mean step time in microseconds.
+double write_job(const JobSpec& spec, const std::string& folder);
+
+}  // namespace rankfold::synth
