@@ -16,6 +16,8 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 # Without contraction, a sum is the same to the bit on every CPU.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off)
+# Each cell read is two calls into SQLite.
+add_compile_options(-fno-plt)
 if(RANKFOLD_WERROR)
   add_compile_options(-Werror)
 endif()

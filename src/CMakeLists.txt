@@ -3,6 +3,8 @@ function(add_layer name)
   cmake_parse_arguments(LAYER "" "" "USES;LINKS" ${ARGN})
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
   add_library(rankfold_${name} STATIC ${sources})
+  # One unit a folder compiles several times faster, and lets its hot paths inline across files.
+  set_target_properties(rankfold_${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   list(TRANSFORM LAYER_USES PREPEND rankfold_)
   target_link_libraries(rankfold_${name} PUBLIC ${LAYER_USES} PRIVATE ${LAYER_LINKS})
 endfunction()
@@ -23,7 +25,6 @@ target_include_directories(rankfold_support SYSTEM PUBLIC ${CSV_INCLUDE_DIR} PRI
 target_link_libraries(rankfold_support PUBLIC fmt::fmt SQLite::SQLite3 Threads::Threads ${CSV_LIBRARY})
 target_compile_definitions(rankfold_pipeline PRIVATE RANKFOLD_VERSION="${PROJECT_VERSION}")
 # CLI11 is most of each subcommand's compile time, and none of its code is hot.
-set_target_properties(rankfold_cli PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 target_compile_options(rankfold_cli PRIVATE $<$<CONFIG:Release>:-O1>)
 
 add_executable(rankfold main.cpp)

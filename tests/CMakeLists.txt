@@ -1,1 +1,54 @@
+find_package(GTest)
+if(NOT GTest_FOUND)
+  message(STATUS "GoogleTest is not installed, so the tests are not built")
+  return()
+endif()
 
+function(add_test_program name)
+  add_executable(${name} ${ARGN})
+  target_include_directories(${name} PRIVATE .)
+  target_link_libraries(${name} PRIVATE rankfold_pipeline rankfold_synth)
+  set_target_properties(${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  target_compile_options(${name} PRIVATE $<$<CONFIG:Release>:-O1>)
+endfunction()
+
+file(GLOB_RECURSE unit_sources CONFIGURE_DEPENDS *_test.cpp)
+list(FILTER unit_sources EXCLUDE REGEX /parallel/)
+add_test_program(unit_tests ${unit_sources})
+target_link_libraries(unit_tests PRIVATE GTest::gtest_main)
+include(GoogleTest)
+gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST)
+
+# Open MPI's own allocations outlive it.
+set(mpi_environment OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1
+                    ASAN_OPTIONS=detect_leaks=0)
+add_test_program(parallel_tests parallel/parallel_test.cpp)
+target_link_libraries(parallel_tests PRIVATE GTest::gtest)
+foreach(count 1 2 5)
+  add_test(NAME parallel.${count}_processes COMMAND ${MPIEXEC_EXECUTABLE} -n ${count} $<TARGET_FILE:parallel_tests>)
+  set_tests_properties(parallel.${count}_processes PROPERTIES ENVIRONMENT "${mpi_environment}" TIMEOUT 120)
+endforeach()
+
+add_test_program(replay_corpus fuzz/readers_fuzz.cpp fuzz/replay.cpp)
+add_test(NAME fuzz.corpus COMMAND replay_corpus ${CMAKE_CURRENT_SOURCE_DIR}/fuzz/corpus)
+if(RANKFOLD_SANITIZE MATCHES fuzzer)
+  add_executable(readers_fuzz fuzz/readers_fuzz.cpp)
+  target_include_directories(readers_fuzz PRIVATE .)
+  target_link_libraries(readers_fuzz PRIVATE rankfold_readers)
+  target_link_options(readers_fuzz PRIVATE -fsanitize=fuzzer)
+endif()
+
+add_library(fail_write MODULE cli/fail_write.cpp)
+target_compile_options(fail_write PRIVATE -fno-sanitize=all)
+target_link_options(fail_write PRIVATE -fno-sanitize=all)
+set_target_properties(fail_write PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+# The system's Python, since that is the one that the package manager gives pytest to.
+find_program(TEST_PYTHON python3 HINTS /usr/bin REQUIRED)
+file(GLOB cli_tests CONFIGURE_DEPENDS cli/test_*.py)
+foreach(file ${cli_tests})
+  get_filename_component(name ${file} NAME_WE)
+  add_test(NAME cli.${name} COMMAND ${TEST_PYTHON} -B -m pytest -q -rs -p no:cacheprovider ${file})
+  set_tests_properties(cli.${name} PROPERTIES ENVIRONMENT RANKFOLD_BUILD=${PROJECT_BINARY_DIR} TIMEOUT 900
+                                              SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped in ")
+endforeach()

@@ -1,3 +1,5 @@
+#include <array>
+
 #include "analyses/rank_table.hpp"
 #include "analyses/registry.hpp"
 #include "model/schema.hpp"
@@ -20,7 +22,7 @@ class BandwidthRows {
   }
 
   void count(const Transfer& row) {
-    Total& total = totals_.try_emplace({row.step, row.group, row.transport}, row).first->second;
+    Total& total = total_for(row);
     // An operation's size and time repeat for each of its package sizes.
 
     if (total.is_first_sight(row.name)) {
@@ -75,7 +77,17 @@ class BandwidthRows {
     std::map<double, Packages> packages_by_mb;
   };
 
+  Total& total_for(const Transfer& row) {
+    Total*& recent = recent_totals_.at(row.transport % recent_totals_.size());
+    if (recent == nullptr || recent->step != row.step || recent->group != row.group ||
+        recent->transport != row.transport) {
+      recent = &totals_.try_emplace({row.step, row.group, row.transport}, row).first->second;
+    }
+    return *recent;
+  }
+
   Rank rank_;
+  std::array<Total*, 8> recent_totals_{};  // By transport; spares most rows a search.
   const Symbols& symbols_;
   std::map<std::tuple<Symbol, Symbol, Symbol>, Total> totals_;
 };

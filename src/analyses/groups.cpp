@@ -16,8 +16,10 @@ class GroupScan final : public RankScan {
   GroupScan(const RankContext& rank, Collector<Sighting>& sightings) : rank_(rank), sightings_(sightings) {}
 
   void consume(std::span<const Operation> batch) override {
+    std::optional<std::pair<bool, Symbol>> previous;
     for (const Operation& operation : batch) {
-      seen_.insert({is_point_to_point(rank_.symbols[operation.name]), operation.group});
+      const std::pair use(is_point_to_point(rank_.symbols[operation.name]), operation.group);
+      if (std::exchange(previous, use) != use) seen_.insert(use);
     }
   }
 

@@ -31,7 +31,8 @@ std::vector<Row> split_rows(std::string_view text, char separator) {
     auto& table = *static_cast<std::vector<Row>*>(target);
     const bool is_blank =
         std::all_of(table.back().begin(), table.back().end(), [](auto& cell) { return cell.empty(); });
-    is_blank ? table.back().clear() : table.push_back({});
+    if (is_blank) table.pop_back();
+    table.emplace_back();
   };
   if (csv_parse(&parser, text.data(), text.size(), add_cell, end_row, &rows) != text.size()) {
     throw InputError(csv_strerror(csv_error(&parser)));

@@ -76,7 +76,7 @@ DatabaseImage::DatabaseImage(FileReader file)
     : file_(std::move(file)), size_bytes_(file_.size()), window_(new char[largest_read_bytes]) {
   std::array<char, 18> header{};
   if (read(header, 0) != SQLITE_OK) rethrow_failure();
-  if (std::strncmp(header.data(), "SQLite format 3", 16) != 0)
+  if (!std::string_view(header.data(), header.size()).starts_with("SQLite format 3"))
     throw InputError("it is not a SQLite database");
   // Two big-endian bytes, where 1 stands for 65536.
   const unsigned page_bytes = static_cast<uint8_t>(header[16]) << 8U | static_cast<uint8_t>(header[17])

@@ -94,13 +94,8 @@ void ForeignDatabase::query(const std::string& sql, RowVisitor visit) {
   guarded([&] { connection_->query(sql, visit); });
 }
 
-double number_in(const SqlRow& row, int column, std::string_view field, BadValues& bad) {
-  const int type = row.type(column);
-  if (type == SQLITE_FLOAT || type == SQLITE_INTEGER) {
-    const double number = row.real(column);
-    if (std::isfinite(number)) return number;
-  }
-  if (type == SQLITE_NULL) return unknown;
+double unusual_number_in(const SqlRow& row, int column, std::string_view field, BadValues& bad) {
+  if (row.is_null(column)) return unknown;
   const std::string_view text = row.text(column).value_or("");
   if (const auto number = parse_real(text)) return *number;
   bad.add(field, text);

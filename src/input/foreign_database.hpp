@@ -8,6 +8,7 @@
 #include "input/database_image.hpp"
 #include "input/database_recovery.hpp"
 #include "model/issue.hpp"
+#include "model/numbers.hpp"
 
 namespace rankfold {
 
@@ -37,8 +38,15 @@ class ForeignDatabase {
   std::map<std::string, std::set<std::string>, std::less<>> columns_;
 };
 
+/// The slow way of number_in(), for text, NULL and infinities.
+double unusual_number_in(const SqlRow& row, int column, std::string_view field, BadValues& bad);
+
 /// The cell as a finite number. NULL is unknown; anything else is unknown and counted as bad.
-double number_in(const SqlRow& row, int column, std::string_view field, BadValues& bad);
+inline double number_in(const SqlRow& row, int column, std::string_view field, BadValues& bad) {
+  const int type = row.type(column);
+  const double number = type == SQLITE_FLOAT || type == SQLITE_INTEGER ? row.real(column) : unknown;
+  return std::isfinite(number) ? number : unusual_number_in(row, column, field, bad);
+}
 /// The cell as a whole number, which some writers store as text.
 std::optional<int64_t> integer_in(const SqlRow& row, int column);
 

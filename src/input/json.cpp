@@ -119,7 +119,7 @@ void Json::for_each_element(FunctionRef<void(Json&)> visit) {
     throw InputError(fmt::format("the JSON has '{}' in place of an array", source().substr(0, 30)));
   enter();
   for (auto entry : checked(cursor_.value.get_array())) {
-    Cursor cursor{checked(std::move(entry))};
+    Cursor cursor{checked(entry)};
     Json value(cursor, depth_ + 1);
     visit(value);
     value.skip_if_unread();

@@ -1,7 +1,5 @@
 #include "model/names.hpp"
 
-#include <strings.h>
-
 #include <tuple>
 
 #include "support/text.hpp"
@@ -19,13 +17,12 @@ bool step_precedes(Text left, Text right) {
 
 bool is_point_to_point(Text operation_name) {
   const std::string_view name = operation_name.value_or("");
-  // "send", "recv" and "receive" all have an 'e' second, which makes a cheap first test.
+  // Asked of every operation, so four letters are compared at once.
+  const auto word = [](const char* letters) { return short_text::load<uint32_t>(letters) | 0x20202020U; };
   for (size_t at = 0; at + 4 <= name.size(); ++at) {
-    if ((name[at + 1] | 0x20) != 'e') continue;
-    for (const std::string_view word : {"send", "recv", "receive"}) {
-      if ((name[at] | 0x20) == word[0] && equal_ignoring_case(name.substr(at, word.size()), word))
-        return true;
-    }
+    const uint32_t here = word(&name[at]);
+    if (here == word("send") || here == word("recv")) return true;
+    if (here == word("rece") && at + 7 <= name.size() && word(&name[at + 3]) == word("eive")) return true;
   }
   return false;
 }

@@ -21,6 +21,13 @@ inline double quotient(double dividend, double divisor) {
   return divisor == 0 && is_known(dividend) ? 0 : dividend / divisor;
 }
 
-inline double round_to_4_decimals(double value) { return std::rint(value * 1e4) / 1e4; }
+inline double round_to_4_decimals(double value) {
+  const double scaled = value * 1e4;
+  const double nearest = std::rint(scaled);
+  if (std::abs(scaled - nearest) != 0.5) return nearest / 1e4;
+  // The product's own rounding may have made the tie.
+  const double lost = std::fma(value, 1e4, -scaled);
+  return (lost == 0 ? nearest : scaled + std::copysign(0.5, lost)) / 1e4;
+}
 
 }  // namespace rankfold

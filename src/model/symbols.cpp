@@ -13,29 +13,30 @@ Symbols::Symbols() : texts_(1), slots_(1024) {}
 Symbols::Slot& Symbols::slot_for(std::string_view text, uint32_t hash) {
   for (size_t probe = hash;; ++probe) {
     Slot& slot = slots_[probe & (slots_.size() - 1)];
-    if (slot.symbol == no_symbol || (slot.hash == hash && texts_[slot.symbol] == text)) return slot;
+    if (slot.symbol == no_symbol || (slot.hash == hash && short_text::equal(texts_[slot.symbol], text)))
+      return slot;
   }
 }
 
 void Symbols::grow() {
-  for (const Slot& slot : std::exchange(slots_, std::vector<Slot>(slots_.size() * 4))) {
+  for (const Slot& slot : std::exchange(slots_, std::vector<Slot>(slots_.size() * 8))) {
     if (slot.symbol != no_symbol) slot_for(texts_[slot.symbol], slot.hash) = slot;
   }
 }
 
-Symbol Symbols::intern(Text text) {
-  if (!text) return no_symbol;
-  const auto hash = static_cast<uint32_t>(std::hash<std::string_view>()(*text));
-  Slot& slot = slot_for(*text, hash);
+Symbol Symbols::find_or_add(std::string_view text) {
+  const auto hash = short_text::hash(text);
+  Slot& slot = slot_for(text, hash);
   if (slot.symbol != no_symbol) return slot.symbol;
 
-  if (text->size() > limits::name_bytes) {
-    throw_over_limit("a name of " + counted(text->size(), "byte"), std::to_string(limits::name_bytes));
+  if (text.size() > limits::name_bytes) {
+    throw_over_limit("a name of " + counted(text.size(), "byte"), std::to_string(limits::name_bytes));
   }
-  if (!is_utf8(*text)) return intern(as_utf8(*text));
-  auto* letters = static_cast<char*>(letters_.allocate(text->size() + 1, 1));
+  if (!is_utf8(text)) return intern(as_utf8(text));
+  auto* letters = static_cast<char*>(letters_.allocate(text.size() + 1, 1));
   const auto symbol = static_cast<Symbol>(texts_.size());
-  texts_.emplace_back(letters, text->copy(letters, text->size()));
+  short_text::copy(letters, text);
+  texts_.emplace_back(letters, text.size());
   slot = {hash, symbol};
   if (texts_.size() * 2 > slots_.size()) grow();
   return symbol;

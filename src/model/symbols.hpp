@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "support/short_text.hpp"
+
 namespace rankfold {
 
 using Text = std::optional<std::string_view>;
@@ -24,9 +26,14 @@ class Symbols {
   Symbols();
 
   /// Mends invalid UTF-8. Throws InputError for a name over the limit.
-  Symbol intern(Text text);
-  /// The same, but quicker when `likely` is the answer, as it is along most columns.
-  Symbol intern(Text text, Symbol likely) { return text == (*this)[likely] ? likely : intern(text); }
+  Symbol intern(Text text) { return text ? find_or_add(*text) : no_symbol; }
+  /// The same, but quicker along a column, where a name most often repeats the `previous` one, or
+  /// follows it as it did in an earlier table.
+  Symbol intern_after(Symbol previous, std::string_view text) {
+    if (previous != no_symbol && short_text::equal(text, texts_[previous])) return previous;
+    if (previous + 1 < texts_.size() && short_text::equal(text, texts_[previous + 1])) return previous + 1;
+    return find_or_add(text);
+  }
 
   Text operator[](Symbol symbol) const { return symbol == no_symbol ? Text() : texts_[symbol]; }
   /// One more than the largest symbol.
@@ -38,6 +45,7 @@ class Symbols {
     Symbol symbol = no_symbol;
   };
   Slot& slot_for(std::string_view text, uint32_t hash);
+  Symbol find_or_add(std::string_view text);
   void grow();
 
   std::pmr::monotonic_buffer_resource letters_;

@@ -7,8 +7,8 @@
 
 #include "model/name_packer.hpp"
 #include "model/names.hpp"
+#include "output/output_file.hpp"
 #include "output/profiler_json.hpp"
-#include "output/streamed_file.hpp"
 #include "support/spool.hpp"
 #include "support/text.hpp"
 
@@ -73,9 +73,9 @@ Parts read_parts(const SqlConnection& database, Rank rank, Symbols& symbols) {
   Symbol name = no_symbol;
   Symbol group = no_symbol;
   const auto part_of = [&](const SqlRow& row) -> Part& {
-    step = symbols.intern(row.text(0).value_or(unmarked_step_name), step);
-    name = symbols.intern(row.text(1), name);
-    group = symbols.intern(row.text(2).value_or(""), group);
+    step = symbols.intern_after(step, row.text(0).value_or(unmarked_step_name));
+    name = symbols.intern_after(name, row.text(1).value_or(""));
+    group = symbols.intern_after(group, row.text(2).value_or(""));
     return parts[{step, group}];
   };
   database.scan(
@@ -232,7 +232,7 @@ void write_communication_json(const std::string& database_path, const RankSet& r
   std::shared_ptr<const SectionRows> rows;
   size_t next_operation = 0;
   Nesting nesting;
-  StreamedFile file(path);
+  OutputFile file(path);
   workers.in_order(
       [&]() -> Workers::TextJob {
         if (rows && next_operation == rows->operation_count()) {
@@ -256,8 +256,9 @@ void write_communication_json(const std::string& database_path, const RankSet& r
           return out;
         };
       },
-      [&](const std::string& text) { file.write(text); });
-  file.write(nesting.ending());
+      [&](const std::string& text) { file.append(text); });
+  file.append(nesting.ending());
+  file.finish();
 }
 
 void write_matrix_json(const std::string& database_path, const GroupKeys& keys, const Workers& workers,
@@ -271,7 +272,7 @@ void write_matrix_json(const std::string& database_path, const GroupKeys& keys, 
              });
   auto next = rowids.cbegin();
   Nesting nesting;
-  StreamedFile file(path);
+  OutputFile file(path);
   workers.in_order(
       [&]() -> Workers::TextJob {
         if (next == rowids.cend()) return nullptr;
@@ -280,8 +281,9 @@ void write_matrix_json(const std::string& database_path, const GroupKeys& keys, 
           return opening + matrix_entries(database_path, section->first, section->second);
         };
       },
-      [&](const std::string& text) { file.write(text); });
-  file.write(nesting.ending());
+      [&](const std::string& text) { file.append(text); });
+  file.append(nesting.ending());
+  file.finish();
 }
 
 }  // namespace rankfold

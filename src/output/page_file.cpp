@@ -1,6 +1,5 @@
 #include "output/page_file.hpp"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -16,12 +15,12 @@ using Page = std::array<char, page_bytes>;
 
 constexpr size_t most_children = (page_bytes - interior_header_bytes) / (2 + 4 + longest_varint_bytes);
 constexpr size_t most_free_pages_per_trunk = page_bytes / 4 - 8;
-constexpr uint64_t writeback_stride_bytes = uint64_t{8} << 20;
+
 constexpr uint64_t header_page_count_offset = 28;  // Followed by the first trunk and the free page count.
 
 }  // namespace
 
-PageFile::PageFile(const std::string& path, const Tables& tables) : file_(path, O_RDWR | O_CREAT | O_EXCL) {
+PageFile::PageFile(const std::string& path, const Tables& tables) : file_(path) {
   const SqlConnection empty(":memory:", SQLITE_OPEN_READWRITE);
   empty.execute(fmt::format("PRAGMA page_size={}; PRAGMA auto_vacuum=NONE", page_bytes));
   for (const Table* table : tables) {
@@ -49,7 +48,7 @@ void PageFile::add(Bytes& chunk_message) {
   const auto [info, pages] = parse_chunk(chunk_message);
   const auto page_count = static_cast<uint32_t>(pages.size() / page_bytes);
   PageNumber first = 0;
-  std::optional<uint64_t> flush_from;
+
   {
     const std::lock_guard lock(mutex_);
     first = allocate(page_count);
@@ -64,17 +63,12 @@ void PageFile::add(Bytes& chunk_message) {
       segment.leaves.shrink_to_fit();
       row_count_ += segment.leaves.back().last_row;
     }
-    // One stride behind, where other threads have finished writing.
-    if (size_bytes() >= flushed_bytes_ + 2 * writeback_stride_bytes) {
-      flush_from = std::exchange(flushed_bytes_, flushed_bytes_ + writeback_stride_bytes);
-    }
   }
   for (const uint32_t offset : info.pointer_offsets) put_u32(&pages[offset], get_u32(&pages[offset]) + first);
   file_.write_at(offset_of(first), {pages.data(), pages.size()});
-  if (flush_from) file_.start_writeback(*flush_from, writeback_stride_bytes);
 }
 
-void PageFile::write_interior(PageNumber page, std::span<const Child> children) const {
+void PageFile::write_interior(PageNumber page, std::span<const Child> children) {
   Page bytes{};
   size_t content_start = page_bytes;
   size_t cell_count = 0;
@@ -155,6 +149,7 @@ void PageFile::finish() {
   put_u32(&counts[4], write_freelist());
   put_u32(&counts[8], static_cast<uint32_t>(free_pages_.size()));
   file_.write_at(header_page_count_offset, {counts.data(), counts.size()});
+  file_.finish();
 }
 
 }  // namespace rankfold

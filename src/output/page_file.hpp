@@ -3,8 +3,8 @@
 #include <map>
 #include <mutex>
 
+#include "output/output_file.hpp"
 #include "output/segment.hpp"
-#include "support/os_file.hpp"
 
 namespace rankfold {
 
@@ -43,15 +43,15 @@ class PageFile {
 
   PageNumber allocate(uint32_t count);
   void link(PageNumber root, std::vector<Child> children);
-  void write_interior(PageNumber page, std::span<const Child> children) const;
+  void write_interior(PageNumber page, std::span<const Child> children);
   /// Returns the first trunk page, or 0.
   PageNumber write_freelist();
 
-  OsFile file_;
+  OutputFile file_;
   std::vector<PageNumber> roots_;
   std::mutex mutex_;
   PageNumber next_page_ = 1;
-  uint64_t flushed_bytes_ = 0;
+
   uint64_t row_count_ = 0;
   std::map<uint64_t, Segment> segments_;
   std::vector<PageNumber> free_pages_;

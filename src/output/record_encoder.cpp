@@ -6,6 +6,7 @@
 #include <stdexcept>
 
 #include "output/page_format.hpp"
+#include "support/short_text.hpp"
 #include "support/text.hpp"
 
 namespace rankfold {
@@ -29,8 +30,10 @@ char put_integer(char*& body, int64_t value) {
 }
 
 /// Every numeric affinity stores a whole number as an integer. REAL turns it back on reading.
-char put_real(char*& body, double value) {
-  if (std::abs(value) < 0x1p63) {
+char put_real(char*& body, double value, ColumnType type) {
+  // For REAL it only saves space, so a glance at the low bits may rule it out.
+  const bool may_be_whole = type != ColumnType::real || (std::bit_cast<uint64_t>(value) & 0xffffU) == 0;
+  if (may_be_whole && std::abs(value) < 0x1p63) {
     const auto whole = static_cast<int64_t>(value);
     if (static_cast<double>(whole) == value) return put_integer(body, whole);
   }
@@ -61,19 +64,21 @@ std::string_view RecordEncoder::encode(std::span<const Value> row) {
   char* type = types_.data();
   const Column* column = table_.columns.data();
   for (const Value& value : row) {
-    const bool wants_text = column++->type == ColumnType::text;
+    const ColumnType declared = column++->type;
+    const bool wants_text = declared == ColumnType::text;
     if (value.kind == Value::Kind::text) {
-      if (!wants_text && parse_real(value.text())) throw_misfit(table_);
+      if (!wants_text && parse_real(value.text())) [[unlikely]]
+        throw_misfit(table_);
       type = put_varint(type, first_text_type + 2 * uint64_t{value.text_size});
-      if (value.text_size > 0) std::memcpy(body, value.letters, value.text_size);
+      short_text::copy(body, value.text());
       body += value.text_size;
     } else if (value.kind == Value::Kind::null) {
       *type++ = null_type;
     } else if (wants_text) {
       throw_misfit(table_);
     } else {
-      *type++ =
-          value.kind == Value::Kind::real ? put_real(body, value.real) : put_integer(body, value.integer);
+      *type++ = value.kind == Value::Kind::real ? put_real(body, value.real, declared)
+                                                : put_integer(body, value.integer);
     }
   }
 
@@ -81,7 +86,7 @@ std::string_view RecordEncoder::encode(std::span<const Value> row) {
   const auto types_bytes = static_cast<size_t>(type - types_.data());
   const size_t header_bytes = types_bytes + varint_bytes(types_bytes + varint_bytes(types_bytes));
   char* const start = body_start - header_bytes;
-  std::memcpy(put_varint(start, header_bytes), types_.data(), types_bytes);
+  short_text::copy(put_varint(start, header_bytes), {types_.data(), types_bytes});
   return {start, static_cast<size_t>(body - start)};
 }
 

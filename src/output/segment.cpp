@@ -39,8 +39,9 @@ class SegmentWriter final : public RowSink {
     content_start_ -= cell_bytes;
     char* leaf = pages_.data() + leaf_offset_;
     put_u16(leaf + leaf_header_bytes + 2 * cell_count_++, content_start_);
-    std::memcpy(put_varint(put_varint(leaf + content_start_, record.size()), rowid), record.data(),
-                local_bytes);
+    // GCC would expand memcpy to `rep movs`, which is slow to start for a hundred bytes.
+    std::memmove(put_varint(put_varint(leaf + content_start_, record.size()), rowid), record.data(),
+                 local_bytes);
     ++row_count_;
     if (overflows)
       spill(record.substr(local_bytes), leaf_offset_ + content_start_ + cell_bytes - pointer_bytes);

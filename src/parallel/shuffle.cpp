@@ -23,6 +23,7 @@ std::vector<std::vector<Placement>> place(const std::vector<KeySizes>& offers) {
     for (const auto& [key, size_bytes] : offer) totals[key] += size_bytes;
   }
   std::vector<uint64_t> weights;
+  weights.reserve(totals.size());
   for (auto& [key, total] : totals) weights.push_back(std::exchange(total, weights.size()));
   const auto& positions = totals;
 

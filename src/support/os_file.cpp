@@ -70,16 +70,6 @@ void OsFile::write_at(uint64_t offset, std::string_view bytes) const {
   }
 }
 
-void OsFile::resize(uint64_t size_bytes) const {
-  if (::ftruncate(descriptor_, static_cast<off_t>(size_bytes)) != 0) throw_errno("write", path_);
-}
-
-void OsFile::start_writeback(uint64_t offset, uint64_t size_bytes) const {
-  // Only a hint: any error comes back from sync().
-  ::sync_file_range(descriptor_, static_cast<off_t>(offset), static_cast<off_t>(size_bytes),
-                    SYNC_FILE_RANGE_WRITE);
-}
-
 void OsFile::sync() const {
   if (::fsync(descriptor_) != 0) throw_errno("write", path_);
 }

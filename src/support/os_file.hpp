@@ -29,9 +29,7 @@ class OsFile {
   /// Fills `target`, or less of it at the end of the file; returns the bytes read.
   [[nodiscard]] size_t read_at(uint64_t offset, std::span<char> target) const;
   void write_at(uint64_t offset, std::string_view bytes) const;
-  void resize(uint64_t size_bytes) const;
-  /// Lets the disk work while we compute, so that sync() has little left to do.
-  void start_writeback(uint64_t offset, uint64_t size_bytes) const;
+
   void sync() const;
 
  private:

@@ -128,8 +128,9 @@ class Player {
     const std::vector<Rank> ranks = members.to_vector();
     double end_us = 0;
     if (instruction.kind == Kind::await_background) {
-      for (size_t queued = 0; queued < ranks_[rank].background.size(); ++queued) {
-        end_us = complete(members, end_us, [&](Rank member) { return ranks_[member].background[queued]; });
+      // The members run one program, so they have queued the same events.
+      for (const size_t queued : ranks_[rank].background) {
+        end_us = complete(members, end_us, [&](Rank /*member*/) { return queued; });
       }
       for (const Rank member : ranks) ranks_[member].background.clear();
     } else {

@@ -32,7 +32,7 @@ Text rank_in_database(std::string_view name) {
 
 Text rank_in_info(std::string_view name) { return rank_in(name, "profiler_info", ".json"); }
 
-bool wants_file(std::string_view full_name) {
+bool wants_framework_file(std::string_view full_name) {
   const std::string_view name = without_companion_suffix(full_name);
   return std::find(row_files.begin(), row_files.end(), name) != row_files.end() ||
          name == "profiler_metadata.json" || rank_in_database(name) || rank_in_info(name);
@@ -40,7 +40,7 @@ bool wants_file(std::string_view full_name) {
 
 bool is_raw_data(std::string_view folder) { return folder.starts_with("PROF_") || folder == "FRAMEWORK"; }
 
-RowFiles row_files_of(const Listing& contents, bool is_mindspore) {
+RowFiles framework_row_files(const Listing& contents, bool is_mindspore) {
   RowFiles files(contents, is_mindspore ? "communication_analyzer.db" : "analysis.db");
   files.analyzer_has_steps = !is_mindspore;
   files.step_text_name = "step_trace_time.csv";
@@ -73,7 +73,7 @@ void add_device_folders(Folder& folder, Source& source) {
   }
 }
 
-void claim(Folder& folder, Claims& claims) {
+void claim_framework(Folder& folder, Claims& claims) {
   const Listing& listing = folder.list();
   const bool has_output = listing.folders.contains(output_folder);
   // Without that folder the capture was flattened by hand, or was never analysed.
@@ -97,7 +97,7 @@ void claim(Folder& folder, Claims& claims) {
     std::erase_if(claims.folders_to_visit, is_raw_data);
   }
   if (is_mindspore(source)) add_device_folders(folder, source);
-  source.weight_bytes = row_files_of(source.contents, is_mindspore(source)).weight_bytes();
+  source.weight_bytes = framework_row_files(source.contents, is_mindspore(source)).weight_bytes();
   for (const auto& [name, file] : source.contents.files) {
     if (name.starts_with(mindspore_database)) source.weight_bytes += file.size_bytes;
   }
@@ -122,11 +122,11 @@ std::optional<DatabaseFiles> choose_database(const Listing& contents, Capture& c
   return find_database(contents, names.front());
 }
 
-Captures open(const Source& source) {
+Captures open_framework(const Source& source) {
   const Listing& contents = source.contents;
   const bool mindspore = is_mindspore(source);
   auto capture = std::make_unique<AscendCapture>(source, mindspore ? "MindSpore" : "PyTorch",
-                                                 row_files_of(contents, mindspore));
+                                                 framework_row_files(contents, mindspore));
   capture->profile.richness = 2;
   if (const auto folder = find_file(contents, output_folder)) {
     capture->identity_issues.push_back(InputError(folder->damage).as_issue("folder", folder->path));
@@ -155,7 +155,7 @@ Captures open(const Source& source) {
 }  // namespace
 
 const Format framework_format{"ascend-framework",
-                              "PyTorch and MindSpore: a folder that holds ASCEND_PROFILER_OUTPUT", wants_file,
-                              claim, open};
+                              "PyTorch and MindSpore: a folder that holds ASCEND_PROFILER_OUTPUT",
+                              wants_framework_file, claim_framework, open_framework};
 
 }  // namespace rankfold::ascend

@@ -8,7 +8,7 @@ namespace rankfold::ascend {
 namespace {
 
 /// The rank of msmonitor_<pid>_<timestamp>_<rank>.db.
-Text rank_in(std::string_view name) {
+Text rank_in_monitor_name(std::string_view name) {
   const Text middle = between(name, "msmonitor_", ".db");
   if (!middle) return std::nullopt;
   const auto words = split(*middle, '_');
@@ -17,13 +17,15 @@ Text rank_in(std::string_view name) {
   return has_form ? Text(words[2]) : Text();
 }
 
-bool wants_file(std::string_view name) { return rank_in(without_companion_suffix(name)).has_value(); }
+bool wants_msmonitor_file(std::string_view name) {
+  return rank_in_monitor_name(without_companion_suffix(name)).has_value();
+}
 
-void claim(Folder& folder, Claims& claims) {
+void claim_msmonitor(Folder& folder, Claims& claims) {
   const auto& files = folder.list().files;
   for (auto entry = files.begin(); entry != files.end(); ++entry) {
     const auto& [name, file] = *entry;
-    if (!rank_in(name)) continue;
+    if (!rank_in_monitor_name(name)) continue;
     Source source{std::string(msmonitor_format.name), file.path, {}, file.size_bytes};
     for (auto same = entry; same != files.end() && same->first.starts_with(name); ++same) {
       source.contents.files.insert(*same);
@@ -32,17 +34,17 @@ void claim(Folder& folder, Claims& claims) {
   }
 }
 
-Captures open(const Source& source) {
+Captures open_msmonitor(const Source& source) {
   const std::string name(base_name(source.path));
   auto capture = std::make_unique<AscendCapture>(source, "msMonitor", RowFiles({}, ""));
-  take_rank(rank_in(name).value_or(""), source.path, *capture);
+  take_rank(rank_in_monitor_name(name).value_or(""), source.path, *capture);
   capture->files.timeline = capture->identify_from(find_database(source.contents, name));
   return AscendCapture::finished(std::move(capture));
 }
 
 }  // namespace
 
-const Format msmonitor_format{"msmonitor", "msMonitor: msmonitor_<pid>_<timestamp>_<rank>.db", wants_file,
-                              claim, open};
+const Format msmonitor_format{"msmonitor", "msMonitor: msmonitor_<pid>_<timestamp>_<rank>.db",
+                              wants_msmonitor_file, claim_msmonitor, open_msmonitor};
 
 }  // namespace rankfold::ascend

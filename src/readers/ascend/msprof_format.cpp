@@ -23,7 +23,7 @@ Text stamp_in(std::string_view name, std::string_view extension) {
 
 bool is_info(std::string_view name) { return all_digits(between(name, "info.json.", "").value_or("")); }
 
-bool wants_file(std::string_view name) {
+bool wants_msprof_file(std::string_view name) {
   if (is_info(name)) return true;
   return name.starts_with("msprof_") &&
          (stamp_in(without_companion_suffix(name), ".db") || stamp_in(name, ".json"));
@@ -39,7 +39,7 @@ std::vector<File> newest(const Listing& contents, std::string_view extension) {
   return exports.empty() ? std::vector<File>() : exports.rbegin()->second;
 }
 
-RowFiles row_files_of(const Listing& contents) {
+RowFiles msprof_row_files(const Listing& contents) {
   RowFiles files(contents, "communication_analyzer.db");
   files.step_text_name = "msprof_*.json";
   files.timeline_json = newest(contents, ".json");
@@ -48,7 +48,7 @@ RowFiles row_files_of(const Listing& contents) {
   return files;
 }
 
-void claim(Folder& folder, Claims& claims) {
+void claim_msprof(Folder& folder, Claims& claims) {
   const Listing& listing = folder.list();
   Source source{std::string(msprof_format.name), folder.path(), {.files = listing.files}};
   bool is_capture = listing.folders.contains(timeline_folder) || !newest(listing, ".db").empty();
@@ -71,12 +71,12 @@ void claim(Folder& folder, Claims& claims) {
     return device_of_folder(name) || name == "host" || name == "analyze" ||
            name.starts_with("mindstudio_profiler_");
   });
-  source.weight_bytes = row_files_of(source.contents).weight_bytes();
+  source.weight_bytes = msprof_row_files(source.contents).weight_bytes();
   claims.sources.push_back(std::move(source));
 }
 
-Captures open(const Source& source) {
-  auto capture = std::make_unique<AscendCapture>(source, "msprof", row_files_of(source.contents));
+Captures open_msprof(const Source& source) {
+  auto capture = std::make_unique<AscendCapture>(source, "msprof", msprof_row_files(source.contents));
   capture->profile.richness = 1;
   std::vector<int32_t>& devices = capture->profile.devices;
   for (const std::string& name : source.contents.folders)
@@ -102,6 +102,6 @@ Captures open(const Source& source) {
 
 const Format msprof_format{"msprof",
                            "msprof: a PROF_* folder that holds msprof_<timestamp>.db or device_N/info.json.N",
-                           wants_file, claim, open};
+                           wants_msprof_file, claim_msprof, open_msprof};
 
 }  // namespace rankfold::ascend

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <atomic>
+#include <future>
+#include <mutex>
+
+#include "support/os_file.hpp"
+
+namespace rankfold {
+
+/// A large new file. It is synced in the background while it is written, so that the disk works as
+/// we compute and the last sync has little left to do.
+class OutputFile {
+ public:
+  /// `path` must not exist.
+  explicit OutputFile(const std::string& path);
+
+  /// Thread-safe.
+  void write_at(uint64_t offset, std::string_view bytes);
+  void append(std::string_view bytes) { write_at(written_bytes_, bytes); }
+  [[nodiscard]] size_t read_at(uint64_t offset, std::span<char> target) const {
+    return file_.read_at(offset, target);
+  }
+  /// Throws if a background sync has failed, which the system reports only once.
+  void finish();
+
+ private:
+  OsFile file_;
+  std::atomic<uint64_t> written_bytes_ = 0;
+  std::mutex mutex_;
+  uint64_t synced_bytes_ = 0;
+  std::future<void> sync_;
+};
+
+}  // namespace rankfold

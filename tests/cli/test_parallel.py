@@ -1,0 +1,71 @@
+"""Real mpirun: the result does not depend on who computes it."""
+import os
+import subprocess
+
+import pytest
+
+from captures import TIME, write_all
+from harness import MPIRUN, PROGRAM, environment, merge, run, snapshot, synth
+
+
+@pytest.fixture(scope="module")
+def damaged_job(tmp_path_factory):
+    job = synth(tmp_path_factory.mktemp("job"), "--tp", 2, "--pp", 3, "--dp", 4, "--form", "both", "--microbatches", 8,
+                "--fault", "slow_compute:5:1.5", "--clock-offset-ms", 900)
+    databases = sorted(job.glob("*/*/analysis.db"))
+    os.truncate(databases[3], 50_000)
+    databases[9].unlink()
+    result = merge(job, tmp_path_factory.mktemp("out"), "--threads", 1, "--export_type", "text", mode=None)
+    return job, result
+
+
+@pytest.mark.parametrize("processes, threads", [(None, 2), (None, 5), (1, 1), (2, 1), (3, 2), (7, 1)])
+def test_tables_and_files_are_identical(damaged_job, tmp_path, processes, threads):
+    job, alone = damaged_job
+    result = merge(job, tmp_path, "--threads", threads, "--export_type", "text", processes=processes, mode=None)
+    assert result.dump() == alone.dump()
+    assert result.info("provenance.processes") == str(processes or 1)
+    text_files = [{name: data for name, data in snapshot(folder).items() if name.endswith((".json", ".csv"))}
+                  for folder in (result.folder, alone.folder)]
+    assert len(text_files[0]) == 4 and text_files[0] == text_files[1]
+    assert result.stderr.count("Unreadable CommAnalyzerTime") == 1
+
+
+def test_more_processes_than_profiles(ranks, merge):
+    write_all(ranks)
+    assert merge(processes=5, mode=None).dump() == merge(mode=None).dump()
+
+
+def test_rows_are_stored_as_pages_by_rank(ranks, merge):
+    write_all(ranks)
+    assert merge(processes=2).rows(f"SELECT DISTINCT rowid >> 32, rank_id FROM {TIME}") == [(0, 0), (1, 1), (2, 2)]
+
+
+def test_each_status_passes_through_mpirun_with_one_message(ranks, job, merge):
+    job.mkdir()
+    assert merge(processes=3, status=1).stderr.count("no usable profile") == 1
+    assert merge(processes=3, status=2, mode="nonsense").stderr.count("no mode 'nonsense'") == 1
+    assert run("merge", "--nonsense", processes=3, status=2).stderr.count("--help") == 1
+    write_all(ranks[:2])
+    assert merge("--strict", processes=3, status=3).ranks_in(TIME) == [0, 1]
+
+
+def test_without_a_launcher_mpi_is_not_started(ranks, merge):
+    write_all(ranks)
+    # MPI_Init would fail on this component; a batch script's variables do not make a launcher.
+    assert merge(OMPI_MCA_pml="nonsense", SLURM_PROCID=0, SLURM_NTASKS=8).info("provenance.processes") == "1"
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
+def test_threads_follow_the_mask_and_idle_cores_are_mentioned(ranks, job, tmp_path):
+    write_all(ranks)
+    cpus = len(os.sched_getaffinity(0))
+
+    def launch(*options):
+        done = subprocess.run([*MPIRUN, *options, PROGRAM, "-d", job, "-o", tmp_path], capture_output=True, text=True,
+                              env=environment(uses_mpi=True), check=True)
+        return done.stdout, done.stderr.count("idle")
+    assert launch("-np", "1", "--bind-to", "hwthread")[1] == 1
+    assert f"x {cpus} threads" in launch("-np", "1", "--bind-to", "none")[0]
+    shared, mentions = launch("-np", "2", "--bind-to", "none")
+    assert f"x {cpus // 2} thread" in shared and mentions == 0

@@ -1,0 +1,32 @@
+"""Runs benchmarks, and exits 1 if one misses its target."""
+import argparse
+import pathlib
+import sys
+
+import agreement
+import merging
+from measure import PROGRAM, Bench
+
+BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (
+    merging.reference, merging.scale, merging.text, merging.archives, merging.strays, agreement.agreement)}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(
+        prog="tools/bench.sh", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter,
+        epilog="\n".join(f"{name:<12}{benchmark.__doc__}" for name, benchmark in BENCHMARKS.items()))
+    parser.add_argument("names", nargs="*", metavar="BENCHMARK", default="reference", choices=BENCHMARKS)
+    parser.add_argument("--peer", metavar="COMMAND", help="runs msprof-analyze, as in 'msprof-analyze cluster'")
+    parser.add_argument("--work", type=pathlib.Path, default=PROGRAM.parent / "bench", help="keeps the simulated jobs")
+    parser.add_argument("--repeats", type=int, default=5)
+    arguments = parser.parse_args()
+    arguments.work.mkdir(parents=True, exist_ok=True)
+    bench = Bench(arguments.work.resolve(), arguments.peer, arguments.repeats)
+    for name in [arguments.names] if isinstance(arguments.names, str) else arguments.names:
+        print(BENCHMARKS[name].__doc__, flush=True)
+        BENCHMARKS[name](bench)
+    return 1 if bench.misses else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

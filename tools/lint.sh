@@ -1,0 +1,19 @@
+#!/usr/bin/env bash
+# Runs every linter and type checker. clang-tidy skips what has not changed since it last passed.
+set -euo pipefail
+# shellcheck source=tools/common.sh
+source "$(dirname "$0")/common.sh"
+cd "$root"
+
+install_packages git clang-format clang-tidy shellcheck flake8 mypy libgtest-dev
+files() { git ls-files -z --cached --others --exclude-standard -- "$@"; }
+
+files '*.cpp' '*.hpp' | xargs -0 clang-format --dry-run --Werror
+files '*.sh' '*.sbatch' .ci/run | xargs -0 shellcheck --external-sources
+files '*.py' | xargs -0 /usr/bin/flake8 --max-line-length 130
+files 'tools/*.py' | xargs -0 /usr/bin/mypy --strict --cache-dir build-lint/mypy
+python3 tools/check_layers.py
+
+configure build-lint -DCMAKE_BUILD_TYPE=Debug
+python3 tools/tidy.py build-lint
+echo "lint: clean"
