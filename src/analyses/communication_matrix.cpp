@@ -18,7 +18,7 @@ constexpr std::array link_names{&Link::step, &Link::name, &Link::group, &Link::t
 /// One rank's links in one group.
 struct RankLinks {
   std::string path;
-  std::vector<OwnedText> names;
+  PackedNames names;
   std::vector<Link> links;
 
   static auto fields(auto& self) { return std::tie(self.path, self.names, self.links); }
@@ -35,14 +35,14 @@ class LinkScan final : public RankScan {
   void discard(Stream /*links*/) override { by_group_.clear(); }
 
   void finish() override {
+    NamePacker packer(rank_.symbols);
     for (auto& [group, links] : by_group_) {
-      NamePacker packer(rank_.symbols);
       for (Link& link : links) {
         for (const auto name : link_names) packer.pack(link.*name);
       }
       const Text group_name = rank_.symbols[group];
       shuffle_.add(group_name ? "=" + std::string(*group_name) : "", rank_.rank,
-                   pack(RankLinks{rank_.profile.path, packer.names(), std::move(links)}));
+                   pack(RankLinks{rank_.profile.path, packer.take(), std::move(links)}));
     }
   }
 

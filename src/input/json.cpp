@@ -28,6 +28,14 @@ T checked(simdjson::simdjson_result<T> result) {
   return std::move(result).value_unsafe();
 }
 
+/// Few keys have escapes, and the rest need no copy.
+std::string_view key_of(ondemand::field& field) {
+  const char* const letters = field.key().raw();
+  const std::string_view before_value(letters, field.value().raw_json_token().data());
+  const std::string_view key = before_value.substr(0, before_value.rfind('"'));
+  return key.find('\\') == std::string_view::npos ? key : checked(field.unescaped_key());
+}
+
 /// A thread's parser and buffer, lent to one document at a time. Fresh memory costs more than
 /// parsing does, so they are kept, unless an unusually large document grew them.
 class Workspace {
@@ -106,7 +114,7 @@ void Json::for_each_field(FunctionRef<void(std::string_view, Json&)> visit) {
   enter();
   for (auto entry : checked(cursor_.value.get_object())) {
     ondemand::field field = checked(std::move(entry));
-    const std::string_view key = checked(field.unescaped_key());
+    const std::string_view key = key_of(field);
     Cursor cursor{field.value()};
     Json value(cursor, depth_ + 1);
     visit(key, value);

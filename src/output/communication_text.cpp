@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <future>
 #include <mutex>
 
 #include "model/name_packer.hpp"
@@ -54,7 +55,7 @@ double cell(const SqlRow& row, int column) { return row.is_null(column) ? unknow
 
 /// One rank's rows in one section.
 struct Part {
-  std::vector<OwnedText> names;
+  PackedNames names;
   std::vector<Operation> operations;
   std::vector<Transfer> transfers;
 
@@ -106,22 +107,32 @@ class SectionRows {
     std::erase_if(by_name_, [](const std::vector<Entry>& entries) { return entries.empty(); });
   }
 
-  [[nodiscard]] size_t operation_count() const { return by_name_.size(); }
-  [[nodiscard]] size_t rank_count() const { return parts_.size(); }
+  /// One of `slice_count` equal shares of the operations, after `out`.
+  [[nodiscard]] std::string format(std::string out, size_t slice, size_t slice_count) const {
+    constexpr size_t usual_entry_bytes = 1200;
+    const size_t first = by_name_.size() * slice / slice_count;
+    const size_t end = by_name_.size() * (slice + 1) / slice_count;
+    out.reserve((end - first) * parts_.size() * usual_entry_bytes);
+    for (size_t operation = first; operation < end; ++operation) {
+      if (operation > 0) out += ',';
+      append(out, operation);
+    }
+    return out;
+  }
 
+ private:
   void append(std::string& out, size_t operation) const {
     const std::vector<Entry>& entries = by_name_[operation];
-    const Text name = symbols_[entries.front().operation.name];
+    const Text name = (*symbols_)[entries.front().operation.name];
     out += profiler_json::operation_key(name, section_.group);
     for (const Entry& entry : entries) {
       out.append(&entry == entries.data() ? "{\"" : ",\"").append(std::to_string(entry.rank)).append("\":");
-      profiler_json::append_operation(out, entry.operation, entry.transfers, symbols_,
+      profiler_json::append_operation(out, entry.operation, entry.transfers, *symbols_,
                                       name == total_operation_name);
     }
     out += '}';
   }
 
- private:
   struct Entry {
     Rank rank;
     Operation operation;
@@ -129,8 +140,8 @@ class SectionRows {
   };
 
   void add(Rank rank, Part& part) {
-    const std::vector<Symbol> interned = intern_all(std::exchange(part.names, {}), symbols_);
-    by_name_.resize(symbols_.size());
+    const std::vector<Symbol> interned = intern_all(std::exchange(part.names, {}), *symbols_);
+    by_name_.resize(symbols_->size());
     const auto entry_for = [&](Operation operation) -> Entry& {
       std::vector<Entry>& entries = by_name_[operation.name];
       // A JSON object holds a name once: of a rank's namesakes, the first stands.
@@ -155,7 +166,7 @@ class SectionRows {
   }
 
   const Section& section_;
-  Symbols symbols_;
+  std::unique_ptr<Symbols> symbols_ = std::make_unique<Symbols>();
   std::vector<Part> parts_;
   std::vector<std::vector<Entry>> by_name_;
 };
@@ -170,14 +181,15 @@ StoredSections store_by_section(const std::string& database_path, const RankSet&
   workers.for_each(static_cast<size_t>(ranks.size()), [&](size_t position) {
     const Rank rank = ranks.at(static_cast<int32_t>(position));
     Symbols symbols;
-    for (auto& [step_and_group, part] : read_parts(open_finished(database_path), rank, symbols)) {
-      NamePacker packer(symbols);
+    Parts parts = read_parts(open_finished(database_path), rank, symbols);
+    NamePacker packer(symbols);
+    for (auto& [step_and_group, part] : parts) {
       for (Operation& operation : part.operations) packer.pack(operation.name);
       for (Transfer& transfer : part.transfers) {
         packer.pack(transfer.name);
         packer.pack(transfer.transport);
       }
-      part.names = packer.names();
+      part.names = packer.take();
       Blob blob = spool.store(pack(part));
       const std::lock_guard lock(mutex);
       sections[{keys, symbols[step_and_group.first], symbols[step_and_group.second]}].emplace(
@@ -221,39 +233,38 @@ std::string matrix_entries(const std::string& database_path, const Section& sect
 }  // namespace
 
 SqlConnection open_finished(const std::string& database_path) {
-  return {database_path, SQLITE_OPEN_READONLY, "unix-none"};
+  SqlConnection database(database_path, SQLITE_OPEN_READONLY, "unix-none");
+  database.execute("PRAGMA cache_size=32");
+  return database;
 }
 
 void write_communication_json(const std::string& database_path, const RankSet& ranks, const GroupKeys& keys,
                               const Workers& workers, const std::string& path) {
-  constexpr size_t entries_per_job = 512;
+  constexpr size_t stored_bytes_per_job = size_t{256} << 10;
   StoredSections sections = store_by_section(database_path, ranks, keys, workers);
   auto section = sections.begin();
-  std::shared_ptr<const SectionRows> rows;
-  size_t next_operation = 0;
+  std::shared_future<SectionRows> rows;  // Turned by the first of the section's jobs.
+  size_t slice = 0;
+  size_t slice_count = 0;
   Nesting nesting;
   OutputFile file(path);
   workers.in_order(
       [&]() -> Workers::TextJob {
-        if (rows && next_operation == rows->operation_count()) {
-          rows = nullptr;
-          ++section;
+        std::string opening;
+        if (slice == slice_count) {
+          if (section == sections.end()) return nullptr;
+          auto& [place, stored] = *section++;
+          size_t stored_bytes = 0;
+          for (const auto& [rank, blob] : stored) stored_bytes += blob.size();
+          slice = 0;
+          slice_count = 1 + stored_bytes / stored_bytes_per_job;
+          opening = nesting.before_entry_of(place);
+          rows = std::async(std::launch::deferred, [&place = place, &stored = stored] {
+            return SectionRows(place, std::exchange(stored, {}));
+          });
         }
-        if (section == sections.end()) return nullptr;
-        if (!rows) {
-          rows = std::make_shared<SectionRows>(section->first, std::exchange(section->second, {}));
-          next_operation = 0;
-        }
-        const size_t first = next_operation;
-        next_operation = std::min(rows->operation_count(), first + 1 + entries_per_job / rows->rank_count());
-        return [rows, first, end = next_operation, opening = nesting.before_entry_of(section->first)] {
-          std::string out = opening;
-          out.reserve((end - first) * rows->rank_count() * 1200);
-          for (size_t operation = first; operation < end; ++operation) {
-            if (operation > first) out += ',';
-            rows->append(out, operation);
-          }
-          return out;
+        return [rows, own = slice++, slice_count, opening] {
+          return rows.get().format(opening, own, slice_count);
         };
       },
       [&](const std::string& text) { file.append(text); });

@@ -16,7 +16,12 @@ void OutputFile::write_at(uint64_t offset, std::string_view bytes) {
   if (sync_.valid() && sync_.wait_for(std::chrono::seconds(0)) != std::future_status::ready) return;
   finish();
   synced_bytes_ = written_bytes_;
-  sync_ = std::async(std::launch::async, [this] { file_.sync(); });
+  sync_ = std::async(std::launch::async, [this] {
+    file_.sync();
+    // A huge result would push the input that is still to be read out of the page cache.
+    constexpr off_t cached_bytes = off_t{256} << 20;
+    ::posix_fadvise(file_.descriptor(), cached_bytes, 0, POSIX_FADV_DONTNEED);
+  });
 }
 
 void OutputFile::finish() {

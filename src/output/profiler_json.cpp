@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <charconv>
 
 #include "support/text.hpp"
@@ -19,15 +20,23 @@ void append_field(std::string& out, std::string_view opening, double number) {
 }
 
 /// As Python prints a float, since readers look these keys up as text.
-std::string package_key(double size_mb) {
-  std::string key = fmt::format("{}", size_mb);
-  return all_digits(key) ? key + ".0" : key;
+const std::string& package_key(double size_mb) {
+  thread_local std::pair<double, std::string> last{unknown, ""};
+  if (last.first != size_mb) {
+    last = {size_mb, fmt::format("{}", size_mb)};
+    if (all_digits(last.second)) last.second += ".0";
+  }
+  return last.second;
 }
 
 /// Readers expect the usual transports even where an operation did not use them.
 void append_transport(std::string& out, std::span<const Transfer> rows, bool is_total) {
-  const Transfer unused{.size_mb = 0, .transit_ms = 0, .bandwidth_gb_per_s = 0, .large_packet_ratio = 0};
-  const Transfer& first = rows.empty() ? unused : rows.front();
+  if (rows.empty()) {
+    out += R"x({"Transit Size(MB)":0,"Transit Time(ms)":0,"Bandwidth(GB/s)":0,)x";
+    out += is_total ? R"("Size Distribution":{}})" : R"("Large Packet Ratio":0,"Size Distribution":{}})";
+    return;
+  }
+  const Transfer& first = rows.front();
   append_field(out, R"x({"Transit Size(MB)":)x", first.size_mb);
   append_field(out, R"x(,"Transit Time(ms)":)x", first.transit_ms);
   append_field(out, R"x(,"Bandwidth(GB/s)":)x", first.bandwidth_gb_per_s);
@@ -52,8 +61,20 @@ void append_number(std::string& out, double number) {
   } else if (!std::isfinite(number)) {
     out += "null";
   } else {
-    std::array<char, 32> digits;
-    out.append(digits.data(), std::to_chars(digits.begin(), digits.end(), number).ptr);
+    // Sizes and times repeat from transport to transport, and finding the shortest digits is slow.
+    struct Printed {
+      double number = 0;
+      size_t size = 0;
+      std::array<char, 32> digits{};
+    };
+    thread_local std::array<Printed, 64> recent;
+    Printed& printed = recent[std::bit_cast<uint64_t>(number) * 0x9e3779b97f4a7c15 >> 58U];
+    if (printed.number != number) {
+      printed.number = number;
+      printed.size = static_cast<size_t>(
+          std::to_chars(printed.digits.begin(), printed.digits.end(), number).ptr - printed.digits.data());
+    }
+    out.append(printed.digits.data(), printed.size);
   }
 }
 

@@ -15,7 +15,9 @@ namespace {
 using namespace pages;
 
 enum SerialType : char { null_type = 0, real_type = 7, zero_type = 8 };
-constexpr uint64_t first_text_type = 13;
+constexpr uint32_t longest_short_text = 57;  // Whose serial type takes one byte.
+
+uint64_t text_type_of(const Value& value) { return 13 + 2 * uint64_t{value.text_size}; }
 
 /// Writes eight bytes, and advances by as many as the value needs.
 char put_integer(char*& body, int64_t value) {
@@ -48,20 +50,23 @@ char put_real(char*& body, double value, ColumnType type) {
 
 }  // namespace
 
-RecordEncoder::RecordEncoder(const Table& table)
-    : table_(table),
-      header_room_bytes_((table.columns.size() + 1) * longest_varint_bytes),
-      types_(header_room_bytes_) {}
-
 std::string_view RecordEncoder::encode(std::span<const Value> row) {
   if (row.size() != table_.columns.size()) throw_misfit(table_);
-  size_t most_bytes = header_room_bytes_;
-  for (const Value& value : row) most_bytes += value.text_size + sizeof(uint64_t);
+  size_t text_bytes = 0;
+  size_t types_bytes = row.size();
+  for (const Value& value : row) {
+    text_bytes += value.text_size;
+    if (value.text_size > longest_short_text) [[unlikely]]
+      types_bytes += varint_bytes(text_type_of(value)) - 1;
+  }
+  // The header's size counts the varint that states it.
+  const size_t header_bytes = types_bytes + varint_bytes(types_bytes + varint_bytes(types_bytes));
+  const size_t most_bytes = header_bytes + text_bytes + row.size() * sizeof(uint64_t);
   if (record_.size() < most_bytes) record_.resize(most_bytes);
 
-  char* const body_start = record_.data() + header_room_bytes_;
-  char* body = body_start;
-  char* type = types_.data();
+  char* const start = record_.data();
+  char* type = put_varint(start, header_bytes);
+  char* body = start + header_bytes;
   const Column* column = table_.columns.data();
   for (const Value& value : row) {
     const ColumnType declared = column++->type;
@@ -69,7 +74,7 @@ std::string_view RecordEncoder::encode(std::span<const Value> row) {
     if (value.kind == Value::Kind::text) {
       if (!wants_text && parse_real(value.text())) [[unlikely]]
         throw_misfit(table_);
-      type = put_varint(type, first_text_type + 2 * uint64_t{value.text_size});
+      type = put_varint(type, text_type_of(value));
       short_text::copy(body, value.text());
       body += value.text_size;
     } else if (value.kind == Value::Kind::null) {
@@ -81,12 +86,6 @@ std::string_view RecordEncoder::encode(std::span<const Value> row) {
                                                 : put_integer(body, value.integer);
     }
   }
-
-  // The header's size counts the varint that states it.
-  const auto types_bytes = static_cast<size_t>(type - types_.data());
-  const size_t header_bytes = types_bytes + varint_bytes(types_bytes + varint_bytes(types_bytes));
-  char* const start = body_start - header_bytes;
-  short_text::copy(put_varint(start, header_bytes), {types_.data(), types_bytes});
   return {start, static_cast<size_t>(body - start)};
 }
 

@@ -21,7 +21,7 @@ void copy_ends(char* target, std::string_view text) {
   std::memcpy(target + text.size() - word_bytes, text.data() + text.size() - word_bytes, word_bytes);
 }
 
-inline void copy(char* target, std::string_view text) {
+[[gnu::always_inline]] inline void copy(char* target, std::string_view text) {
   if (text.size() < 4 || text.size() > 32) {
     text.copy(target, text.size());
   } else if (text.size() >= 16) {
@@ -33,7 +33,7 @@ inline void copy(char* target, std::string_view text) {
   }
 }
 
-inline bool equal(std::string_view left, std::string_view right) {
+[[gnu::always_inline]] inline bool equal(std::string_view left, std::string_view right) {
   const size_t size = left.size();
   if (size != right.size()) return false;
   if (size < 4) return left == right;

@@ -33,10 +33,9 @@ std::string lower_case(std::string_view text) {
   return result;
 }
 
-bool equal_ignoring_case(std::string_view left, std::string_view right) {
-  return left.size() == right.size() &&
-         (left == right || std::equal(left.begin(), left.end(), right.begin(),
-                                      [](char a, char b) { return lower(a) == lower(b); }));
+bool equal_letters_ignoring_case(std::string_view left, std::string_view right) {
+  return std::equal(left.begin(), left.end(), right.begin(), right.end(),
+                    [](char a, char b) { return lower(a) == lower(b); });
 }
 
 std::string_view trimmed(std::string_view text) {

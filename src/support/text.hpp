@@ -6,10 +6,16 @@
 #include <string_view>
 #include <vector>
 
+#include "support/short_text.hpp"
+
 namespace rankfold {
 
 std::string lower_case(std::string_view text);
-bool equal_ignoring_case(std::string_view left, std::string_view right);
+bool equal_letters_ignoring_case(std::string_view left, std::string_view right);
+inline bool equal_ignoring_case(std::string_view left, std::string_view right) {
+  return left.size() == right.size() &&
+         (short_text::equal(left, right) || equal_letters_ignoring_case(left, right));
+}
 std::string_view trimmed(std::string_view text);
 std::vector<std::string_view> split(std::string_view text, char separator);
 std::string join(const std::vector<std::string>& parts, std::string_view separator);

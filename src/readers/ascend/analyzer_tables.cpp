@@ -15,11 +15,11 @@ class Cells {
       : row_(row), columns_(columns), target_(target) {}
 
   /// `symbol` comes in as the previous row's, which is most often right.
-  void name(Symbol& symbol) {
+  [[gnu::always_inline]] void name(Symbol& symbol) {
     const Text text = row_.text(next_++);
     symbol = text ? target_.symbols.intern_after(symbol, *text) : no_symbol;
   }
-  double number() {
+  [[gnu::always_inline]] double number() {
     const int column = next_++;
     return number_in(row_, column, columns_[static_cast<size_t>(column)], target_.bad);
   }
