@@ -17,6 +17,7 @@ const std::vector<Registration> registrations{
     {make_communication_time, {"all", "communication_time"}},
     {make_communication_bandwidth, {"all", "communication_time"}},
     {make_communication_matrix, {"all", "communication_matrix"}},
+    {make_diagnosis, {"diagnose"}},
 };
 
 }  // namespace
@@ -29,7 +30,13 @@ std::vector<std::string> mode_names() {
   return names;
 }
 
-std::vector<std::string> default_modes() { return {"all"}; }
+std::vector<std::string> default_modes() { return {"all", "diagnose"}; }
+
+bool only_adds(const std::vector<std::string>& modes) {
+  return std::none_of(modes.begin(), modes.end(), [](const std::string& mode) {
+    return mode == "all" || mode == "communication_time" || mode == "communication_matrix";
+  });
+}
 
 std::vector<std::unique_ptr<Analysis>> make_analyses(const std::vector<std::string>& modes,
                                                      const RunContext& run) {

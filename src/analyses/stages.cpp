@@ -7,16 +7,15 @@
 
 namespace rankfold {
 
-std::vector<RankSet> find_stages(const std::vector<UsedGroup>& groups) {
+std::vector<RankSet> find_stages(const std::vector<UsedGroup>& groups, PipelineGroups trusted) {
   size_t rank_count = 0;
   for (const UsedGroup& group : groups) rank_count = std::max<size_t>(rank_count, group.members.back() + 1);
 
   DisjointSets pipelines(rank_count);
   bool has_pipelines = false;
   for (const UsedGroup& group : groups) {
-    if (!group.is_point_to_point || group.declared == nullptr ||
-        !lower_case(group.declared->role).starts_with("pp"))
-      continue;
+    const bool is_declared = group.declared != nullptr && lower_case(group.declared->role).starts_with("pp");
+    if (!group.is_point_to_point || (!is_declared && trusted == PipelineGroups::declared_as_such)) continue;
     has_pipelines = true;
     for (const Rank rank : group.members.to_vector()) pipelines.join(rank, group.members.at(0));
   }

@@ -77,7 +77,7 @@ class StepTrace final : public Analysis {
 
  private:
   void add_stage_rows(RowSink& rows) const {
-    const std::vector<RankSet> stages = find_stages(run_.facts.groups);
+    const std::vector<RankSet> stages = find_stages(run_.facts.groups, PipelineGroups::declared_as_such);
     std::map<Rank, size_t> stage_of;
     for (size_t stage = 0; stage < stages.size(); ++stage) {
       for (const Rank rank : stages[stage].to_vector()) stage_of[rank] = stage;

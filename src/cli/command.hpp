@@ -18,6 +18,7 @@ struct Command {
 };
 
 Command add_merge(CLI::App& program);
+Command add_summary(CLI::App& program);
 Command add_synth(CLI::App& program);
 Command add_schema(CLI::App& program);
 

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "study/summary.hpp"
 #include "support/text.hpp"
 
 namespace rankfold::cli {
@@ -39,6 +40,7 @@ void print_result(const MergeResult& result) {
              counted(result.process_count, "process"), counted(result.thread_count, "thread"),
              counted(result.row_count, "row"), readable_size(result.database_bytes),
              printable(result.database_path));
+  fmt::print("\n{}", summary_text(summarise(StoredResult(result.database_path))));
 }
 
 void print_timings(const MergeResult& result, std::FILE* stream) {

@@ -20,7 +20,11 @@ struct File {
   std::string damage;                       // Why it cannot be read, if that is known already.
   std::optional<std::vector<Blob>> pieces;  // Of piece_bytes each. They stay in their process.
 
-  static auto fields(auto& self) { return std::tie(self.path, self.size_bytes, self.damage); }
+  int64_t modified_ns = 0;
+
+  static auto fields(auto& self) {
+    return std::tie(self.path, self.size_bytes, self.damage, self.modified_ns);
+  }
 };
 
 /// Read access to a File. A file that is damaged, empty or unreadable gives an InputError.

@@ -74,6 +74,8 @@ File disk_file(std::string path) {
     file.damage = "it is not a regular file";
   } else {
     file.size_bytes = static_cast<uint64_t>(status.st_size);
+    file.modified_ns =
+        status.st_mtim.tv_sec % (INT64_MAX / 1'000'000'000) * 1'000'000'000 + status.st_mtim.tv_nsec;
   }
   return file;
 }

@@ -16,6 +16,13 @@ std::string_view name_of(IssueCode code) {
   return names.at(static_cast<size_t>(code));
 }
 
+std::optional<IssueCode> issue_code_named(std::string_view name) {
+  for (int code = 0; code <= static_cast<int>(IssueCode::unmapped_link); ++code) {
+    if (name_of(static_cast<IssueCode>(code)) == name) return static_cast<IssueCode>(code);
+  }
+  return std::nullopt;
+}
+
 void consolidate(Issues& issues) {
   std::sort(issues.begin(), issues.end(),
             [](const Issue& a, const Issue& b) { return Issue::fields(a) < Issue::fields(b); });

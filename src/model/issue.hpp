@@ -27,6 +27,7 @@ enum class IssueCode : uint8_t {
 };
 
 std::string_view name_of(IssueCode code);
+std::optional<IssueCode> issue_code_named(std::string_view name);
 
 /// A warning means that the result lacks something it should hold; a notice does not.
 enum class Severity : uint8_t { warning, notice };

@@ -43,6 +43,7 @@ struct Host {
   std::string uid;
   OwnedText name;
 
+  [[nodiscard]] std::string label() const { return name.value_or(uid); }
   static auto fields(auto& self) { return std::tie(self.uid, self.name); }
 };
 

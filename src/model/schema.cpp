@@ -9,6 +9,7 @@ constexpr ColumnType numeric = ColumnType::numeric;
 constexpr ColumnType text = ColumnType::text;
 
 constexpr Column step_label{"step", text, "", "`step13`; `step` where the capture has no step markers"};
+constexpr Column step_number{"step", integer, "", "NULL where one window covers the whole capture"};
 constexpr Column rank_id{"rank_id", integer, "", "Global rank"};
 constexpr Column operation_name{"hccl_op_name", text, "", "The operation, or `Total Op Info`"};
 constexpr Column group_name{"group_name", text, "", "The group, as in `CommunicationGroupMapping`"};
@@ -126,10 +127,74 @@ const Table communication_matrix{
      {"transit_time", real, "ms", "Time taken"},
      {"bandwidth", real, "GB/s", "Their quotient; 0 where the time is 0"}}};
 
+const Table finding{"Finding",
+                    "Why the job is slow, by falling cost. See [the diagnosis](diagnosis.md).",
+                    {{"id", integer, "", "From 1"},
+                     {"kind", text, "",
+                      "`slow_compute`, `host_delay`, `slow_link`, `stage_imbalance` or `workload_imbalance`"},
+                     {"cost_us", real, "us", "What it adds to each step once the other findings are mended"},
+                     {"evidence", text, "", "One sentence, with hosts, devices and numbers"}}};
+
+const Table finding_rank{"FindingRank",
+                         "The ranks of each finding; `workload_imbalance` has none.",
+                         {{"finding_id", integer, "", "As in `Finding`"}, rank_id}};
+
+const Table rank_wait{
+    "RankWait",
+    "Waiting and its causes. Over the job, `caused_us` and `untraced_us` add up to `waited_us`. All three "
+    "are NULL where no operation of the rank was matched.",
+    {step_number,
+     rank_id,
+     {"waited_us", real, "us", "Time that this rank stood waiting for others"},
+     {"caused_us", real, "us", "Waiting on all ranks that goes back to this rank's own work"},
+     {"untraced_us", real, "us",
+      "Waiting whose trail ends in an unmatched operation or unrecorded wait of this rank; no fault of its "
+      "own"}}};
+
+const Table clock_offset{
+    "ClockOffset",
+    "Each rank's clock against that of the lowest rank with operations; NULL if no chain of meetings joins "
+    "them.",
+    {rank_id,
+     {"offset_us", real, "us", "This rank's clock minus the reference, at the reference's first operation"},
+     {"error_us", real, "us", "Estimated standard error"},
+     {"drift_ppm", real, "ppm", "How fast the offset grows; 0 if too little to tell"}}};
+
+const Table step_efficiency{
+    "StepEfficiency",
+    "The POP efficiencies of each step. With u a rank's computing time, T the step and Ti the step replayed "
+    "with free transfers:",
+    {step_number,
+     {"step_us", real, "us", "T: the step of the slowest rank"},
+     {"parallel_efficiency", real, "", "mean(u) / T"},
+     {"load_balance", real, "", "mean(u) / max(u)"},
+     {"communication_efficiency", real, "", "max(u) / T"},
+     {"serialisation_efficiency", real, "", "max(u) / Ti"},
+     {"transfer_efficiency", real, "", "Ti / T"},
+     {"replay_error", real, "", "The unchanged replay's step over the measured one, less 1"}}};
+
+const Table caveat{"Caveat",
+                   "What the diagnosis could not judge.",
+                   {{"code", text, "", "See [the diagnosis](diagnosis.md#what-it-cannot-judge)"},
+                    {"detail", text, "", "One sentence"}}};
+
 Tables all_tables() {
-  return {
-      &run_info,      &data_issue,      &host_info,          &rank_device_map,         &cluster_base_info,
-      &group_mapping, &step_trace_time, &communication_time, &communication_bandwidth, &communication_matrix};
+  return {&run_info,
+          &data_issue,
+          &host_info,
+          &rank_device_map,
+          &cluster_base_info,
+          &group_mapping,
+          &step_trace_time,
+          &communication_time,
+          &communication_bandwidth,
+          &communication_matrix,
+          &finding,
+          &finding_rank,
+          &rank_wait,
+          &clock_offset,
+          &step_efficiency,
+          &caveat};
 }
 
 }  // namespace rankfold::schema

@@ -18,6 +18,13 @@ extern const Table communication_time;
 extern const Table communication_bandwidth;
 extern const Table communication_matrix;
 
+extern const Table finding;
+extern const Table finding_rank;
+extern const Table rank_wait;
+extern const Table clock_offset;
+extern const Table step_efficiency;
+extern const Table caveat;
+
 /// Every table above, in the manual's order.
 Tables all_tables();
 

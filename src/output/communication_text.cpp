@@ -51,7 +51,7 @@ class Nesting {
   const Section* last_ = nullptr;
 };
 
-double cell(const SqlRow& row, int column) { return row.is_null(column) ? unknown : row.real(column); }
+double cell(const SqlRow& row, int column) { return row.real_or(column, unknown); }
 
 /// One rank's rows in one section.
 struct Part {

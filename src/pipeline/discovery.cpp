@@ -1,5 +1,7 @@
 #include "pipeline/discovery.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <filesystem>
 #include <numeric>
@@ -132,6 +134,15 @@ std::vector<Source> discover(const std::vector<std::string>& inputs, Communicato
   sorted.reserve(sources.size());
   for (auto& [key, source] : sources) sorted.push_back(std::move(source));
   return sorted;
+}
+
+std::string fingerprint_of(const std::vector<Source>& sources) {
+  uint64_t fnv1a = 0xcbf29ce484222325;
+  for (const Source& source : sources) {
+    for (const char byte : pack(source.contents.files))
+      fnv1a = (fnv1a ^ static_cast<uint8_t>(byte)) * 0x100000001b3;
+  }
+  return fmt::format("{:016x}", fnv1a);
 }
 
 std::vector<Source> assign(std::vector<Source> sources, Communicator& processes) {

@@ -12,6 +12,9 @@ namespace rankfold {
 std::vector<Source> discover(const std::vector<std::string>& inputs, Communicator& processes,
                              const Workers& workers, Collector<Issue>& issues);
 
+/// Changes if any file of any source is added, removed, resized or rewritten.
+std::string fingerprint_of(const std::vector<Source>& sources);
+
 /// Deals the root's sources by size. Collective; returns this process's share, largest first.
 std::vector<Source> assign(std::vector<Source> sources, Communicator& processes);
 

@@ -13,6 +13,7 @@
 #include "output/text_files.hpp"
 #include "parallel/launch.hpp"
 #include "pipeline/discovery.hpp"
+#include "pipeline/earlier_result.hpp"
 #include "pipeline/rank_reading.hpp"
 #include "pipeline/roster.hpp"
 #include "pipeline/run_record.hpp"
@@ -53,7 +54,9 @@ class Merge {
     std::vector<Source> share;
     phase("discover", [&] {
       claim_output();
-      share = assign(discover(plan_.options.inputs, processes_, workers_, issues_), processes_);
+      std::vector<Source> sources = discover(plan_.options.inputs, processes_, workers_, issues_);
+      facts_.run_info["provenance.input_fingerprint"] = fingerprint_of(sources);
+      share = assign(std::move(sources), processes_);
     });
     phase("identify", [&] { captures_ = open_sources(std::move(share), workers_, issues_); });
     phase("decide", [&] { decide(); });
@@ -174,7 +177,20 @@ class Merge {
     });
   }
 
+  [[nodiscard]] std::optional<EarlierResult> result_to_add_to() const {
+    const std::string path = folder_->published_path(result_files::database);
+    if (!only_adds(plan_.options.modes) || !std::filesystem::exists(path)) return std::nullopt;
+    EarlierResult earlier(path);
+    if (earlier.is_of_same_input(plan_, job_, facts_)) return earlier;
+    throw std::runtime_error(
+        fmt::format("{} was made from other input, ranks or steps, so nothing can be added to it; add the "
+                    "mode 'all' to replace it, or choose another output",
+                    printable(path)));
+  }
+
   void publish(Issues issues) {
+    const auto earlier = result_to_add_to();
+    if (earlier) earlier->hand_on(plan_, facts_, issues);
     consolidate(issues);
     result_.warnings = aggregate_warnings(issues, facts_.sites);
     if (!has_rows_) throw std::runtime_error(nothing_usable());
@@ -188,14 +204,16 @@ class Merge {
     write_data_issues(issues, store);
     write_run_info(plan_, job_, result_, facts_, store);
     pages_->finish();
+    if (earlier) earlier->copy_other_tables(folder_->stage(result_files::database));
 
-    const TextFiles text = plan_.options.text_files;
+    const TextFiles text =
+        earlier && earlier->has_text_files() ? TextFiles::always : plan_.options.text_files;
     if (text == TextFiles::always || (text == TextFiles::for_text_input && has_text_input_)) {
       write_text_files(*folder_, workers_);
     }
     folder_->publish();
     result_.database_path = folder_->published_path(result_files::database);
-    result_.database_bytes = pages_->size_bytes();
+    result_.database_bytes = std::filesystem::file_size(result_.database_path);
     result_.row_count = pages_->row_count();
   }
 

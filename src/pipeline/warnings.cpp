@@ -41,7 +41,7 @@ std::string hosts_of(const RankSet& ranks, const RankSites& sites) {
   for (const Rank rank : ranks.to_vector()) {
     const auto site = sites.find(rank);
     if (site == sites.end()) continue;
-    if (const auto& host = site->second.host) names.insert(host->name.value_or(host->uid));
+    if (const auto& host = site->second.host) names.insert(host->label());
   }
   if (names.empty()) return "";
   std::vector<std::string> shown(names.begin(), names.end());

@@ -30,6 +30,9 @@ class SqlRow {
   [[nodiscard]] int type(int column) const { return sqlite3_value_type(cells_[column]); }
   [[nodiscard]] bool is_null(int column) const { return type(column) == SQLITE_NULL; }
   [[nodiscard]] double real(int column) const { return sqlite3_value_double(cells_[column]); }
+  [[nodiscard]] double real_or(int column, double if_null) const {
+    return is_null(column) ? if_null : real(column);
+  }
   [[nodiscard]] int64_t integer(int column) const { return sqlite3_value_int64(cells_[column]); }
   [[nodiscard]] std::optional<std::string_view> text(int column) const {
     const auto* letters = reinterpret_cast<const char*>(sqlite3_value_text(cells_[column]));

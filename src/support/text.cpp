@@ -113,6 +113,14 @@ std::string counted(uint64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : noun.ends_with('s') ? "es" : "s");
 }
 
+std::string readable_time(double time_us) {
+  const double size_us = std::abs(time_us);
+  const auto [value, unit] = size_us < 1e3   ? std::pair(time_us, "us")
+                             : size_us < 1e6 ? std::pair(time_us / 1e3, "ms")
+                                             : std::pair(time_us / 1e6, "s");
+  return fmt::format("{:.{}f} {}", value, std::abs(value) < 10 ? 2 : std::abs(value) < 100 ? 1 : 0, unit);
+}
+
 std::string readable_size(uint64_t size_bytes) {
   constexpr std::array units{"B", "KiB", "MiB", "GiB", "TiB"};
   auto size = static_cast<double>(size_bytes);

@@ -40,5 +40,7 @@ std::string json_quoted(std::string_view text);
 std::string counted(uint64_t count, std::string_view noun);
 /// "812 B", "3.4 GiB".
 std::string readable_size(uint64_t size_bytes);
+/// "812 us", "3.40 ms", "46.7 s".
+std::string readable_time(double time_us);
 
 }  // namespace rankfold

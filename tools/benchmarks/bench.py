@@ -4,11 +4,13 @@ import pathlib
 import sys
 
 import agreement
+import diagnosing
 import merging
 from measure import PROGRAM, Bench
 
 BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (
-    merging.reference, merging.scale, merging.text, merging.archives, merging.strays, agreement.agreement)}
+    merging.reference, merging.scale, merging.text, merging.archives, merging.strays, agreement.agreement,
+    diagnosing.accuracy, diagnosing.slow_rank, diagnosing.diagnosis)}
 
 
 def main() -> int:
@@ -19,9 +21,10 @@ def main() -> int:
     parser.add_argument("--peer", metavar="COMMAND", help="runs msprof-analyze, as in 'msprof-analyze cluster'")
     parser.add_argument("--work", type=pathlib.Path, default=PROGRAM.parent / "bench", help="keeps the simulated jobs")
     parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--first-seed", type=int, default=0, help="draws other jobs for the accuracy benchmark")
     arguments = parser.parse_args()
     arguments.work.mkdir(parents=True, exist_ok=True)
-    bench = Bench(arguments.work.resolve(), arguments.peer, arguments.repeats)
+    bench = Bench(arguments.work.resolve(), arguments.peer, arguments.repeats, arguments.first_seed)
     for name in [arguments.names] if isinstance(arguments.names, str) else arguments.names:
         print(BENCHMARKS[name].__doc__, flush=True)
         BENCHMARKS[name](bench)

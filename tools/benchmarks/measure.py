@@ -27,6 +27,7 @@ class Bench:
     work: pathlib.Path
     peer: str | None
     repeats: int
+    first_seed: int
     misses: int = 0
 
     @property

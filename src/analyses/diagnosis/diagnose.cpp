@@ -1,0 +1,193 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "analyses/diagnosis/matching.hpp"
+#include "analyses/diagnosis/pricing.hpp"
+#include "analyses/registry.hpp"
+#include "model/schema.hpp"
+
+namespace rankfold {
+namespace diagnosis {
+namespace {
+
+constexpr size_t shuffle_memory_bytes = size_t{80} << 20;
+/// Neighbouring ranks meet most often, so keeping them in one process saves most rounds of messages.
+constexpr Rank ranks_kept_together = 8;
+
+/// Where a rank starts, and the first gap of each step as the step times bear it out.
+struct Opening {
+  double start_us = 0;
+  std::map<StepId, double> first_gap_us;
+
+  static auto fields(auto& self) { return std::tie(self.start_us, self.first_gap_us); }
+};
+
+class Diagnose final : public Analysis {
+ public:
+  using Analysis::Analysis;
+
+  [[nodiscard]] Tables tables() const override {
+    return {&schema::finding,      &schema::finding_rank,    &schema::rank_wait,
+            &schema::clock_offset, &schema::step_efficiency, &schema::caveat};
+  }
+  [[nodiscard]] StreamSet streams() const override { return {Stream::operations, Stream::transfers}; }
+  std::unique_ptr<RankScan> scan(const RankContext& rank) override {
+    return scan_calls(rank, run_.job, by_group_, traffic_);
+  }
+
+  void combine() override {
+    Communicator& processes = run_.processes;
+    Collector<ClockEdge> edges;
+    Timelines timelines = build_timelines(match(edges));
+    gather_calls(timelines);
+    std::map<Rank, double> first_call_us;
+    for (const StepCalls& step : diagnosis_.calls) first_call_us.try_emplace(step.rank, step.first_start_us);
+    diagnosis_.clocks = align_clocks(concatenate(processes, edges.take()), first_call_us);
+    workload_ = std::make_unique<Workload>(run_.job, run_.facts, diagnosis_.calls);
+
+    open_timelines(timelines);
+    std::vector<Traffic> traffic = concatenate(processes, traffic_.take());
+    diagnosis_.has_traffic = !traffic.empty();
+    find_and_price(diagnosis_, *workload_, std::move(traffic), run_.facts.sites, timelines, processes);
+
+    const Remedy hidden_waits = broadcast(processes, diagnosis_.hidden_waits);
+    diagnosis_.accounts =
+        concatenate(processes, pass_blame_back(std::move(timelines), hidden_waits, processes));
+    std::sort(diagnosis_.accounts.begin(), diagnosis_.accounts.end(),
+              [](const WaitAccount& a, const WaitAccount& b) {
+                return std::tie(a.step, a.rank) < std::tie(b.step, b.rank);
+              });
+  }
+
+  void finish(TableStore& tables) override {
+    if (run_.processes.is_root()) write_diagnosis(diagnosis_, *workload_, run_.job, run_.facts, tables);
+  }
+
+ private:
+  /// Brings calls together by group, matches them, and brings them together again by rank.
+  std::vector<Shuffle::Bucket> match(Collector<ClockEdge>& edges) {
+    std::vector<Shuffle::Bucket> groups = by_group_.shuffle_by_key(run_.processes);
+    Shuffle by_rank(shuffle_memory_bytes);
+    run_.workers.for_each(groups.size(), [&](size_t index) {
+      Shuffle::Bucket& group = groups[index];
+      std::vector<MemberCalls> members;
+      for (const Shuffle::Record& record : std::exchange(group.records, {})) {
+        members.push_back({static_cast<Rank>(record.order), unpack<std::vector<Call>>(record.bytes.read())});
+      }
+      MatchedGroup matched =
+          match_group(group.key, static_cast<uint32_t>(group.position), std::move(members), run_.job);
+      edges.add_all(std::move(matched.clock_edges));
+      for (const ChannelCalls& calls : matched.calls) {
+        by_rank.add(std::to_string(calls.rank / ranks_kept_together), static_cast<int64_t>(calls.channel.id),
+                    pack(calls));
+      }
+    });
+    return by_rank.shuffle_by_key(run_.processes);
+  }
+
+  [[nodiscard]] Timelines build_timelines(std::vector<Shuffle::Bucket> blocks) const {
+    Collector<Timeline> built;
+    run_.workers.for_each(blocks.size(), [&](size_t index) {
+      std::map<Rank, std::vector<ChannelCalls>> by_rank;
+      for (const Shuffle::Record& record : std::exchange(blocks[index].records, {})) {
+        auto calls = unpack<ChannelCalls>(record.bytes.read());
+        by_rank[calls.rank].push_back(std::move(calls));
+      }
+      for (auto& [rank, parts] : by_rank) built.add(Timeline(std::move(parts)));
+    });
+    const std::vector<int32_t> nowhere(static_cast<size_t>(run_.job.world_size), -1);
+    Timelines timelines{built.take(), nowhere, nowhere};
+    std::sort(timelines.own.begin(), timelines.own.end(),
+              [](const Timeline& a, const Timeline& b) { return a.rank < b.rank; });
+    std::vector<std::pair<Rank, int32_t>> homes;
+    for (const Timeline& timeline : timelines.own) {
+      timelines.index_of[timeline.rank] = static_cast<int32_t>(homes.size());
+      homes.emplace_back(timeline.rank, run_.processes.index());
+    }
+    for (const auto& [rank, process] : concatenate(run_.processes, std::move(homes)))
+      timelines.process_of[rank] = process;
+    timelines.process_of = broadcast(run_.processes, std::move(timelines.process_of));
+    return timelines;
+  }
+
+  void gather_calls(const Timelines& timelines) {
+    std::vector<StepCalls> own;
+    for (const Timeline& timeline : timelines.own) append(own, timeline.steps);
+    std::vector<StepCalls>& calls = diagnosis_.calls;
+    calls = concatenate(run_.processes, std::move(own));
+    std::stable_sort(calls.begin(), calls.end(),
+                     [](const StepCalls& a, const StepCalls& b) { return a.rank < b.rank; });
+    for (const StepCalls& step : calls) {
+      diagnosis_.call_count += step.call_count;
+      diagnosis_.unmatched_count += step.unmatched_count;
+    }
+  }
+
+  /// At the root. Work before a rank's first call shows only in its step times, and time between
+  /// steps that were not captured back to back belongs to neither. Also measures the steps' ends.
+  std::map<Rank, Opening> find_openings() {
+    std::map<Rank, Opening> openings;
+    for (const Sample& sample : workload_->samples) {
+      if (sample.calls == nullptr) continue;
+      const StepCalls& calls = *sample.calls;
+      const StepTimes& times = sample.times;
+      const double between_calls_us = times.computing_us - known_or(times.overlapped_us, 0) + times.free_us;
+      double& gap_us = openings[sample.rank].first_gap_us[sample.step] = calls.first_gap_us;
+      if (calls.first_event == 0) gap_us = std::max(0.0, between_calls_us - calls.gaps_us);
+      if (calls.first_gap_us > times.duration_us())
+        gap_us = std::max(0.0, between_calls_us - calls.gaps_us + calls.first_gap_us);
+    }
+    std::map<Rank, double> origin_us;  // By reference rank.
+    for (const StepCalls& calls : diagnosis_.calls) {
+      if (calls.first_event != 0) continue;
+      const RankClock& clock = diagnosis_.clocks.at(calls.rank);
+      Opening& opening = openings[calls.rank];
+      opening.start_us = clock.reference_time_us(calls.first_start_us) - opening.first_gap_us[calls.step];
+      double& earliest_us = origin_us.try_emplace(clock.reference, opening.start_us).first->second;
+      earliest_us = std::min(earliest_us, opening.start_us);
+    }
+    double skipped_us = 0;
+    for (const StepCalls& calls : diagnosis_.calls) {
+      const RankClock& clock = diagnosis_.clocks.at(calls.rank);
+      Opening& opening = openings[calls.rank];
+      const double gap_us = opening.first_gap_us.try_emplace(calls.step, calls.first_gap_us).first->second;
+      skipped_us = calls.first_event == 0 ? 0 : skipped_us + calls.first_gap_us - gap_us;
+      if (calls.first_event == 0) opening.start_us -= origin_us[clock.reference];
+      double& end_us = diagnosis_.measured[calls.step];
+      end_us = std::max(end_us,
+                        clock.reference_time_us(calls.last_end_us) - origin_us[clock.reference] - skipped_us);
+    }
+    return openings;
+  }
+
+  void open_timelines(Timelines& timelines) {
+    std::vector<std::vector<Opening>> shares(static_cast<size_t>(run_.processes.count()));
+    for (auto& [rank, opening] : find_openings())
+      shares[timelines.process_of[rank]].push_back(std::move(opening));
+    auto next = timelines.own.begin();
+    for (const Opening& opening : scatter(run_.processes, shares)) {
+      Timeline& timeline = *next++;
+      timeline.start_us = opening.start_us;
+      for (StepCalls& step : timeline.steps) {
+        const double gap_us = opening.first_gap_us.at(step.step);
+        step.gaps_us += gap_us - step.first_gap_us;
+        timeline.events[step.first_event].gap_us = static_cast<float>(gap_us);
+      }
+    }
+  }
+
+  Shuffle by_group_{shuffle_memory_bytes};
+  Collector<Traffic> traffic_;
+  Diagnosis diagnosis_;
+  std::unique_ptr<Workload> workload_;
+};
+
+}  // namespace
+}  // namespace diagnosis
+
+std::unique_ptr<Analysis> make_diagnosis(const RunContext& run) {
+  return std::make_unique<diagnosis::Diagnose>(run);
+}
+
+}  // namespace rankfold

@@ -1,0 +1,295 @@
+#include "analyses/diagnosis/replay.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "analyses/diagnosis/mail.hpp"
+
+namespace rankfold::diagnosis {
+namespace {
+
+/// Remedies are played side by side, since they differ in the times only and not in the messages.
+constexpr size_t lane_count = 4;
+using Times = std::array<double, lane_count>;
+using Factors = std::array<float, lane_count>;
+
+template <class Lanes>
+Lanes every_lane(typename Lanes::value_type value) {
+  Lanes lanes;
+  lanes.fill(value);
+  return lanes;
+}
+
+void keep_latest(Times& times_us, const Times& others_us) {
+  for (size_t lane = 0; lane < lane_count; ++lane) times_us[lane] = std::max(times_us[lane], others_us[lane]);
+}
+
+/// An arrival, sent to the rank that hosts the meeting; or that rank's word that all have come.
+struct ReplayMessage {
+  Rank to;
+  Rank from;
+  uint32_t event;  // The guest's.
+  uint32_t meeting;
+  uint64_t channel;
+  bool is_release;
+  bool wants_release;
+  Times time_us;
+  Factors transfer_factor;
+};
+
+class ReplayedRank {
+ public:
+  ReplayedRank(const Timeline& timeline, Mail<ReplayMessage>& mail)
+      : timeline_(timeline),
+        mail_(mail),
+        steps_(timeline.steps.size()),
+        transfer_factors_(timeline.channels.size(), every_lane<Factors>(1)),
+        foreground_end_us_(every_lane<Times>(timeline.start_us)) {}
+
+  void apply(size_t lane, const Remedy& remedy) {
+    unmatched_wait_share_[lane] = remedy.drops_unmatched_waits ? 0 : 1;
+    for (Factors& factors : transfer_factors_) factors[lane] = remedy.frees_transfers ? 0 : 1;
+  }
+
+  void apply(size_t lane, const Remedy::Work& work) {
+    const auto& steps = timeline_.steps;
+    if (step_indexes_.empty()) {
+      for (size_t index = 0; index < steps.size(); ++index) step_indexes_[steps[index].step] = index;
+    }
+    const auto found = step_indexes_.find(work.step);
+    if (found == step_indexes_.end()) return;
+    steps_[found->second].gap_factor[lane] += work.spread_us / std::max(1.0, steps[found->second].gaps_us);
+    steps_[found->second].in_stall_us[lane] += work.in_stall_us;
+  }
+
+  void apply(size_t lane, const Remedy::Link& link) {
+    for (size_t channel = 0; channel < transfer_factors_.size(); ++channel) {
+      if (timeline_.channels[channel].group_hash != link.group_hash) continue;
+      transfer_factors_[channel][lane] *= static_cast<float>(link.time_factor);
+    }
+  }
+
+  void receive(const ReplayMessage& message) {
+    if (!message.is_release) return admit(message, 0);
+    complete(message.event, message.time_us, message.transfer_factor);
+    advance();
+  }
+
+  void advance() {
+    for (const auto& events = timeline_.events; !blocking_ && next_ < events.size(); ++next_) {
+      const Event& event = events[next_];
+      Times ready_us = foreground_end_us_;
+      if (event.follows_back != 0) {
+        const auto awaited = find_open(next_ - event.follows_back);
+        if (!awaited->has_ended) return;
+        keep_latest(ready_us, awaited->time_us);
+        open_.erase(awaited);
+      }
+      start(event, ready_us);
+    }
+  }
+
+  [[nodiscard]] bool is_blocked() const { return blocking_ || next_ < timeline_.events.size(); }
+
+  /// Lets the call that holds the rank up take as long as it really did.
+  void unblock() {
+    if (!is_blocked()) return;
+    const uint32_t index = blocking_ ? *blocking_ : next_ - timeline_.events[next_].follows_back;
+    Times resolved_us = find_open(index)->time_us;
+    for (double& time_us : resolved_us) time_us += timeline_.events[index].wait_us;
+    complete(index, resolved_us, every_lane<Factors>(1));
+    advance();
+  }
+
+  void report(std::map<StepId, Times>& ends_us) const {
+    for (size_t step = 0; step < steps_.size(); ++step) {
+      keep_latest(ends_us.try_emplace(timeline_.steps[step].step, steps_[step].end_us).first->second,
+                  steps_[step].end_us);
+    }
+  }
+
+ private:
+  struct StepLanes {
+    Times gap_factor = every_lane<Times>(1);
+    Times in_stall_us{};
+    Times end_us{};
+  };
+  struct OpenCall {
+    uint32_t event;
+    bool has_ended;
+    Times time_us;  // Its start, then its end.
+  };
+  struct Gathering {
+    ReplayMessage release;
+    int32_t missing_count = 0;  // Negative until the host, which knows their number, has come.
+    bool has_host = false;
+    std::vector<std::pair<Rank, uint32_t>> waiting;
+  };
+
+  std::vector<OpenCall>::iterator find_open(uint32_t index) {
+    const auto found = std::lower_bound(open_.begin(), open_.end(), index,
+                                        [](auto& call, uint32_t i) { return call.event < i; });
+    return found != open_.end() && found->event == index ? found : open_.end();
+  }
+
+  void start(const Event& event, Times time_us) {
+    const StepLanes& step = steps_[event.step];
+    const bool has_stall = timeline_.steps[event.step].longest_gap_event == next_;
+    for (size_t lane = 0; lane < lane_count; ++lane) {
+      const double gap_us = event.gap_us * step.gap_factor[lane] + (has_stall ? step.in_stall_us[lane] : 0);
+      time_us[lane] += event.gap_us > 0 ? std::max(0.0, gap_us) : event.gap_us;
+    }
+    open_.push_back({next_, false, time_us});
+    if (!event.is_background) blocking_ = next_;
+
+    const Factors& factors = transfer_factors_[event.channel];
+    const bool is_host = event.role == Role::last;
+    const ReplayMessage arrival{is_host ? timeline_.rank : event.partner,
+                                timeline_.rank,
+                                next_,
+                                event.meeting,
+                                timeline_.channels[event.channel].id,
+                                false,
+                                event.role != Role::early,
+                                time_us,
+                                factors};
+    if (is_host) return admit(arrival, event.partner + 1);
+    if (event.role == Role::unmatched) {
+      for (size_t lane = 0; lane < lane_count; ++lane)
+        time_us[lane] += event.wait_us * unmatched_wait_share_[lane];
+    } else {
+      mail_.send(arrival);
+    }
+    if (event.role != Role::waiter) complete(next_, time_us, factors);
+  }
+
+  /// `attendance` is 0 in a guest's arrival.
+  void admit(const ReplayMessage& arrival, int32_t attendance) {
+    const auto live_end = gatherings_.begin() + static_cast<ptrdiff_t>(live_gatherings_);
+    const auto index = static_cast<size_t>(std::find_if(gatherings_.begin(), live_end,
+                                                        [&](const Gathering& other) {
+                                                          return other.release.meeting == arrival.meeting &&
+                                                                 other.release.channel == arrival.channel;
+                                                        }) -
+                                           gatherings_.begin());
+    if (index == gatherings_.size()) gatherings_.emplace_back();
+    Gathering& gathering = gatherings_[index];
+    if (index == live_gatherings_) {
+      ++live_gatherings_;
+      gathering.release = arrival;
+      gathering.has_host = false;
+      gathering.waiting.clear();
+    }
+    ReplayMessage& release = gathering.release;
+    keep_latest(release.time_us, arrival.time_us);
+    // All leave with the slowest link, so mending it serves all.
+    for (size_t lane = 0; lane < lane_count; ++lane) {
+      release.transfer_factor[lane] = std::min(release.transfer_factor[lane], arrival.transfer_factor[lane]);
+    }
+    if (arrival.wants_release) gathering.waiting.emplace_back(arrival.from, arrival.event);
+    gathering.has_host = gathering.has_host || attendance > 0;
+    gathering.missing_count += attendance - 1;
+    if (!gathering.has_host || gathering.missing_count > 0) return;
+
+    release.is_release = true;
+    for (const auto& [rank, event] : gathering.waiting) {
+      release.to = rank;
+      release.event = event;
+      mail_.send(release);
+    }
+    std::swap(gathering, gatherings_[--live_gatherings_]);
+  }
+
+  void complete(uint32_t index, Times time_us, const Factors& transfer_factor) {
+    const auto call = find_open(index);
+    if (call == open_.end() || call->has_ended) return;  // unblock() did not wait for it.
+    const Event& event = timeline_.events[index];
+    for (size_t lane = 0; lane < lane_count; ++lane)
+      time_us[lane] += (event.duration_us - event.wait_us) * transfer_factor[lane];
+    keep_latest(steps_[event.step].end_us, time_us);
+    *call = {index, true, time_us};
+    if (event.is_background) return;
+    open_.erase(call);
+    foreground_end_us_ = time_us;
+    blocking_.reset();
+  }
+
+  const Timeline& timeline_;
+  Mail<ReplayMessage>& mail_;
+  std::map<StepId, size_t> step_indexes_;
+  std::vector<StepLanes> steps_;
+  std::vector<Factors> transfer_factors_;  // By channel.
+  Times unmatched_wait_share_ = every_lane<Times>(1);
+  Times foreground_end_us_;
+  uint32_t next_ = 0;
+  std::optional<uint32_t> blocking_;
+  std::vector<OpenCall> open_;
+  std::vector<Gathering> gatherings_;  // The spent ones are kept for their memory.
+  size_t live_gatherings_ = 0;
+};
+
+/// For each process, the parts of the remedies that concern its ranks.
+std::vector<std::vector<Remedy>> deal(std::span<const Remedy> remedies, const Timelines& timelines,
+                                      int process_count) {
+  std::vector<std::vector<Remedy>> shares(static_cast<size_t>(process_count));
+  const auto has_timeline = [&](Rank rank) { return timelines.process_of[rank] >= 0; };
+  for (const Remedy& remedy : remedies) {
+    for (auto& share : shares)
+      share.push_back({{}, {}, remedy.frees_transfers, remedy.drops_unmatched_waits});
+    for (const Remedy::Work& work : remedy.work) {
+      if (has_timeline(work.rank)) shares[timelines.process_of[work.rank]].back().work.push_back(work);
+    }
+    for (const Remedy::Link& link : remedy.links) {
+      if (has_timeline(link.rank)) shares[timelines.process_of[link.rank]].back().links.push_back(link);
+    }
+  }
+  return shares;
+}
+
+std::map<StepId, Times> replay_lanes(const Timelines& timelines, const std::vector<Remedy>& lanes,
+                                     Communicator& processes) {
+  Mail<ReplayMessage> mail(processes, timelines);
+  std::vector<ReplayedRank> ranks;
+  ranks.reserve(timelines.own.size());
+  for (const Timeline& timeline : timelines.own) ranks.emplace_back(timeline, mail);
+  for (size_t lane = 0; lane < lanes.size(); ++lane) {
+    for (ReplayedRank& rank : ranks) rank.apply(lane, lanes[lane]);
+    for (const Remedy::Work& work : lanes[lane].work) ranks[timelines.index_of[work.rank]].apply(lane, work);
+    for (const Remedy::Link& link : lanes[lane].links) ranks[timelines.index_of[link.rank]].apply(lane, link);
+  }
+  for (ReplayedRank& rank : ranks) rank.advance();
+  mail.run([&](const ReplayMessage& message) { ranks[timelines.index_of[message.to]].receive(message); },
+           [&] {
+             return std::any_of(ranks.begin(), ranks.end(),
+                                [](const auto& rank) { return rank.is_blocked(); });
+           },
+           [&] {
+             for (ReplayedRank& rank : ranks) rank.unblock();
+           });
+  std::map<StepId, Times> ends_us;
+  for (const ReplayedRank& rank : ranks) rank.report(ends_us);
+  return ends_us;
+}
+
+}  // namespace
+
+std::vector<StepEnds> replay(const Timelines& timelines, const std::vector<Remedy>& remedies,
+                             Communicator& processes) {
+  std::vector<StepEnds> results(broadcast(processes, remedies.size()));
+  for (size_t first = 0; first < results.size(); first += lane_count) {
+    const size_t count = std::min(lane_count, results.size() - first);
+    const auto shares = processes.is_root()
+                            ? deal(std::span(remedies).subspan(first, count), timelines, processes.count())
+                            : std::vector<std::vector<Remedy>>();
+    for (const auto& part :
+         gather(processes, replay_lanes(timelines, scatter(processes, shares), processes))) {
+      for (const auto& [step, ends_us] : part) {
+        for (size_t lane = 0; lane < count; ++lane)
+          results[first + lane][step] = std::max(results[first + lane][step], ends_us[lane]);
+      }
+    }
+  }
+  return results;
+}
+
+}  // namespace rankfold::diagnosis

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <map>
+
+#include "analyses/diagnosis/calls.hpp"
+
+namespace rankfold::diagnosis {
+
+/// A call in its place among the rank's others. From here on, no clock is needed.
+struct Event {
+  float gap_us;  // Computing and idling since the calls that it follows.
+  float duration_us;
+  float wait_us;
+  float exposed_wait_us;  // The part of the wait in which no other call went on.
+  uint32_t meeting;
+  int32_t partner;
+  uint32_t channel;  // An index, as is `step`.
+  uint32_t step;
+  uint32_t resolution_order;  // Its place when calls are ordered by the end of their wait.
+  uint16_t follows_back;      // How many events back a background call is that it waited for; or 0.
+  Role role;
+  bool is_background : 1;  // The rank went on while it ran.
+  bool lacks_member : 1;
+};
+
+/// What the root needs to know of one rank in one step.
+struct StepCalls {
+  Rank rank = 0;
+  StepId step = unmarked_step;
+  double first_start_us = 0;
+  double last_end_us = 0;
+  double first_gap_us = 0;
+  double gaps_us = 0;
+  double longest_gap_us = 0;
+  uint32_t first_event = 0;
+  uint32_t longest_gap_event = 0;
+  uint32_t call_count = 0;
+  uint32_t unmatched_count = 0;
+  /// Transfers that may have run in the background, though no other call shows it: those of a series
+  /// of collectives in one group with only gaps between them.
+  double hideable_us = 0;
+};
+
+struct Timeline {
+  explicit Timeline(std::vector<ChannelCalls> parts);
+
+  Rank rank;
+  double start_us = 0;  // From the job's start.
+  std::vector<Channel> channels;
+  std::vector<StepCalls> steps;
+  std::vector<Event> events;  // By start.
+};
+
+/// This process's timelines, and the process of every rank's.
+struct Timelines {
+  std::vector<Timeline> own;
+  std::vector<int32_t> process_of;  // By rank.
+  std::vector<int32_t> index_of;    // By rank, in `own`.
+};
+
+}  // namespace rankfold::diagnosis

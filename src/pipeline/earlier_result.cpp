@@ -1,0 +1,90 @@
+#include "pipeline/earlier_result.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <set>
+
+#include "model/result_files.hpp"
+#include "support/sqlite.hpp"
+#include "support/text.hpp"
+
+namespace rankfold {
+
+EarlierResult::EarlierResult(std::string path) : path_(std::move(path)) {
+  try {
+    const SqlConnection database(path_, SQLITE_OPEN_READONLY, "unix-none");
+    database.query("SELECT key, value FROM RunInfo", [&](const SqlRow& row) {
+      info_[std::string(row.text(0).value_or(""))] = owned(row.text(1));
+    });
+    database.query("SELECT code, subject, path, detail, severity, rank_id FROM DataIssue",
+                   [&](const SqlRow& row) {
+                     const auto text = [&](int column) { return std::string(row.text(column).value_or("")); };
+                     issues_.push_back(
+                         {issue_code_named(text(0)).value_or(IssueCode::bad_value), text(1), text(2), text(3),
+                          text(4) == name_of(Severity::notice) ? Severity::notice : Severity::warning,
+                          row.is_null(5) ? std::nullopt : std::optional(static_cast<Rank>(row.integer(5)))});
+                   });
+  } catch (const SqliteError& error) {
+    throw std::runtime_error(fmt::format("nothing can be added to {} ({}); add the mode 'all' to replace it",
+                                         printable(path_), error.what()));
+  }
+}
+
+OwnedText EarlierResult::info(const std::string& key) const {
+  const auto found = info_.find(key);
+  return found == info_.end() ? std::nullopt : found->second;
+}
+
+bool EarlierResult::is_of_same_input(const Plan& plan, const Job& job, const Facts& facts) const {
+  const std::string key = "provenance.input_fingerprint";
+  const auto& step = plan.options.step;
+  return info(key) == facts.run_info.at(key) && info("found_rank_set") == job.found.ranges() &&
+         info("expected_rank_set") == job.expected.ranges() &&
+         info("step_id") == (step ? std::to_string(*step) : OwnedText());
+}
+
+bool EarlierResult::has_text_files() const {
+  return std::filesystem::exists(std::filesystem::path(path_).replace_filename(result_files::step_csv));
+}
+
+void EarlierResult::hand_on(const Plan& plan, Facts& facts, Issues& issues) const {
+  for (const auto& [key, value] : info_) {
+    if (!key.starts_with("timing.")) facts.run_info.try_emplace(key, value);
+  }
+  std::string modes = info("modes").value_or("");
+  for (const std::string& mode : plan.options.modes) {
+    const auto earlier = split(modes, ',');
+    if (std::find(earlier.begin(), earlier.end(), mode) == earlier.end()) modes += "," + mode;
+  }
+  facts.run_info["modes"] = modes;
+
+  std::set<std::tuple<std::optional<Rank>, IssueCode, std::string>> causes;
+  for (const Issue& issue : issues) causes.emplace(issue.rank, issue.code, issue.subject);
+  for (const Issue& issue : issues_) {
+    if (!causes.contains({issue.rank, issue.code, issue.subject})) issues.push_back(issue);
+  }
+}
+
+void EarlierResult::copy_other_tables(const std::string& new_path) const {
+  const SqlConnection database(new_path, SQLITE_OPEN_READWRITE, "unix-none");
+  database.execute("PRAGMA journal_mode=OFF; PRAGMA synchronous=OFF; ATTACH " +
+                   sql_literal(std::filesystem::absolute(path_).string()) + " AS earlier");
+  std::string script;
+  // With their rowids, which say whose rows they are.
+  database.query(
+      "SELECT name, sql, (SELECT group_concat(printf('\"%w\"', c.name)) FROM pragma_table_info(t.name, "
+      "'earlier') c) "
+      "FROM earlier.sqlite_master t WHERE type = 'table' AND name NOT LIKE 'sqlite%' AND name != "
+      "'status_info' "
+      "AND name NOT IN (SELECT name FROM main.sqlite_master)",
+      [&](const SqlRow& row) {
+        script += fmt::format("{1}; INSERT INTO main.{0} (rowid, {2}) SELECT rowid, {2} FROM earlier.{0};",
+                              sql_identifier(row.text(0).value_or("")), row.text(1).value_or(""),
+                              row.text(2).value_or(""));
+      });
+  database.execute("BEGIN;" + script + "COMMIT");
+}
+
+}  // namespace rankfold

@@ -1,0 +1,110 @@
+#include "study/summary.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace rankfold {
+namespace {
+
+std::string text_in(const SqlRow& row, int column) { return std::string(row.text(column).value_or("")); }
+
+constexpr std::string_view rank_steps =
+    "(SELECT CAST(step AS INTEGER) AS step, CAST(\"index\" AS INTEGER) AS rank_id, pp_index, computing, "
+    "free, "
+    "communication_not_overlapped AS exposed, computing + communication_not_overlapped + free AS length "
+    "FROM ClusterStepTraceTime WHERE type = 'rank' AND length NOT NULL)";
+
+void add_steps(const StoredResult& result, Summary& summary) {
+  result.query(fmt::format("SELECT max(length) FROM {} GROUP BY step", rank_steps),
+               [&](const SqlRow& row) { summary.steps_us.push_back(row.real(0)); });
+  if (summary.steps_us.empty()) return;
+  const std::string_view waits =
+      summary.is_diagnosed ? "RankWait" : "(SELECT NULL AS step, NULL AS rank_id, NULL AS waited_us)";
+  result.query(
+      fmt::format("SELECT avg(computing), avg(exposed), avg(free), sum(min(exposed, waited_us)) / count(*) "
+                  "FROM {} s LEFT JOIN {} w ON w.rank_id = s.rank_id AND w.step IS s.step",
+                  rank_steps, waits),
+      [&](const SqlRow& row) {
+        summary.parts = {{"compute", row.real(0)}, {"communication", row.real(1)}, {"idle", row.real(2)}};
+        if (row.is_null(3)) return;
+        summary.parts[1] = {"transfer", row.real(1) - row.real(3)};
+        summary.parts.insert(summary.parts.begin() + 2, {"waiting", row.real(3)});
+      });
+}
+
+void add_diagnosis(const StoredResult& result, Summary& summary) {
+  summary.slowdown = result.info_number("slowdown");
+  summary.replay_error = result.info_number("replay_error");
+  result.query("SELECT avg(parallel_efficiency), avg(load_balance) FROM StepEfficiency",
+               [&](const SqlRow& row) {
+                 summary.parallel_efficiency = row.real_or(0, unknown);
+                 summary.load_balance = row.real_or(1, unknown);
+               });
+  result.query(
+      "SELECT kind, cost_us, evidence, (SELECT group_concat(rank_id) FROM FindingRank WHERE finding_id = id) "
+      "FROM Finding ORDER BY cost_us DESC, id",
+      [&](const SqlRow& row) {
+        summary.findings.push_back({text_in(row, 0), row.real(1), text_in(row, 2),
+                                    row.is_null(3) ? RankSet() : RankSet::parse(text_in(row, 3))});
+      });
+  result.query("SELECT code, detail FROM Caveat",
+               [&](const SqlRow& row) { summary.caveats.emplace_back(text_in(row, 0), text_in(row, 1)); });
+}
+
+/// A rank of each of the costliest findings, and an ordinary rank to hold beside the first.
+void add_traces(const StoredResult& result, Summary& summary) {
+  constexpr size_t most_culprits = 3;
+  const auto add = [&](const std::string& rank_query, const std::string& reason) {
+    result.query(
+        fmt::format("SELECT rankId, profilePath FROM RankDeviceMap WHERE rankId = ({}) LIMIT 1", rank_query),
+        [&](const SqlRow& row) {
+          summary.traces_to_open.push_back({static_cast<Rank>(row.integer(0)), reason, text_in(row, 1)});
+        });
+  };
+  for (const Summary::Finding& finding : summary.findings) {
+    if (summary.traces_to_open.size() == most_culprits) break;
+    add(finding.ranks.empty()
+            ? fmt::format("SELECT rank_id FROM {} ORDER BY computing DESC, rank_id", rank_steps)
+            : std::to_string(finding.ranks.at(0)),
+        finding.kind);
+  }
+  if (summary.traces_to_open.empty()) {
+    return add(fmt::format("SELECT rank_id FROM {} GROUP BY 1 ORDER BY avg(computing) DESC, 1", rank_steps),
+               "computes longest");
+  }
+  add(fmt::format(
+          "SELECT rank_id FROM {0} WHERE rank_id != {1} AND rank_id NOT IN (SELECT rank_id FROM FindingRank) "
+          "GROUP BY 1 ORDER BY pp_index IS (SELECT pp_index FROM {0} WHERE rank_id = {1}) DESC, "
+          "avg(computing + free), 1",
+          rank_steps, summary.traces_to_open.front().rank),
+      "to compare with");
+}
+
+}  // namespace
+
+double Summary::share_of(const Part& part) const {
+  double whole_us = 0;
+  for (const Part& each : parts) whole_us += each.time_us;
+  return quotient(part.time_us, whole_us);
+}
+
+Summary summarise(const StoredResult& result) {
+  Summary summary;
+  summary.expected_ranks = result.info_number("expected_ranks");
+  summary.found_ranks = result.info_number("found_ranks");
+  summary.has_step_markers = result.info("step_markers") != "0";
+  summary.is_diagnosed = result.has_table("Finding");
+  result.query(
+      "SELECT code, subject, count(*) FROM DataIssue WHERE severity = 'warning' GROUP BY 1, 2 ORDER BY 3 "
+      "DESC, 1, 2",
+      [&](const SqlRow& row) {
+        summary.warnings.push_back({text_in(row, 0), text_in(row, 1), row.integer(2)});
+      });
+  add_steps(result, summary);
+  if (summary.is_diagnosed) add_diagnosis(result, summary);
+  add_traces(result, summary);
+  return summary;
+}
+
+}  // namespace rankfold

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <array>
+
+#include "model/rank_set.hpp"
+#include "study/stored_result.hpp"
+
+namespace rankfold {
+
+/// A result on one screen.
+struct Summary {
+  struct Cause {
+    std::string code;
+    std::string subject;
+    int64_t count;
+  };
+  struct Part {
+    std::string_view name;
+    double time_us;  // Mean over ranks and steps.
+  };
+  struct Finding {
+    std::string kind;
+    double cost_us;
+    std::string evidence;
+    RankSet ranks;
+  };
+  struct Trace {
+    Rank rank;
+    std::string reason;
+    std::string path;
+  };
+
+  double expected_ranks = unknown;
+  double found_ranks = unknown;
+  std::vector<Cause> warnings;
+
+  std::vector<double> steps_us;  // Each as long as its slowest rank.
+  bool has_step_markers = true;
+  /// Compute, transfer, waiting and idle; or, where waiting was not traced, compute, communication and idle.
+  std::vector<Part> parts;
+  double parallel_efficiency = unknown;
+  double load_balance = unknown;
+
+  bool is_diagnosed = false;
+  double slowdown = unknown;
+  double replay_error = unknown;
+  std::vector<Finding> findings;
+  std::vector<std::pair<std::string, std::string>> caveats;  // Code and detail.
+  std::vector<Trace> traces_to_open;
+
+  [[nodiscard]] double share_of(const Part& part) const;
+};
+
+Summary summarise(const StoredResult& result);
+std::string summary_text(const Summary& summary);
+std::string summary_json(const Summary& summary);
+
+}  // namespace rankfold
