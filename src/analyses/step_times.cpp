@@ -1,16 +1,21 @@
+#include <fmt/core.h>
+
 #include <algorithm>
+#include <set>
 
 #include "analyses/registry.hpp"
 #include "analyses/stages.hpp"
 #include "model/names.hpp"
 #include "model/schema.hpp"
+#include "support/text.hpp"
 
 namespace rankfold {
 namespace {
 
 class StepScan final : public RankScan {
  public:
-  StepScan(const RankContext& rank, Collector<RankStep>& all) : rank_(rank), all_(all) {}
+  StepScan(const RankContext& rank, Collector<RankStep>& all, Collector<Issue>& issues)
+      : rank_(rank), all_(all), issues_(issues) {}
 
   void consume(std::span<const Step> batch) override {
     const std::vector<int32_t>& devices = rank_.profile.devices;
@@ -22,11 +27,33 @@ class StepScan final : public RankScan {
   }
 
   void discard(Stream /*steps*/) override { own_.clear(); }
-  void finish() override { all_.add_all(std::move(own_)); }
+  void finish() override {
+    constexpr double longest_us = 1e15;  // Thirty years.
+    BadValues bad;
+    std::set<std::pair<OwnedText, std::optional<int32_t>>> seen;
+    std::vector<RankStep> sound;
+    for (RankStep& row : own_) {
+      if (!seen.emplace(row.step, row.device).second) {
+        bad.add("a repeated step", row.step.value_or("NULL"), "so its later row is left out");
+        continue;
+      }
+      for (const auto field : step_time_fields) {
+        if (std::abs(row.times.*field) > longest_us)
+          bad.add("a time", fmt::format("{}", std::exchange(row.times.*field, unknown)));
+      }
+      sound.push_back(std::move(row));
+    }
+    all_.add_all(std::move(sound));
+    Issues found;
+    bad.report("step times", rank_.profile.path, found);
+    for (Issue& issue : found) issue.rank = rank_.rank;
+    issues_.add_all(std::move(found));
+  }
 
  private:
   RankContext rank_;
   Collector<RankStep>& all_;
+  Collector<Issue>& issues_;
   std::vector<RankStep> own_;
 };
 
@@ -46,7 +73,7 @@ class StepTrace final : public Analysis {
   [[nodiscard]] Tables tables() const override { return {&schema::step_trace_time}; }
   [[nodiscard]] StreamSet streams() const override { return {Stream::steps}; }
   std::unique_ptr<RankScan> scan(const RankContext& rank) override {
-    return std::make_unique<StepScan>(rank, steps_);
+    return std::make_unique<StepScan>(rank, steps_, run_.issues);
   }
 
   void combine() override {
@@ -59,6 +86,7 @@ class StepTrace final : public Analysis {
   }
 
   void finish(TableStore& tables) override {
+    report_missing_steps();
     const auto rows = tables.open(schema::step_trace_time, 0);
     for (const RankStep& step : run_.facts.steps) {
       const std::string index = std::to_string(step.rank);
@@ -76,6 +104,25 @@ class StepTrace final : public Analysis {
   }
 
  private:
+  /// Of ranks that have some steps; those with none are on record already.
+  void report_missing_steps() const {
+    std::map<Rank, std::set<Text>> steps_of;
+    std::map<Text, size_t> rank_counts;
+    for (const RankStep& row : run_.facts.steps)
+      rank_counts[row.step] += steps_of[row.rank].insert(row.step).second ? 1 : 0;
+    std::erase_if(rank_counts, [&](const auto& entry) { return 2 * entry.second < steps_of.size(); });
+    for (const auto& [rank, own] : steps_of) {
+      std::vector<std::string> lacking;
+      for (const auto& [step, count] : rank_counts) {
+        if (!own.contains(step)) lacking.emplace_back(step.value_or("NULL"));
+      }
+      if (lacking.empty()) continue;
+      run_.issues.add({IssueCode::missing_step, "times of some steps", run_.facts.sites.at(rank).path,
+                       "it lacks step " + join(lacking, ", ") + ", which most ranks have", Severity::warning,
+                       rank});
+    }
+  }
+
   void add_stage_rows(RowSink& rows) const {
     const std::vector<RankSet> stages = find_stages(run_.facts.groups, PipelineGroups::declared_as_such);
     std::map<Rank, size_t> stage_of;

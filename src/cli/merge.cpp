@@ -18,7 +18,7 @@ struct MergeArguments {
   std::vector<std::string> labels;
   std::string export_type;
   ProgressStyle progress = ProgressStyle::automatic;
-  int64_t step = -1;
+  std::string step = "-1";  // CLI11 would read 010 as octal.
   bool is_strict = false;
   bool shows_timings = false;
   bool is_agent = false;
@@ -32,7 +32,9 @@ MergeOptions completed_options(const MergeArguments& arguments) {
       throw UsageError("--label takes KEY=VALUE, not '" + label + "'");
     options.labels[label.substr(0, equals)] = label.substr(equals + 1);
   }
-  if (arguments.step >= 0) options.step = arguments.step;
+  const auto step = parse_integer(arguments.step);
+  if (!step) throw UsageError("--step_id takes a number, not '" + arguments.step + "'");
+  if (*step >= 0) options.step = step;
   if (!arguments.export_type.empty()) {
     options.text_files = arguments.export_type == "text" ? TextFiles::always : TextFiles::never;
   }

@@ -49,6 +49,17 @@ size_t FileReader::read_at(uint64_t offset, std::span<char> target) const {
   return target.size();
 }
 
+void start_reading(const File& file) {
+  constexpr off_t most_bytes = off_t{16} << 20;
+  if (file.pieces || !file.damage.empty()) return;
+  try {
+    ::posix_fadvise(OsFile(file.path, O_RDONLY | O_NONBLOCK).descriptor(), 0, most_bytes,
+                    POSIX_FADV_WILLNEED);
+  } catch (const std::system_error&) {
+    return;
+  }
+}
+
 void read_text(const File& file, uint64_t limit_bytes, std::string& text) {
   if (file.size_bytes > limit_bytes) {
     throw_over_limit("its size of " + readable_size(file.size_bytes), readable_size(limit_bytes));

@@ -43,6 +43,9 @@ class FileReader {
   uint64_t size_bytes_ = 0;
 };
 
+/// Asks the system to fetch the file's start in the background. A failure shows when it is read.
+void start_reading(const File& file);
+
 /// Reads a UTF-8 file whole into `text`, less any byte order mark.
 void read_text(const File& file, uint64_t limit_bytes, std::string& text);
 

@@ -86,7 +86,7 @@ struct Opener {
   const Workers& workers;
   Collector<Issue>& issues;
   Spool spool{staging_memory_bytes};
-  Collector<std::unique_ptr<Capture>> captures;
+  Collector<std::shared_ptr<Capture>> captures;
 
   /// Each source is dropped once it is open, and with it the members that its captures do not need.
   void open_all(std::vector<Source> sources, int nesting) {

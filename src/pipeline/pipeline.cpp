@@ -160,10 +160,21 @@ class Merge {
     listener_.on_progress(++ranks_read_, job_.found.size());
   }
 
+  /// Also lets the disk start on a later one, so that it works while this one is parsed.
+  std::shared_ptr<Capture> take_capture(size_t index) {
+    const size_t later = index + 2 * static_cast<size_t>(workers_.thread_count());
+    std::unique_lock lock(captures_mutex_);
+    std::shared_ptr<Capture> capture = std::move(captures_[index]);
+    const auto coming = later < captures_.size() && verdicts_[later].rank ? captures_[later] : nullptr;
+    lock.unlock();
+    if (coming) coming->prefetch();
+    return capture;
+  }
+
   void read() {
     write_tables([&](TableStore& tables, Post post) {
       workers_.for_each(captures_.size(), [&](size_t index) {
-        const std::unique_ptr<Capture> capture = std::move(captures_[index]);
+        const std::shared_ptr<Capture> capture = take_capture(index);
         const auto [rank, keep_issues] = verdicts_[index];
         Issues issues = keep_issues ? std::move(capture->identity_issues) : Issues();
         if (rank) {
@@ -229,6 +240,7 @@ class Merge {
   RunListener& listener_;
   Workers workers_;
   Collector<Issue> issues_;
+  std::mutex captures_mutex_;
   Captures captures_;
   std::vector<Verdict> verdicts_;
   Job job_;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "support/collector.hpp"
 #include "support/function_ref.hpp"
 
 namespace rankfold {
@@ -208,7 +209,10 @@ class Judge {
       roster_.has_text_input = roster_.has_text_input || profile->is_text;
       roster_.sites[rank] = {std::move(profile->path), std::move(profile->host), std::move(profile->devices)};
     }
-    roster_.job.found = RankSet(std::move(found));
+    roster_.job.found = RankSet(found);
+    // A rank that is there counts, even if it was not expected.
+    append(found, roster_.job.expected.to_vector());
+    roster_.job.expected = RankSet(std::move(found));
     if (roster_.job.found.empty()) return;
     for (const Rank rank : roster_.job.expected.to_vector()) {
       if (roster_.job.found.contains(rank)) continue;

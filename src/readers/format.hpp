@@ -41,6 +41,8 @@ struct ReadRequest {
 class Capture {
  public:
   virtual ~Capture() = default;
+  /// A hint that read() comes soon.
+  virtual void prefetch() const {}
   /// Reports damage as issues, never as an InputError.
   virtual void read(const ReadRequest& request) = 0;
 
@@ -49,7 +51,7 @@ class Capture {
   uint64_t weight_bytes = 0;
 };
 
-using Captures = std::vector<std::unique_ptr<Capture>>;
+using Captures = std::vector<std::shared_ptr<Capture>>;
 
 /// A profiler's output. All three functions are called from many threads.
 struct Format {

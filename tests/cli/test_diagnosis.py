@@ -121,6 +121,7 @@ JOB = ["--tp", 2, "--pp", 4, "--dp", 4, "--steps", 4, "--noise", 0.04, "--zero-w
     (["slow_compute:12-15:1.3"], [("slow_compute", range(12, 16))]),
     (["slow_compute:2:1.6", "host_delay:29:1.3"], [("slow_compute", [2]), ("host_delay", [29])]),
     (["slow_link:7:4"], [("slow_link", [7])]),
+    (["host_delay:8-15:1.5"], [("host_delay", range(8, 12)), ("host_delay", range(12, 16))]),
     (["stage_imbalance:3:1.4"], [("stage_imbalance", range(24, 32))]),
     (["workload_imbalance::1.4"], [("workload_imbalance", [])])])
 def test_planted_faults(job, merge, tmp_path, style, faults, expected):
@@ -135,19 +136,21 @@ def test_planted_faults(job, merge, tmp_path, style, faults, expected):
 
 
 @pytest.mark.parametrize("absent", [0, 13, 30])
-def test_a_missing_culprit_convicts_nobody(job, merge, absent):
+def test_a_missing_culprit_convicts_nobody(job, merge, tmp_path, absent):
     shutil.rmtree(sorted(synth(job, *JOB, "--fault", f"slow_compute:{absent}:2").iterdir())[absent])
     result = merge(mode="diagnose")
     assert findings(result) == set() and "missing_ranks" in caveats(result)
     assert "Nothing stands out in what could be judged" in result.stdout
     assert_all_waiting_is_accounted_for(result)
-    [(most_caused, untraced)] = result.rows(
-        "SELECT max(c), sum(u) FROM (SELECT sum(caused_us) c, sum(untraced_us) u FROM RankWait GROUP BY rank_id)")
-    assert most_caused < untraced / 10
+    # Even a sound pipeline has bubbles to answer for, but nobody has more than that.
+    sound = harness.merge(synth(tmp_path / "sound", *JOB), tmp_path, mode="diagnose")
+    most_caused = "SELECT sum(caused_us) FROM RankWait GROUP BY rank_id ORDER BY 1 DESC"
+    assert result.column(most_caused)[0] < 1.2 * sound.column(most_caused)[0]
 
 
-def test_a_missing_neighbour_does_not_hide_the_culprit(job, merge):
-    shutil.rmtree(sorted(synth(job, *JOB, "--fault", "slow_compute:13:1.5").iterdir())[21])
+@pytest.mark.parametrize("absent", [12, 21])
+def test_a_missing_neighbour_does_not_hide_the_culprit(job, merge, absent):
+    shutil.rmtree(sorted(synth(job, *JOB, "--fault", "slow_compute:13:1.5").iterdir())[absent])
     assert findings(merge(mode="diagnose")) == {("slow_compute", (13,))}
 
 
@@ -174,3 +177,11 @@ def test_real_stragglers_whatever_the_clocks(tmp_path, name, verdict, published_
         if name == "slow-worker":
             assert result.column("SELECT sum(caused_us * (rank_id = 2)) / sum(caused_us) FROM RankWait")[0] >= 0.85
     assert shifted.column("SELECT offset_us FROM ClockOffset") == pytest.approx([shift - shifts[0] for shift in shifts], abs=500)
+
+
+def test_the_smallest_jobs(tmp_path):
+    def diagnose(name, *options):
+        return harness.merge(synth(tmp_path / name, "--tp", 1, "--pp", 1, *options), tmp_path / "out", mode=None)
+    assert caveats(diagnose("majority", "--dp", 3, "--fault", "slow_compute:0-1:2")) == {"quick_ranks"}
+    assert findings(diagnose("pair", "--dp", 2, "--fault", "slow_link:1:20")) == {("slow_link", (1,))}
+    assert "no_peers" in caveats(diagnose("alone", "--dp", 1))

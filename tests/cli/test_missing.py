@@ -129,3 +129,15 @@ def test_unreadable_folders_are_reported(job, ranks, merge):
     assert result.ranks_in(TIME) == [0, 2]
     assert {(None, "unreadable_file", "folder"), (1, "unreadable_file", "folder")} <= set(result.issues())
     assert "Permission denied" in result.detail("unreadable_file")
+
+
+def test_missing_repeated_and_absurd_steps(ranks, merge):
+    for capture in ranks[1:]:
+        capture.steps.append(["2", *capture.steps[0][1:]])
+    ranks[1].steps.append(["2", 9, *ranks[1].steps[0][2:]])
+    ranks[2].steps[0][1] = 1e308
+    write_all(ranks)
+    result = merge("--strict", status=3)
+    assert result.column(f"SELECT computing FROM {STEPS}") == [100.5, 101.5, None, 101.5, 102.5]
+    assert result.issues() == [(0, "missing_step", "times of some steps"), (1, "bad_value", "step times"),
+                               (2, "bad_value", "step times")]

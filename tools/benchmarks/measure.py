@@ -29,6 +29,7 @@ class Bench:
     repeats: int
     first_seed: int
     misses: int = 0
+    last_output: str = ""
 
     @property
     def output(self) -> pathlib.Path:
@@ -55,8 +56,19 @@ class Bench:
         self.output.mkdir()
         os.sync()
         start = time.perf_counter()
-        self.run(["time", "-f", "%M", "-o", self.work / "peak", *command])
+        self.last_output = self.run(["time", "-f", "%M", "-o", self.work / "peak", *command])
         return Cost(time.perf_counter() - start, int((self.work / "peak").read_text()) / 1024)
+
+    def cold(self, job: pathlib.Path, command: Command, repeats: int) -> Cost:
+        """With none of the job in the page cache: the one state that a job of any size can be kept in."""
+        costs = []
+        for _ in range(repeats):
+            os.sync()
+            for path in job.rglob("*.*"):
+                with path.open("rb") as file:
+                    os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+            costs.append(self.once(command))
+        return Cost(statistics.median(cost.seconds for cost in costs), max(cost.peak_mib for cost in costs))
 
     def medians(self, *commands: Command, repeats: int | None = None) -> list[Cost]:
         """The commands take turns, so that a busy minute on the machine slows them alike."""

@@ -1,8 +1,8 @@
 """Speed and memory of the merge."""
 import pathlib
+import re
 import shlex
 import shutil
-import sqlite3
 
 from measure import Bench, Command, Cost
 
@@ -38,13 +38,12 @@ def reference(bench: Bench) -> None:
 
 
 def scale(bench: Bench) -> None:
-    """Ten times the ranks (needs 20 GB of disk)"""
+    """Ten times the ranks, read from disk (needs 20 GB of disk)"""
     row_ns = []
-    for ranks in 1024, 10240:
-        [cost] = bench.medians(bench.merge(training_job(bench, ranks), "-m", "all"), repeats=3)
-        database = sqlite3.connect(bench.output / RESULT)
-        rows = sum(database.execute(f"SELECT count(*) FROM ClusterCommunication{table}").fetchone()[0]
-                   for table in ("Time", "Bandwidth", "Matrix"))
+    for ranks, repeats in (1024, 5), (10240, 1):
+        job = training_job(bench, ranks)
+        cost = bench.cold(job, bench.merge(job, "-m", "all"), repeats)
+        rows = int(re.findall(r"(\d+) rows", bench.last_output)[0])
         row_ns.append(cost.seconds / rows * 1e9)
         print(f"  {ranks} ranks: {cost}, {rows} rows, {row_ns[-1]:.0f} ns a row")
     bench.judge("time per row, relative to 1,024 ranks", row_ns[1] / row_ns[0], most=1.3)

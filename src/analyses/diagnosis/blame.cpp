@@ -28,10 +28,8 @@ class BlamedRank {
         calls_(timeline.events.size()),
         left_(calls_.size()) {
     for (const Event& event : timeline.events) {
-      const float unseen_us = event.is_background             ? 0
-                              : event.role == Role::unmatched ? event.duration_us
-                              : event.lacks_member            ? event.duration_us - event.wait_us
-                                                              : 0;
+      const float unseen_us =
+          event.may_hide_a_wait() && !event.is_background ? event.duration_us - event.wait_us : 0;
       calls_[event.resolution_order] = {event.wait_us, event.exposed_wait_us, unseen_us,     0,
                                         event.meeting, event.partner,         event.channel, event.step,
                                         event.role};

@@ -57,7 +57,7 @@ enum class Role : uint8_t {
 struct MatchedCall {
   double start_us;
   float duration_us;
-  float wait_us;  // Of an unmatched send or receive: what it took over the quickest of its like.
+  float wait_us;
   StepId step;
   uint32_t meeting;  // Within the channel.
   int32_t partner;   // The last rank to arrive; for that rank itself, the number of the others.

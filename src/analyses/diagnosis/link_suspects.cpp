@@ -34,7 +34,7 @@ std::vector<Suspect> find_slow_links(std::vector<Traffic> traffic, const RankSit
   std::map<std::pair<Rank, std::string_view>, std::map<uint32_t, Tally>> by_group;
   std::map<std::string_view, std::vector<double>> shortfalls;
   for (const auto& [key, entries] : likes) {
-    if (entries.size() < 3) continue;
+    if (entries.size() < 2) continue;
     std::vector<double> paces;
     for (const Traffic* entry : entries) paces.push_back(entry->time_ms / entry->size_mb);
     const double usual_ms_per_mb = lower_median(std::move(paces));

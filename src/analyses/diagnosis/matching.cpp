@@ -182,7 +182,9 @@ class GroupMatcher {
       chains[spans_pipelines ? rank % job_.layout->ranks_per_stage() : 0].push_back(by_rank[rank]);
     }
     for (const auto& [first, chain] : chains) match_chain(chain);
-    for (const MemberCalls& member : members) add_unpaired(member);
+    for (const MemberCalls& member : members) {
+      if (!member.calls.empty()) add_channel({member}, {}, 2);
+    }
   }
 
   MatchedGroup result;
@@ -217,16 +219,6 @@ class GroupMatcher {
     for (MemberCalls* member : {&left, &right})
       std::erase_if(member->calls, [](const Call& call) { return call.traits == 0; });
     add_channel(paired, meetings, 2);
-  }
-
-  void add_unpaired(const MemberCalls& member) {
-    if (member.calls.empty()) return;
-    add_channel({member}, {}, 2);
-    std::vector<MatchedCall>& calls = result.calls.back().calls;
-    const float quickest_us = std::min_element(calls.begin(), calls.end(), [](auto& a, auto& b) {
-                                return a.duration_us < b.duration_us;
-                              })->duration_us;
-    for (MatchedCall& call : calls) call.wait_us = call.duration_us - quickest_us;
   }
 
   void add_channel(const std::vector<MemberCalls>& members, const Meetings& meetings,

@@ -30,7 +30,7 @@ double most_saved_us(const Remedy& remedy, size_t step_count) {
 /// would stay at their recorded length, and so hide any gain.
 Remedy all_mended(const std::vector<Suspect>& suspects, const Suspect* spared, const Remedy& hidden_waits) {
   Remedy remedy = hidden_waits;
-  remedy.drops_unmatched_waits = true;
+  remedy.drops_unseen_time = true;
   for (const Suspect& suspect : suspects) {
     if (&suspect != spared) remedy.add(suspect.remedy);
   }

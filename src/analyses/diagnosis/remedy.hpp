@@ -22,7 +22,7 @@ struct Remedy {
   std::vector<Work> work;
   std::vector<Link> links;
   bool frees_transfers = false;
-  bool drops_unmatched_waits = false;
+  bool drops_unseen_time = false;
 
   void add(const Remedy& other) {
     work.insert(work.end(), other.work.begin(), other.work.end());
@@ -30,7 +30,7 @@ struct Remedy {
   }
 
   static auto fields(auto& self) {
-    return std::tie(self.work, self.links, self.frees_transfers, self.drops_unmatched_waits);
+    return std::tie(self.work, self.links, self.frees_transfers, self.drops_unseen_time);
   }
 };
 

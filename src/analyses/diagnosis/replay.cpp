@@ -47,7 +47,7 @@ class ReplayedRank {
         foreground_end_us_(every_lane<Times>(timeline.start_us)) {}
 
   void apply(size_t lane, const Remedy& remedy) {
-    unmatched_wait_share_[lane] = remedy.drops_unmatched_waits ? 0 : 1;
+    drops_unseen_time_[lane] = remedy.drops_unseen_time;
     for (Factors& factors : transfer_factors_) factors[lane] = remedy.frees_transfers ? 0 : 1;
   }
 
@@ -154,12 +154,7 @@ class ReplayedRank {
                                 time_us,
                                 factors};
     if (is_host) return admit(arrival, event.partner + 1);
-    if (event.role == Role::unmatched) {
-      for (size_t lane = 0; lane < lane_count; ++lane)
-        time_us[lane] += event.wait_us * unmatched_wait_share_[lane];
-    } else {
-      mail_.send(arrival);
-    }
+    if (event.role != Role::unmatched) mail_.send(arrival);
     if (event.role != Role::waiter) complete(next_, time_us, factors);
   }
 
@@ -204,8 +199,10 @@ class ReplayedRank {
     const auto call = find_open(index);
     if (call == open_.end() || call->has_ended) return;  // unblock() did not wait for it.
     const Event& event = timeline_.events[index];
-    for (size_t lane = 0; lane < lane_count; ++lane)
+    for (size_t lane = 0; lane < lane_count; ++lane) {
+      if (event.may_hide_a_wait() && drops_unseen_time_[lane]) continue;
       time_us[lane] += (event.duration_us - event.wait_us) * transfer_factor[lane];
+    }
     keep_latest(steps_[event.step].end_us, time_us);
     *call = {index, true, time_us};
     if (event.is_background) return;
@@ -219,7 +216,7 @@ class ReplayedRank {
   std::map<StepId, size_t> step_indexes_;
   std::vector<StepLanes> steps_;
   std::vector<Factors> transfer_factors_;  // By channel.
-  Times unmatched_wait_share_ = every_lane<Times>(1);
+  std::array<bool, lane_count> drops_unseen_time_{};
   Times foreground_end_us_;
   uint32_t next_ = 0;
   std::optional<uint32_t> blocking_;
@@ -234,8 +231,7 @@ std::vector<std::vector<Remedy>> deal(std::span<const Remedy> remedies, const Ti
   std::vector<std::vector<Remedy>> shares(static_cast<size_t>(process_count));
   const auto has_timeline = [&](Rank rank) { return timelines.process_of[rank] >= 0; };
   for (const Remedy& remedy : remedies) {
-    for (auto& share : shares)
-      share.push_back({{}, {}, remedy.frees_transfers, remedy.drops_unmatched_waits});
+    for (auto& share : shares) share.push_back({{}, {}, remedy.frees_transfers, remedy.drops_unseen_time});
     for (const Remedy::Work& work : remedy.work) {
       if (has_timeline(work.rank)) shares[timelines.process_of[work.rank]].back().work.push_back(work);
     }

@@ -13,7 +13,8 @@ namespace {
 constexpr double least_rank_excess = 0.04;
 constexpr double least_stage_excess = 0.08;  // An output layer alone adds a few percent.
 constexpr double least_rotating_excess = 0.06;
-constexpr double least_idle_excess_in_one_step = 0.12;  // Idle time varies far more than computing does.
+constexpr double least_uncertain_idle_excess =
+    0.12;  // In one step or between stages, where it varies far more.
 constexpr double least_stall = 0.02;
 constexpr double most_noise = 0.025;  // Any more spread than this is uneven work.
 
@@ -27,7 +28,8 @@ std::vector<double> measured(const std::vector<size_t>& indexes, const Measure& 
 /// One measure of every sample against the same measure of its peers.
 class PeerComparison {
  public:
-  PeerComparison(const Workload& workload, std::vector<double> values_us, double least_excess)
+  PeerComparison(const Workload& workload, std::vector<double> values_us, double least_excess,
+                 double least_excess_of_a_stage = HUGE_VAL)
       : workload_(workload),
         values_us_(std::move(values_us)),
         usual_us_(values_us_.size()),
@@ -43,6 +45,7 @@ class PeerComparison {
         if (values_us_[index] < usual_us) shortfalls.push_back(excess(index));
       }
     }
+    hold_stages_to_each_other(least_excess_of_a_stage);
     noise = shortfalls.empty() ? 0 : robust_deviation(std::move(shortfalls));
     for (const auto& [rank, own] : workload.by_rank) {
       const double steps = std::min(4.0, static_cast<double>(own.size()));
@@ -77,6 +80,17 @@ class PeerComparison {
   std::set<Rank> outliers;
 
  private:
+  /// Where a whole stage is that far out, the usual is that of the other stages.
+  void hold_stages_to_each_other(double least_excess) {
+    std::map<StepId, std::vector<double>> by_step;
+    for (const auto& [key, peers] : workload_.peers) by_step[key.second].push_back(usual_us_[peers.front()]);
+    for (const auto& [key, peers] : workload_.peers) {
+      const double others_us = lower_median(by_step[key.second]);
+      if (usual_us_[peers.front()] - others_us <= least_excess * scale_us_[peers.front()]) continue;
+      for (const size_t index : peers) usual_us_[index] = others_us;
+    }
+  }
+
   void leave_outliers_out_of_the_usual() {
     for (const auto& [key, peers] : workload_.peers) {
       std::vector<size_t> sound = peers;
@@ -210,6 +224,18 @@ std::vector<Suspect> find_uneven_compute(const Workload& workload, const RankSit
   return suspects;
 }
 
+RankSet find_quick_ranks(const Workload& workload) {
+  constexpr double least_shortfall = 0.15;
+  const PeerComparison comparison(workload, column_of(workload, &StepTimes::computing_us), HUGE_VAL);
+  std::vector<Rank> ranks;
+  for (const auto& [rank, own] : workload.by_rank) {
+    if (lower_quantile(measured(own, [&](size_t i) { return -comparison.excess(i); }), 0.25) >
+        least_shortfall)
+      ranks.push_back(rank);
+  }
+  return RankSet(std::move(ranks));
+}
+
 Remedy find_stalls(const Workload& workload) {
   const std::vector<Sample>& samples = workload.samples;
   const auto free_us = [&](size_t i) { return samples[i].times.free_us; };
@@ -247,7 +273,8 @@ std::vector<Suspect> find_host_delays(const Workload& workload, const Remedy& st
   std::transform(idle_us.begin(), idle_us.end(), hidden_us.begin(), idle_us.begin(), std::minus<>());
   const bool is_one_step = workload.step_us.size() == 1 && workload.step_us.begin()->first != unmarked_step;
   const PeerComparison comparison(workload, idle_us,
-                                  is_one_step ? least_idle_excess_in_one_step : least_rank_excess);
+                                  is_one_step ? least_uncertain_idle_excess : least_rank_excess,
+                                  least_uncertain_idle_excess);
   const PeerComparison overlap(workload, column_of(workload, &StepTimes::overlapped_us), least_rank_excess);
 
   std::vector<Outlier> outliers;

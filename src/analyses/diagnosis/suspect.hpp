@@ -37,6 +37,9 @@ std::string ranks_with_sites(const RankSet& ranks, const RankSites& sites);
 /// slow_compute, stage_imbalance and workload_imbalance.
 std::vector<Suspect> find_uneven_compute(const Workload& workload, const RankSites& sites);
 
+/// Ranks that compute far less than most of their peers, who may then all be slow.
+RankSet find_quick_ranks(const Workload& workload);
+
 /// A stall is one long gap, step after step, in which a rank computes nothing. It is a host's delay if
 /// it lengthens the step, and otherwise a wait that the profiler did not record. Returns their removal.
 Remedy find_stalls(const Workload& workload);

@@ -23,7 +23,7 @@ class Sequencer {
     event.is_background =
         index + 1 < calls_.size() &&
         calls_[index + 1].start_us < call.end_us() - std::max(rounding_us, 0.1 * call.duration_us);
-    event.exposed_wait_us = event.is_background || call.role == Role::unmatched ? 0 : call.wait_us;
+    event.exposed_wait_us = event.is_background ? 0 : call.wait_us;
 
     double ready_us = foreground_end_us_;
     if (const auto awaited = take_awaited(index, rounding_us)) {
@@ -31,10 +31,8 @@ class Sequencer {
       event.follows_back = static_cast<uint16_t>(index - *awaited);
       ready_us = std::max(ready_us, earlier.end_us());
       const double exposed_us = earlier.start_us + earlier.wait_us - foreground_end_us_;
-      if (earlier.role != Role::unmatched) {
-        events_[*awaited].exposed_wait_us =
-            static_cast<float>(std::clamp<double>(exposed_us, 0, earlier.wait_us));
-      }
+      events_[*awaited].exposed_wait_us =
+          static_cast<float>(std::clamp<double>(exposed_us, 0, earlier.wait_us));
     }
     event.gap_us = static_cast<float>(call.start_us - ready_us);
     if (event.is_background) {

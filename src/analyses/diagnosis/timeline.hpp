@@ -21,6 +21,8 @@ struct Event {
   Role role;
   bool is_background : 1;  // The rank went on while it ran.
   bool lacks_member : 1;
+
+  [[nodiscard]] bool may_hide_a_wait() const { return role == Role::unmatched || lacks_member; }
 };
 
 /// What the root needs to know of one rank in one step.

@@ -113,6 +113,9 @@ void write_caveats(const Diagnosis& diagnosis, const Workload& workload, const J
                         .size() < 2);
       },
       "no peer in the same pipeline stage, so a slow rank cannot be told from a heavy stage");
+  add_for(
+      "quick_ranks", [set = find_quick_ranks(workload)](Rank rank) { return set.contains(rank); },
+      "far less computing than most peers; either there is less work here, or all those peers are slow");
   std::vector<Rank> stalled;
   for (const Remedy::Work& work : diagnosis.hidden_waits.work) stalled.push_back(work.rank);
   add_for(

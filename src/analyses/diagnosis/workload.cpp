@@ -30,9 +30,7 @@ Workload::Workload(const Job& job, const Facts& facts, const std::vector<StepCal
   }
   std::map<std::pair<StepId, Rank>, Sample> unique;
   for (const RankStep& row : facts.steps) {
-    constexpr double longest_us = 1e15;
-    if (!(row.times.computing_us > 0 && row.times.free_us >= 0 && row.times.duration_us() < longest_us))
-      continue;
+    if (!(row.times.computing_us > 0 && row.times.free_us >= 0 && row.times.duration_us() > 0)) continue;
     const Sample sample{row.rank, step_id_of(row.step), row.times};
     // Of a rank's several devices, the busiest sets its pace.
     Sample& kept = unique.try_emplace({sample.step, sample.rank}, sample).first->second;

@@ -201,6 +201,14 @@ Captures AscendCapture::finished(std::unique_ptr<AscendCapture> capture) {
   return captures;
 }
 
+void AscendCapture::prefetch() const {
+  if (files.analyzer) {
+    start_reading(files.analyzer->main);
+  } else if (files.communication_json) {
+    start_reading(*files.communication_json);
+  }
+}
+
 void AscendCapture::read(const ReadRequest& request) { Reading(files, profile, request).run(); }
 
 }  // namespace rankfold::ascend

@@ -35,6 +35,7 @@ class AscendCapture final : public Capture {
   /// Call once `files` is complete.
   static Captures finished(std::unique_ptr<AscendCapture> capture);
 
+  void prefetch() const override;
   void read(const ReadRequest& request) override;
 
   RowFiles files;
