@@ -15,11 +15,12 @@ add_layer(input USES support model LINKS simdjson::simdjson LibArchive::LibArchi
 add_layer(readers USES support model input)
 add_layer(parallel USES support LINKS MPI::MPI_CXX)
 add_layer(analyses USES support model parallel)
-add_layer(output USES support model parallel)
+add_layer(output USES support model parallel LINKS hdf5::hdf5 hdf5::hdf5_hl)
 add_layer(pipeline USES support model input readers parallel analyses output)
 add_layer(study USES support model input output LINKS nlohmann_json::nlohmann_json)
+add_layer(report USES support model input output study)
 add_layer(synth USES support model output)
-add_layer(cli USES support model parallel analyses output pipeline study synth LINKS CLI11::CLI11)
+add_layer(cli USES support model parallel analyses output pipeline study report synth LINKS CLI11::CLI11)
 
 target_include_directories(rankfold_support PUBLIC . ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(rankfold_support SYSTEM PUBLIC ${CSV_INCLUDE_DIR} PRIVATE ${UTFCPP_INCLUDE_DIR})
@@ -27,6 +28,19 @@ target_link_libraries(rankfold_support PUBLIC fmt::fmt SQLite::SQLite3 Threads::
 target_compile_definitions(rankfold_pipeline PRIVATE RANKFOLD_VERSION="${PROJECT_VERSION}")
 # CLI11 is most of each subcommand's compile time, and none of its code is hot.
 target_compile_options(rankfold_cli PRIVATE $<$<CONFIG:Release>:-O1>)
+
+find_file(RANKFOLD_D3 d3.min.js PATHS /usr/share/nodejs/d3/dist DOC "d3 version 5 or later, for the report")
+if(NOT RANKFOLD_D3)
+  message(STATUS "d3 was not found, so this build writes no report")
+endif()
+file(GLOB page_files CONFIGURE_DEPENDS report/page/*)
+set(page_template ${CMAKE_CURRENT_BINARY_DIR}/page_template.inc)
+add_custom_command(OUTPUT ${page_template} DEPENDS ${page_files} report/embed_page.cmake
+                   COMMAND ${CMAKE_COMMAND} -DD3=${RANKFOLD_D3} -DOUTPUT=${page_template} -P
+                           ${CMAKE_CURRENT_SOURCE_DIR}/report/embed_page.cmake)
+add_custom_target(report_page DEPENDS ${page_template})
+add_dependencies(rankfold_report report_page)
+target_include_directories(rankfold_report SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
 add_executable(rankfold main.cpp)
 target_link_libraries(rankfold PRIVATE rankfold_cli)

@@ -15,4 +15,4 @@ if (($# == 0)); then
   "$rankfold" synth "$profiles" --tp 4 --pp 4 --dp 4 --steps 4 --fault slow_compute:21:1.3 --clock-offset-ms 2000
   echo
 fi
-mpirun -np 2 --bind-to none "$rankfold" merge -d "$profiles" -o "$demo"
+mpirun -np 2 --bind-to none "$rankfold" merge -d "$profiles" -o "$demo" --report

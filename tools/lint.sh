@@ -14,6 +14,12 @@ files '*.py' | xargs -0 /usr/bin/flake8 --max-line-length 130
 files 'tools/*.py' | xargs -0 /usr/bin/mypy --strict --cache-dir build-lint/mypy
 python3 tools/check_layers.py
 
+command -v npm >/dev/null || install_packages npm
+[[ -d tools/web/node_modules ]] || npm ci --silent --prefix tools/web
+tools/web/node_modules/.bin/eslint --config tools/web/eslint.config.mjs src/report/page
+tools/web/node_modules/.bin/tsc --project tools/web
+
 configure build-lint -DCMAKE_BUILD_TYPE=Debug
+cmake --build build-lint --target report_page >/dev/null
 python3 tools/tidy.py build-lint
 echo "lint: clean"

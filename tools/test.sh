@@ -14,7 +14,10 @@ if [[ ${1:-} == --sanitize ]]; then
     "-DRANKFOLD_SANITIZE=address,undefined")
 fi
 
-install_packages libgtest-dev python3-pytest zstd
+install_packages libgtest-dev python3-pytest python3-h5py python3-yaml python3-selenium zstd chromium chromium-driver
+# Where promtool has no package of its own, it comes with the server.
+install_packages "$(apt-cache show promtool >/dev/null 2>&1 && echo promtool || echo prometheus)"
+"$root/tools/dashboards/datasette-environment.sh" "$root/build/datasette"
 configure "$folder" "${options[@]}"
 cmake --build "$folder" --parallel "$(nproc)"
 cd "$folder"

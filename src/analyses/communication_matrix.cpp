@@ -71,7 +71,7 @@ class GroupMatrix {
     for (Member& member : members) add_with_global_ranks(std::move(member));
   }
 
-  void write(RowSink& rows) {
+  void write(RowSink& rows, RowSink& total_rows) {
     sum_repeats(links_);
     const Symbol total_name = symbols_.intern(total_operation_name);
     std::vector<Link> totals;
@@ -82,7 +82,13 @@ class GroupMatrix {
       totals.back().operation = no_symbol;
     }
     sum_repeats(totals);
-    append(links_, std::move(totals));
+    append(links_, totals);
+    for (Link& total : totals) total.step = no_symbol;
+    sum_repeats(totals);
+    for (const Link& total : totals) {
+      total_rows.add({symbols_[total.group], total.source, total.destination, symbols_[total.transport],
+                      total.size_mb * 1e6, total.transit_ms * 1e3});
+    }
     std::stable_sort(links_.begin(), links_.end(), [&](const Link& a, const Link& b) {
       return a.step != b.step && step_precedes(symbols_[a.step], symbols_[b.step]);
     });
@@ -157,7 +163,9 @@ class CommunicationMatrix final : public Analysis {
  public:
   using Analysis::Analysis;
 
-  [[nodiscard]] Tables tables() const override { return {&schema::communication_matrix}; }
+  [[nodiscard]] Tables tables() const override {
+    return {&schema::communication_matrix, &schema::link_total};
+  }
   [[nodiscard]] StreamSet streams() const override { return {Stream::links}; }
   std::unique_ptr<RankScan> scan(const RankContext& rank) override {
     return std::make_unique<LinkScan>(rank, shuffle_);
@@ -169,7 +177,9 @@ class CommunicationMatrix final : public Analysis {
     run_.workers.for_each(groups_.size(), [&](size_t index) {
       const Shuffle::Bucket group = std::move(groups_[index]);
       const auto rows = tables.open(schema::communication_matrix, group.position);
-      GroupMatrix(group, run_).write(*rows);
+      const auto total_rows = tables.open(schema::link_total, group.position);
+      GroupMatrix(group, run_).write(*rows, *total_rows);
+      total_rows->commit();
       rows->commit();
     });
   }

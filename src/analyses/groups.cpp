@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <set>
 
 #include "analyses/registry.hpp"
 #include "model/names.hpp"
@@ -9,39 +8,63 @@ namespace rankfold {
 namespace {
 
 using GroupKey = std::pair<bool, OwnedText>;  // Point-to-point or not, and the name.
-using Sighting = std::pair<GroupKey, Rank>;
+
+struct Sums {
+  int64_t calls = 0;
+  double elapsed_ms = unknown;
+  double transit_ms = unknown;
+
+  void add(const Sums& other) {
+    calls += other.calls;
+    accumulate(elapsed_ms, other.elapsed_ms);
+    accumulate(transit_ms, other.transit_ms);
+  }
+};
+
+/// One rank's operations of one kind in one group.
+struct Sighting {
+  OwnedText group;
+  OwnedText kind;
+  Rank rank = 0;
+  Sums sums;
+
+  static auto fields(auto& self) { return std::tie(self.group, self.kind, self.rank, self.sums); }
+};
 
 class GroupScan final : public RankScan {
  public:
   GroupScan(const RankContext& rank, Collector<Sighting>& sightings) : rank_(rank), sightings_(sightings) {}
 
   void consume(std::span<const Operation> batch) override {
-    std::optional<std::pair<bool, Symbol>> previous;
+    Symbols& symbols = rank_.symbols;
+    Symbol kind = no_symbol;
     for (const Operation& operation : batch) {
-      const std::pair use(is_point_to_point(rank_.symbols[operation.name]), operation.group);
-      if (std::exchange(previous, use) != use) seen_.insert(use);
+      const Text name = symbols[operation.name];
+      kind = name ? kinds_.intern_after(kind, kind_of(*name)) : no_symbol;
+      sums_[{operation.group, kind}].add({1, operation.elapsed_ms, operation.transit_ms});
     }
   }
 
-  void discard(Stream /*operations*/) override { seen_.clear(); }
+  void discard(Stream /*operations*/) override { sums_.clear(); }
 
   void finish() override {
-    for (const auto& [is_p2p, group] : seen_)
-      sightings_.add({{is_p2p, owned(rank_.symbols[group])}, rank_.rank});
+    for (const auto& [key, sums] : sums_)
+      sightings_.add({owned(rank_.symbols[key.first]), owned(kinds_[key.second]), rank_.rank, sums});
   }
 
  private:
   RankContext rank_;
   Collector<Sighting>& sightings_;
-  std::set<std::pair<bool, Symbol>> seen_;
+  Symbols kinds_;
+  std::map<std::pair<Symbol, Symbol>, Sums> sums_;  // By group and kind.
 };
 
-/// Which groups the job used, and who is in them.
+/// Which groups the job used, who is in them, and what for.
 class GroupMapping final : public Analysis {
  public:
   using Analysis::Analysis;
 
-  [[nodiscard]] Tables tables() const override { return {&schema::group_mapping}; }
+  [[nodiscard]] Tables tables() const override { return {&schema::group_mapping, &schema::operation_total}; }
   [[nodiscard]] StreamSet streams() const override { return {Stream::operations}; }
   std::unique_ptr<RankScan> scan(const RankContext& rank) override {
     return std::make_unique<GroupScan>(rank, sightings_);
@@ -49,8 +72,15 @@ class GroupMapping final : public Analysis {
 
   void combine() override {
     std::map<GroupKey, std::vector<Rank>> seen;
-    for (auto& [key, rank] : concatenate(run_.processes, sightings_.take()))
-      seen[std::move(key)].push_back(rank);
+    std::vector<Sighting> sightings = concatenate(run_.processes, sightings_.take());
+    std::sort(sightings.begin(), sightings.end(),
+              [](const Sighting& a, const Sighting& b) { return a.rank < b.rank; });
+    for (const Sighting& sighting : sightings) {
+      seen[{is_point_to_point(sighting.kind), sighting.group}].push_back(sighting.rank);
+      auto& [rank_count, sums] = totals_[{sighting.group, sighting.kind}];
+      ++rank_count;
+      sums.add(sighting.sums);
+    }
     std::vector<UsedGroup>& groups = run_.facts.groups;
     for (auto& [key, ranks] : seen) {
       const Group* declared = run_.job.declared(key.second);
@@ -73,10 +103,20 @@ class GroupMapping final : public Analysis {
                  declared.id, declared.role});
     }
     rows->commit();
+
+    const auto total_rows = tables.open(schema::operation_total, 0);
+    for (const auto& [key, total] : totals_) {
+      const Group* declared = run_.job.declared(key.first);
+      const auto& [rank_count, sums] = total;
+      total_rows->add({key.first, declared != nullptr ? Value(declared->role) : Value(), key.second,
+                       rank_count, sums.calls, sums.elapsed_ms * 1e3, sums.transit_ms * 1e3});
+    }
+    total_rows->commit();
   }
 
  private:
   Collector<Sighting> sightings_;
+  std::map<std::pair<OwnedText, OwnedText>, std::pair<int32_t, Sums>> totals_;  // By group and kind.
 };
 
 }  // namespace

@@ -19,6 +19,8 @@ struct Command {
 
 Command add_merge(CLI::App& program);
 Command add_summary(CLI::App& program);
+Command add_report(CLI::App& program);
+Command add_export(CLI::App& program);
 Command add_synth(CLI::App& program);
 Command add_schema(CLI::App& program);
 

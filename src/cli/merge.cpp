@@ -8,6 +8,7 @@
 #include "cli/merge_printing.hpp"
 #include "cli/progress.hpp"
 #include "output/lease.hpp"
+#include "report/report.hpp"
 #include "support/text.hpp"
 
 namespace rankfold::cli {
@@ -21,6 +22,7 @@ struct MergeArguments {
   std::string step = "-1";  // CLI11 would read 010 as octal.
   bool is_strict = false;
   bool shows_timings = false;
+  bool wants_report = false;
   bool is_agent = false;
 };
 
@@ -41,8 +43,27 @@ MergeOptions completed_options(const MergeArguments& arguments) {
   return options;
 }
 
+class MergeListener final : public ProgressPrinter {
+ public:
+  explicit MergeListener(const MergeArguments& arguments)
+      : ProgressPrinter(arguments.progress), wants_report_(arguments.wants_report) {}
+
+  void before_publishing(ResultFolder& folder) override {
+    if (!wants_report_) return;
+    write_file(folder.stage(result_files::report),
+               report_page(StoredResult(folder.stage(result_files::database)), nullptr));
+    report_path = folder.published_path(result_files::report);
+  }
+
+  std::string report_path;
+
+ private:
+  bool wants_report_;
+};
+
 ExitStatus merge_and_print(const MergeArguments& arguments, Communicator& processes) {
-  ProgressPrinter progress(arguments.progress);
+  if (arguments.wants_report) on_root(processes, &require_report_support);
+  MergeListener progress(arguments);
   const MergeResult result = run_merge(Plan(completed_options(arguments)), processes, progress);
   const ExitStatus status =
       arguments.is_strict && !result.is_complete ? ExitStatus::incomplete : ExitStatus::done;
@@ -51,6 +72,8 @@ ExitStatus merge_and_print(const MergeArguments& arguments, Communicator& proces
   print_warnings(result, arguments.options.totals_only);
   arguments.is_agent ? print_agent_result(result, status) : print_result(result);
   if (arguments.shows_timings) print_timings(result, arguments.is_agent ? stderr : stdout);
+  if (arguments.wants_report && !arguments.is_agent)
+    fmt::print("\nReport: {}\n", printable(progress.report_path));
   if (status == ExitStatus::incomplete)
     fmt::print(stderr, "rankfold: error: the data is incomplete (--strict)\n");
   std::fflush(stdout);
@@ -114,6 +137,7 @@ Command add_merge(CLI::App& program) {
   merge.add_option("--expected-ranks", options.expected_ranks,
                    "A count, or a deliberate sample such as 0-7,512-519");
   merge.add_option("--label", arguments->labels, "KEY=VALUE to keep in RunInfo; may repeat");
+  merge.add_flag("--report", arguments->wants_report, "Also write report.html");
   merge.add_flag("--totals-only", options.totals_only, "Leave out the rows of single operations");
   merge.add_flag("--timings", arguments->shows_timings, "Print the time of each phase");
   add_choice(merge, "--progress", arguments->progress,

@@ -9,7 +9,7 @@ namespace rankfold::cli {
 enum class ProgressStyle : uint8_t { automatic, bar, lines, none };
 
 /// A bar on a terminal; in a batch log, a line at each tenth of the way, at most one in five seconds.
-class ProgressPrinter final : public RunListener {
+class ProgressPrinter : public RunListener {
  public:
   explicit ProgressPrinter(ProgressStyle style);
   ~ProgressPrinter() override { erase_bar(); }

@@ -5,23 +5,28 @@
 #include <CLI/CLI.hpp>
 
 #include "cli/command.hpp"
+#include "model/views.hpp"
 
 namespace rankfold::cli {
 namespace {
 
+void print_table(std::string_view prefix, const Table& table) {
+  fmt::print("\n## {}{}\n\n{}\n\n| Column | Type | Unit | Meaning |\n|---|---|---|---|\n", prefix, table.name,
+             table.meaning);
+  for (const Column& column : table.columns) {
+    fmt::print("| `{}` | {} | {} | {} |\n", column.name, name_of(column.type), column.unit, column.meaning);
+  }
+}
+
 ExitStatus print_schema() {
   fmt::print(
       "# Schema\n\n"
-      "The tables of `cluster_analysis.db`, schema version {}. `rankfold schema` prints this page from the\n"
+      "The tables and views of `cluster_analysis.db`, schema version {}. `rankfold schema` prints this page "
+      "from the\n"
       "declarations that also create them. Unknown is NULL; a total is the sum of what is known.\n",
       schema::version);
-  for (const Table* table : schema::all_tables()) {
-    fmt::print("\n## {}\n\n{}\n\n| Column | Type | Unit | Meaning |\n|---|---|---|---|\n", table->name,
-               table->meaning);
-    for (const Column& column : table->columns) {
-      fmt::print("| `{}` | {} | {} | {} |\n", column.name, name_of(column.type), column.unit, column.meaning);
-    }
-  }
+  for (const Table* table : schema::all_tables()) print_table("", *table);
+  for (const views::View* view : views::all_views()) print_table("v_", view->table);
   return ExitStatus::done;
 }
 

@@ -14,7 +14,10 @@ constexpr std::string_view communication_json = "cluster_communication.json";
 constexpr std::string_view matrix_json = "cluster_communication_matrix.json";
 constexpr std::string_view group_json = "communication_group.json";
 
+constexpr std::string_view hdf5 = "cluster_analysis.h5";
+constexpr std::string_view report = "report.html";
+
 /// Every file that may stand beside the database.
-inline constexpr std::array companions{step_csv, communication_json, matrix_json, group_json};
+inline constexpr std::array companions{step_csv, communication_json, matrix_json, group_json, hdf5, report};
 
 }  // namespace rankfold::result_files

@@ -127,6 +127,25 @@ const Table communication_matrix{
      {"transit_time", real, "ms", "Time taken"},
      {"bandwidth", real, "GB/s", "Their quotient; 0 where the time is 0"}}};
 
+const Table operation_total{"OperationTotal",
+                            "Sums over ranks and steps for each group and kind of operation.",
+                            {group_name,
+                             {"role", text, "", "The group's; NULL if undeclared"},
+                             {"kind", text, "", "The operation's name up to `__`"},
+                             {"ranks", integer, "", "Ranks that called it"},
+                             {"calls", integer, "", "On all of them"},
+                             {"elapsed_us", real, "us", "Likewise"},
+                             {"transit_us", real, "us", "Likewise"}}};
+
+const Table link_total{"LinkTotal",
+                       "The matrix's totals, summed over steps.",
+                       {group_name,
+                        {"src_rank", integer, "", "Sender"},
+                        {"dst_rank", integer, "", "Receiver"},
+                        {"transport", text, "", "As in the matrix"},
+                        {"size_bytes", real, "B", "Data moved"},
+                        {"time_us", real, "us", "Time taken"}}};
+
 const Table finding{"Finding",
                     "Why the job is slow, by falling cost. See [the diagnosis](diagnosis.md).",
                     {{"id", integer, "", "From 1"},
@@ -189,6 +208,8 @@ Tables all_tables() {
           &communication_time,
           &communication_bandwidth,
           &communication_matrix,
+          &operation_total,
+          &link_total,
           &finding,
           &finding_rank,
           &rank_wait,

@@ -18,6 +18,9 @@ extern const Table communication_time;
 extern const Table communication_bandwidth;
 extern const Table communication_matrix;
 
+extern const Table operation_total;
+extern const Table link_total;
+
 extern const Table finding;
 extern const Table finding_rank;
 extern const Table rank_wait;

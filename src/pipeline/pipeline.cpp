@@ -8,6 +8,7 @@
 
 #include "analyses/registry.hpp"
 #include "model/schema.hpp"
+#include "output/dashboard_files.hpp"
 #include "output/page_file.hpp"
 #include "output/result_folder.hpp"
 #include "output/text_files.hpp"
@@ -217,11 +218,14 @@ class Merge {
     pages_->finish();
     if (earlier) earlier->copy_other_tables(folder_->stage(result_files::database));
 
+    add_views(*folder_);
     const TextFiles text =
         earlier && earlier->has_text_files() ? TextFiles::always : plan_.options.text_files;
     if (text == TextFiles::always || (text == TextFiles::for_text_input && has_text_input_)) {
       write_text_files(*folder_, workers_);
     }
+    write_hdf5(*folder_, job_.expected, facts_.run_info.at("provenance.run_id").value_or(""));
+    listener_.before_publishing(*folder_);
     folder_->publish();
     result_.database_path = folder_->published_path(result_files::database);
     result_.database_bytes = std::filesystem::file_size(result_.database_path);

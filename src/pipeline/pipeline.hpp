@@ -1,5 +1,6 @@
 #pragma once
 
+#include "output/result_folder.hpp"
 #include "parallel/communicator.hpp"
 #include "pipeline/plan.hpp"
 
@@ -12,6 +13,8 @@ class RunListener {
   /// From one thread at a time.
   virtual void on_progress(int32_t /*ranks_read*/, int32_t /*rank_count*/) {}
   virtual void on_advice(const std::string& /*advice*/) {}
+  /// The database is staged and finished; files staged now are published with it.
+  virtual void before_publishing(ResultFolder& /*folder*/) {}
 };
 
 /// The whole merge, for one process and for many. Collective. Only the root's result is filled in,

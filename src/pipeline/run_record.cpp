@@ -51,6 +51,10 @@ void write_run_info(const Plan& plan, const Job& job, const MergeResult& result,
   info["expected_rank_set"] = job.expected.ranges();
   info["found_rank_set"] = job.found.ranges();
   info["world_size"] = std::to_string(job.world_size);
+  const auto& layout = job.layout;
+  info["layout"] =
+      layout ? fmt::format("{}x{}x{}x{}", layout->tensor, layout->context, layout->data, layout->pipeline)
+             : OwnedText();
   info["complete"] = flag(result.is_complete);
   info["step_markers"] =
       flag(std::any_of(facts.steps.begin(), facts.steps.end(), [](auto& row) { return row.step; }));

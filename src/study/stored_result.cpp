@@ -51,6 +51,20 @@ double StoredResult::info_number(const std::string& key) const {
   return parse_real(info(key).value_or("")).value_or(unknown);
 }
 
+std::map<std::string, std::string> StoredResult::labels() const {
+  std::map<std::string, std::string> labels;
+  for (const auto& [key, value] : run_info_) {
+    if (const Text name = between(key, "label.", "")) labels.emplace(*name, value.value_or(""));
+  }
+  return labels;
+}
+
+void StoredResult::refuse_as_output(const std::string& path) const {
+  std::error_code absent;
+  if (std::filesystem::equivalent(path, path_, absent))
+    throw std::runtime_error(printable(path) + " is the result itself");
+}
+
 void StoredResult::query(const std::string& sql, RowVisitor visit) const {
   try {
     database_->query(sql, visit);

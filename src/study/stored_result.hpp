@@ -4,6 +4,7 @@
 
 #include "input/foreign_database.hpp"
 #include "model/symbols.hpp"
+#include "model/views.hpp"
 
 namespace rankfold {
 
@@ -20,6 +21,15 @@ class StoredResult {
   /// Unknown if it is absent.
   [[nodiscard]] double info_number(const std::string& key) const;
 
+  [[nodiscard]] std::string run_id() const { return info("provenance.run_id").value_or(""); }
+  [[nodiscard]] std::map<std::string, std::string> labels() const;
+  /// Throws if writing to `path` would overwrite this result.
+  void refuse_as_output(const std::string& path) const;
+
+  /// The view's own query, since the views stored in a file are never run.
+  [[nodiscard]] std::string query_of(const views::View& view) const {
+    return views::query_of(view, [&](std::string_view table) { return has_table(table); });
+  }
   [[nodiscard]] bool has_table(std::string_view name) const { return database_->has_table(name); }
   void query(const std::string& sql, RowVisitor visit) const;
 

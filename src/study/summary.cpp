@@ -9,28 +9,27 @@ namespace {
 
 std::string text_in(const SqlRow& row, int column) { return std::string(row.text(column).value_or("")); }
 
-constexpr std::string_view rank_steps =
-    "(SELECT CAST(step AS INTEGER) AS step, CAST(\"index\" AS INTEGER) AS rank_id, pp_index, computing, "
-    "free, "
-    "communication_not_overlapped AS exposed, computing + communication_not_overlapped + free AS length "
-    "FROM ClusterStepTraceTime WHERE type = 'rank' AND length NOT NULL)";
-
 void add_steps(const StoredResult& result, Summary& summary) {
-  result.query(fmt::format("SELECT max(length) FROM {} GROUP BY step", rank_steps),
-               [&](const SqlRow& row) { summary.steps_us.push_back(row.real(0)); });
+  const std::string steps = result.query_of(views::step);
+  std::array<double, 4> sums_us{0, 0, 0, unknown};
+  double sample_count = 0;
+  result.query(fmt::format("SELECT compute_us, communication_us, idle_us, waiting_us, ranks, step_us FROM "
+                           "({}) WHERE step_us NOT NULL ORDER BY step",
+                           steps),
+               [&](const SqlRow& row) {
+                 for (int part = 0; part < 4; ++part)
+                   accumulate(sums_us.at(part), row.real_or(part, unknown) * row.real(4));
+                 sample_count += row.real(4);
+                 summary.steps_us.push_back(row.real(5));
+               });
   if (summary.steps_us.empty()) return;
-  const std::string_view waits =
-      summary.is_diagnosed ? "RankWait" : "(SELECT NULL AS step, NULL AS rank_id, NULL AS waited_us)";
-  result.query(
-      fmt::format("SELECT avg(computing), avg(exposed), avg(free), sum(min(exposed, waited_us)) / count(*) "
-                  "FROM {} s LEFT JOIN {} w ON w.rank_id = s.rank_id AND w.step IS s.step",
-                  rank_steps, waits),
-      [&](const SqlRow& row) {
-        summary.parts = {{"compute", row.real(0)}, {"communication", row.real(1)}, {"idle", row.real(2)}};
-        if (row.is_null(3)) return;
-        summary.parts[1] = {"transfer", row.real(1) - row.real(3)};
-        summary.parts.insert(summary.parts.begin() + 2, {"waiting", row.real(3)});
-      });
+  for (double& sum_us : sums_us) sum_us /= sample_count;
+  const auto [compute_us, communication_us, idle_us, traced_us] = sums_us;
+  summary.parts = {{"compute", compute_us}, {"communication", communication_us}, {"idle", idle_us}};
+  if (!is_known(traced_us)) return;
+  const double waiting_us = std::min(traced_us, communication_us);
+  summary.parts[1] = {"transfer", communication_us - waiting_us};
+  summary.parts.insert(summary.parts.begin() + 2, {"waiting", waiting_us});
 }
 
 void add_diagnosis(const StoredResult& result, Summary& summary) {
@@ -55,6 +54,9 @@ void add_diagnosis(const StoredResult& result, Summary& summary) {
 /// A rank of each of the costliest findings, and an ordinary rank to hold beside the first.
 void add_traces(const StoredResult& result, Summary& summary) {
   constexpr size_t most_culprits = 3;
+  constexpr std::string_view rank_steps =
+      "(SELECT CAST(\"index\" AS INTEGER) AS rank_id, pp_index, computing, free FROM ClusterStepTraceTime "
+      "WHERE type = 'rank')";
   const auto add = [&](const std::string& rank_query, const std::string& reason) {
     result.query(
         fmt::format("SELECT rankId, profilePath FROM RankDeviceMap WHERE rankId = ({}) LIMIT 1", rank_query),

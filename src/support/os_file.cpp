@@ -85,6 +85,21 @@ std::string host_name() {
   return name.data();
 }
 
+void replace_file(const std::string& path, std::string_view bytes) {
+  struct stat status {};
+  if (::stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
+    throw std::runtime_error(fmt::format("cannot replace {}: it is not a regular file", path));
+  }
+  const std::string temporary = fmt::format("{}.{}.part", path, ::getpid());
+  try {
+    write_file(temporary, bytes);
+    if (std::rename(temporary.c_str(), path.c_str()) != 0) throw_errno("write", path);
+  } catch (...) {
+    ::unlink(temporary.c_str());
+    throw;
+  }
+}
+
 void write_file(const std::string& path, std::string_view bytes) {
   OsFile(path, O_WRONLY | O_CREAT | O_TRUNC).write_at(0, bytes);
 }

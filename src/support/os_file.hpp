@@ -40,5 +40,7 @@ class OsFile {
 std::string scratch_folder();
 std::string host_name();
 void write_file(const std::string& path, std::string_view bytes);
+/// By rename, so that a reader sees the old file or the whole new one.
+void replace_file(const std::string& path, std::string_view bytes);
 
 }  // namespace rankfold

@@ -31,7 +31,9 @@ void add_timeline(const Recording& recording, NewDatabase& database) {
   Inserter computes = database.create("COMPUTE_TASK_INFO", "name INTEGER, globalTaskId INTEGER PRIMARY KEY");
   Inserter operations = database.create(
       "COMMUNICATION_OP",
-      "opName INTEGER, startNs INTEGER, endNs INTEGER, groupName INTEGER, opId INTEGER PRIMARY KEY");
+      "opName INTEGER, startNs INTEGER, endNs INTEGER, groupName INTEGER, connectionId INTEGER");
+  Inserter launches =
+      database.create("CANN_API", "startNs INTEGER, endNs INTEGER, connectionId INTEGER PRIMARY KEY");
   Symbols strings;
   int64_t id = 0;
   for (const Recording::Span& span : recording.timeline) {
@@ -39,6 +41,7 @@ void add_timeline(const Recording& recording, NewDatabase& database) {
     if (span.activity == Activity::compute) {
       computes.add({strings.intern("MatMul"), id});
     } else {
+      launches.add({span.start_ns, span.start_ns, id});
       operations.add({strings.intern(recording.symbols[span.name]), span.start_ns, span.end_ns,
                       strings.intern(span.group->id), id});
     }
@@ -61,9 +64,9 @@ void write_profiler_database(const Recording& recording, const std::string& path
       metadata.add({"parallel_group_info", recording.parallel_group_info_json()});
     }
   }
+  database.create("RANK_DEVICE_MAP", "rankId INTEGER, deviceId INTEGER")
+      .add({recording.rank, recording.device});
   if (profiler == Profiler::pytorch || profiler == Profiler::msmonitor) {
-    database.create("RANK_DEVICE_MAP", "rankId INTEGER, deviceId INTEGER")
-        .add({recording.rank, recording.device});
     Inserter steps = database.create("STEP_TIME", "id INTEGER, startNs INTEGER, endNs INTEGER");
     int64_t step = 0;
     for (const auto& [start_ns, end_ns] : recording.step_windows_ns) steps.add({++step, start_ns, end_ns});

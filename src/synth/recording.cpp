@@ -164,7 +164,7 @@ Recording::Recording(const Simulation& simulation, Rank own_rank)
   if (spec.profiler != Profiler::pytorch) return;
   LinkList reduced;
   LinkDigest digest(symbols, reduced, [](std::string_view name) {
-    return lower_case(between(name.substr(0, name.find("__")), "hcom_", "").value_or(name));
+    return lower_case(between(kind_of(name), "hcom_", "").value_or(name));
   });
   for (const Link& link : links) digest.add(link, unknown);
   digest.finish();

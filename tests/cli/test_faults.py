@@ -61,7 +61,7 @@ def test_a_later_run_clears_what_a_killed_one_left_and_older_files(job, earlier)
     (earlier.folder / "cluster_analysis.db-wal").write_text("left by a viewer")
     (earlier.folder / "notes.txt").write_text("the user's own")
     merge(job, earlier.folder.parent)
-    assert sorted(os.listdir(earlier.folder)) == ["cluster_analysis.db", "notes.txt"]
+    assert sorted(os.listdir(earlier.folder)) == ["cluster_analysis.db", "cluster_analysis.h5", "notes.txt"]
 
 
 def test_another_hosts_lease_holds_until_its_heartbeat_is_old(job, earlier):

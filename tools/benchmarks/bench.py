@@ -6,11 +6,12 @@ import sys
 import agreement
 import diagnosing
 import merging
+import viewing
 from measure import PROGRAM, Bench
 
 BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (
     merging.reference, merging.scale, merging.text, merging.archives, merging.strays, agreement.agreement,
-    diagnosing.accuracy, diagnosing.slow_rank, diagnosing.diagnosis)}
+    diagnosing.accuracy, diagnosing.slow_rank, diagnosing.diagnosis, viewing.dashboards)}
 
 
 def main() -> int:

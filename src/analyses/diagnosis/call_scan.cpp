@@ -30,7 +30,7 @@ class CallScan final : public RankScan {
     for (const Operation& operation : batch) {
       if (!(operation.start_us < 1e18 && operation.elapsed_ms < longest_ms)) continue;  // Or unknown.
       if (operation.step != step_symbol_) step_ = step_id_of(rank_.symbols[step_symbol_ = operation.step]);
-      const Kind& kind = kind_of(operation.name);
+      const Kind& kind = kind_for(operation.name);
       calls_[operation.group].push_back({operation.start_us, static_cast<float>(operation.elapsed_ms * 1e3),
                                          step_, short_text::hash(rank_.symbols[operation.name].value_or("")),
                                          kind.hash, kind.traits});
@@ -82,11 +82,10 @@ class CallScan final : public RankScan {
     uint8_t traits;
   };
 
-  /// A name's kind is what stands before "__".
-  const Kind& kind_of(Symbol symbol) {
+  const Kind& kind_for(Symbol symbol) {
     constexpr size_t most_remembered = 32;
     const std::string_view name = rank_.symbols[symbol].value_or("");
-    const std::string_view kind = name.substr(0, name.find("__"));
+    const std::string_view kind = kind_of(name);
     for (const Kind& known : kinds_) {
       if (short_text::equal(known.name, kind)) return known;
     }
@@ -96,7 +95,7 @@ class CallScan final : public RankScan {
 
   void count_longest() {
     if (!longest_) return;
-    auto& [size_mb, time_ms] = traffic_[{longest_->group, longest_->transport, kind_of(longest_->name).hash,
+    auto& [size_mb, time_ms] = traffic_[{longest_->group, longest_->transport, kind_for(longest_->name).hash,
                                          std::ilogb(longest_->size_mb)}];
     size_mb += longest_->size_mb;
     time_ms += longest_->transit_ms;

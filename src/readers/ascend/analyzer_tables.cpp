@@ -103,7 +103,7 @@ uint64_t read_transfers(ForeignDatabase& database, std::string_view table, const
 
 uint64_t read_links(ForeignDatabase& database, std::string_view table, const RowTarget& target) {
   LinkDigest digest(target.symbols, target.sink,
-                    [](std::string_view name) { return std::string(name.substr(0, name.find("__"))); });
+                    [](std::string_view name) { return std::string(kind_of(name)); });
   scan_communication<Link>(
       database, table,
       {"src_rank", "dst_rank", "transport_type", "op_name", "transit_size", "transit_time", "bandwidth"},

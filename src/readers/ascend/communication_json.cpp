@@ -141,7 +141,7 @@ class CommunicationFile {
 
 /// The PyTorch profiler's own spelling, which files reduce-scatter under "reduce".
 std::string kind_as_pytorch_writes_it(std::string_view name) {
-  std::string kind = lower_case(name.substr(0, name.find("__")));
+  std::string kind = lower_case(kind_of(name));
   if (kind.starts_with("hcom_")) kind.erase(0, 5);
   for (const std::string_view stem : {"reduce", "allreduce", "allgather", "alltoall", "broadcast", "scatter",
                                       "send", "receive", "batchsendrecv"}) {

@@ -1,0 +1,137 @@
+#include "model/views.hpp"
+
+#include <fmt/core.h>
+
+#include "model/schema.hpp"
+#include "support/sqlite.hpp"
+#include "support/text.hpp"
+
+namespace rankfold::views {
+namespace {
+
+using enum ColumnType;
+
+constexpr Column step_column{"step", integer, "", "NULL where one window covers the whole capture"};
+constexpr Column rank_column{"rank_id", integer, "", "Global rank"};
+
+}  // namespace
+
+const View rank{
+    {"rank",
+     "Where each merged rank ran.",
+     {rank_column,
+      {"host", text, "", "Its host's name"},
+      {"device_id", integer, "", "Its lowest device"},
+      {"dp_index", integer, "", "Data-parallel index"},
+      {"pp_index", integer, "", "Pipeline stage"},
+      {"tp_index", integer, "", "Tensor-parallel index"}}},
+    R"(SELECT rankId AS rank_id, coalesce(hostName, hostUid) AS host, min(deviceId) AS device_id, dp_index, pp_index, tp_index
+FROM RankDeviceMap LEFT JOIN HostInfo USING (hostUid)
+LEFT JOIN (SELECT CAST("index" AS INTEGER) AS rankId, dp_index, pp_index, tp_index FROM ClusterStepTraceTime
+           WHERE type = 'rank' GROUP BY 1) USING (rankId)
+GROUP BY rankId)"};
+
+const View rank_step{
+    {"rank_step",
+     "Where each step went on each rank; of several devices, the one that took longest.",
+     {step_column,
+      rank_column,
+      {"step_us", real, "us", "Compute, communication and idle together"},
+      {"compute_us", real, "us", "Computing"},
+      {"communication_us", real, "us", "Communication that no computing hides"},
+      {"idle_us", real, "us", "Neither"},
+      {"waiting_us", real, "us", "The part of the communication spent waiting; NULL if not traced"},
+      {"transfer_us", real, "us", "The rest of it"},
+      {"caused_us", real, "us", "Waiting on all ranks that goes back to this one"}}},
+    // A union, since the planner has no statistics here and would make a quadratic loop of a join.
+    R"(SELECT step, rank_id, max(step_us) AS step_us, max(compute_us) AS compute_us, max(exposed_us) AS communication_us,
+  max(idle_us) AS idle_us, min(max(waited_us), max(exposed_us)) AS waiting_us,
+  max(0.0, max(exposed_us) - max(waited_us)) AS transfer_us, max(caused_us) AS caused_us
+FROM (SELECT CAST(step AS INTEGER) AS step, CAST("index" AS INTEGER) AS rank_id, 1 AS has_times,
+        max(1.0 * computing + communication_not_overlapped + free) AS step_us, 1.0 * computing AS compute_us,
+        1.0 * communication_not_overlapped AS exposed_us, 1.0 * free AS idle_us, NULL AS waited_us, NULL AS caused_us
+      FROM ClusterStepTraceTime WHERE type = 'rank' GROUP BY 1, 2
+      UNION ALL SELECT step, rank_id, 0, NULL, NULL, NULL, NULL, waited_us, caused_us FROM RankWait)
+GROUP BY step, rank_id HAVING max(has_times))"};
+
+const View step{{"step",
+                 "Each step of the job. Its parts are means over ranks.",
+                 {step_column,
+                  {"ranks", integer, "", "Ranks that have this step"},
+                  {"step_us", real, "us", "That of the slowest rank"},
+                  {"compute_us", real, "us", "As in `v_rank_step`"},
+                  {"communication_us", real, "us", "Likewise"},
+                  {"idle_us", real, "us", "Likewise"},
+                  {"waiting_us", real, "us", "Likewise"},
+                  {"parallel_efficiency", real, "", "As in `StepEfficiency`"},
+                  {"load_balance", real, "", "Likewise"}}},
+                R"(SELECT s.*, parallel_efficiency, load_balance
+FROM (SELECT step, count(*) AS ranks, max(step_us) AS step_us, avg(compute_us) AS compute_us,
+        avg(communication_us) AS communication_us, avg(idle_us) AS idle_us, avg(waiting_us) AS waiting_us
+      FROM ()" + rank_step.select +
+                    R"() GROUP BY step) s
+LEFT JOIN StepEfficiency e ON e.step IS s.step)"};
+
+const View link{
+    {"link",
+     "Traffic between two ranks, over all steps and groups.",
+     {{"src_rank", integer, "", "Sender"},
+      {"dst_rank", integer, "", "Receiver"},
+      {"transport", text, "", "`LOCAL` for a rank's link to itself"},
+      {"size_bytes", real, "B", "Data moved"},
+      {"time_us", real, "us", "Time taken"},
+      {"bandwidth_gb_per_s", real, "GB/s", "Their quotient"}}},
+    R"(SELECT src_rank, dst_rank, transport, sum(size_bytes) AS size_bytes, sum(time_us) AS time_us,
+  sum(size_bytes) / sum(time_us) / 1000 AS bandwidth_gb_per_s
+FROM LinkTotal GROUP BY 1, 2, 3)"};
+
+const View operation{
+    {"operation",
+     "Each kind of operation in each group, over all steps.",
+     {{"group_name", text, "", "The group"},
+      {"role", text, "", "Such as `tp`; NULL if undeclared"},
+      {"kind", text, "", "Such as `hcom_allReduce`"},
+      {"ranks", integer, "", "Ranks that called it"},
+      {"calls", integer, "", "On all of them"},
+      {"elapsed_us", real, "us", "Likewise"},
+      {"transit_us", real, "us", "Likewise"}}},
+    "SELECT group_name, role, kind, ranks, calls, elapsed_us, transit_us FROM OperationTotal"};
+
+const View finding{{"finding",
+                    "The findings.",
+                    {{"id", integer, "", "By falling cost"},
+                     {"kind", text, "", "As in `Finding`"},
+                     {"cost_us", real, "us", "Added to each step"},
+                     {"ranks", integer, "", "How many it names"},
+                     {"first_rank", integer, "", "The lowest of them"},
+                     {"evidence", text, "", "One sentence"}}},
+                   R"(SELECT id, kind, cost_us, count(rank_id) AS ranks, min(rank_id) AS first_rank, evidence
+FROM Finding LEFT JOIN FindingRank ON finding_id = id GROUP BY id)"};
+
+const View issue{{"issue",
+                  "What was missing or wrong, one row for each cause.",
+                  {{"severity", text, "", "As in `DataIssue`"},
+                   {"code", text, "", "Likewise"},
+                   {"subject", text, "", "Likewise"},
+                   {"count", integer, "", "Ranks or inputs concerned"},
+                   {"first_rank", integer, "", "The lowest of them"},
+                   {"detail", text, "", "That rank's"}}},
+                 "SELECT severity, code, subject, count(*) AS count, min(rank_id) AS first_rank, detail FROM "
+                 "DataIssue GROUP BY 1, 2, 3"};
+
+std::vector<const View*> all_views() {
+  return {&rank, &rank_step, &step, &link, &operation, &finding, &issue};
+}
+
+std::string query_of(const View& view, FunctionRef<bool(std::string_view)> has_table) {
+  std::vector<std::string> stand_ins;
+  for (const Table* table : schema::all_tables()) {
+    if (view.select.find(table->name) == std::string::npos || has_table(table->name)) continue;
+    std::vector<std::string> columns;
+    for (const Column& column : table->columns) columns.push_back("NULL AS " + sql_identifier(column.name));
+    stand_ins.push_back(fmt::format("{} AS (SELECT {} WHERE 0)", table->name, join(columns, ", ")));
+  }
+  return stand_ins.empty() ? view.select : fmt::format("WITH {}\n{}", join(stand_ins, ", "), view.select);
+}
+
+}  // namespace rankfold::views

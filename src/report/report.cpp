@@ -1,0 +1,113 @@
+#include "report/report.hpp"
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "study/summary.hpp"
+#include "support/text.hpp"
+
+namespace rankfold {
+namespace {
+
+/// page/index.html with its styles and scripts in place, made by embed_page.cmake; empty without d3.
+constexpr const char* page_template =
+#include "page_template.inc"
+    ;
+
+// These bound a page, with a baseline, to about 10 MB.
+constexpr double most_heat_cells = 45'000;
+constexpr int most_links = 60'000;
+constexpr int most_operations = 10'000;
+
+/// `{"columns": [...], "rows": [[...]]}`. A page needs no fraction of a microsecond or a byte.
+std::string table_json(const StoredResult& result, const std::vector<std::string>& columns,
+                       const std::string& sql) {
+  std::string rows;
+  result.query(sql, [&](const SqlRow& row) {
+    rows += rows.empty() ? "[" : ",[";
+    for (int column = 0; column < static_cast<int>(columns.size()); ++column) {
+      if (column > 0) rows += ',';
+      const double number = row.real_or(column, unknown);
+      rows += row.type(column) == SQLITE_TEXT ? json_quoted(row.text(column).value_or(""))
+              : !std::isfinite(number)        ? "null"
+              : std::abs(number) < 1e3        ? fmt::format("{:.4g}", number)
+                                              : fmt::format("{:.0f}", number);
+    }
+    rows += ']';
+  });
+  return fmt::format(R"({{"columns":["{}"],"rows":[{}]}})", join(columns, R"(",")"), rows);
+}
+
+std::string view_json(const StoredResult& result, const views::View& view, const std::string& ending = "") {
+  std::vector<std::string> columns;
+  for (const Column& column : view.table.columns) {
+    if (column.name != "bandwidth_gb_per_s") columns.emplace_back(column.name);
+  }
+  return table_json(result, columns,
+                    fmt::format("SELECT {} FROM ({}) {}", join(columns, ","), result.query_of(view), ending));
+}
+
+/// With many ranks and steps, runs of steps are averaged, under the number of their first.
+std::string rank_steps_json(const StoredResult& result, int64_t steps_per_row) {
+  std::vector<std::string> columns;
+  std::string means;
+  for (const Column& column : views::rank_step.table.columns) {
+    columns.emplace_back(column.name);
+    if (column.type == ColumnType::real) means += fmt::format(", avg({})", column.name);
+  }
+  return table_json(
+      result, columns,
+      fmt::format(
+          "WITH s AS MATERIALIZED ({}), numbered AS (SELECT step, (row_number() OVER (ORDER BY step) - 1) / "
+          "{} AS run FROM s GROUP BY step), "
+          "runs AS MATERIALIZED (SELECT step, min(step) OVER (PARTITION BY run) AS first FROM numbered) "
+          "SELECT first, rank_id {} FROM s JOIN runs ON runs.step IS s.step GROUP BY 1, 2",
+          result.query_of(views::rank_step), steps_per_row, means));
+}
+
+std::string run_json(const StoredResult& result) {
+  const Summary summary = summarise(result);
+  const double rows = std::max(1.0, std::floor(most_heat_cells / known_or(summary.found_ranks, 1)));
+  const auto steps_per_row =
+      static_cast<int64_t>(std::max(1.0, std::ceil(static_cast<double>(summary.steps_us.size()) / rows)));
+  std::vector<std::string> info;
+  for (const auto& [key, value] : result.run_info())
+    info.push_back(json_quoted(key) + ":" + json_quoted(value.value_or("")));
+  return fmt::format(
+      R"({{"summary":{},"info":{{{}}},"stepsPerRow":{},"mostLinks":{},"mostOperations":{},"ranks":{},"rankSteps":{},"links":{},"operations":{},"issues":{},"groups":{}}})",
+      summary_json(summary), join(info, ","), steps_per_row, most_links, most_operations,
+      view_json(result, views::rank), rank_steps_json(result, steps_per_row),
+      view_json(
+          result, views::link,
+          fmt::format("WHERE src_rank != dst_rank ORDER BY size_bytes DESC, 1, 2 LIMIT {}", most_links)),
+      view_json(result, views::operation,
+                fmt::format("ORDER BY elapsed_us DESC, 1, 3 LIMIT {}", most_operations)),
+      view_json(result, views::issue, "ORDER BY severity DESC, count DESC"),
+      table_json(result, {"group_name", "rank_set"},
+                 "SELECT group_name, rank_set FROM CommunicationGroupMapping"));
+}
+
+}  // namespace
+
+void require_report_support() {
+  if (std::string_view(page_template).empty()) {
+    throw std::runtime_error(
+        "this build has no report, since d3 was not found; install it (Debian: node-d3) and run CMake again");
+  }
+}
+
+std::string report_page(const StoredResult& result, const StoredResult* baseline) {
+  require_report_support();
+  std::string data;
+  // With no "<" left, no name can close the script element that holds the data.
+  for (const char letter : fmt::format(R"({{"run":{},"baseline":{}}})", run_json(result),
+                                       baseline != nullptr ? run_json(*baseline) : "null")) {
+    letter == '<' ? data.append("\\u003c") : data.append(1, letter);
+  }
+  constexpr std::string_view marker = "%DATA%";
+  std::string page = page_template;
+  return page.replace(page.find(marker), marker.size(), data);
+}
+
+}  // namespace rankfold

@@ -1,0 +1,44 @@
+#include <fmt/core.h>
+
+#include <filesystem>
+
+#include "study/exports.hpp"
+#include "support/csv_cell.hpp"
+#include "support/text.hpp"
+
+namespace rankfold {
+
+void export_csv(const StoredResult& result, const std::string& path) {
+  std::filesystem::create_directories(path);
+  const std::string run_id = csv_cell(result.run_id());
+  for (const views::View* view : views::all_views()) {
+    const std::vector<Column>& columns = view->table.columns;
+    std::string text = "run_id";
+    for (const Column& column : columns) text.append(",").append(column.name);
+    text += '\n';
+    result.query(result.query_of(*view), [&](const SqlRow& row) {
+      text += run_id;
+      for (int column = 0; column < static_cast<int>(columns.size()); ++column) {
+        const std::string_view cell = row.text(column).value_or("");
+        // A spreadsheet would round a group's twenty digits to fifteen.
+        constexpr size_t most_digits = 15;
+        const bool needs_guard =
+            row.type(column) == SQLITE_TEXT && cell.size() > most_digits && all_digits(cell);
+        text.append(needs_guard ? ",'" : ",");
+        text += row.type(column) == SQLITE_FLOAT ? fmt::format("{}", row.real(column))
+                                                 : csv_cell(row.text(column).value_or(""));
+      }
+      text += '\n';
+    });
+    replace_file(fmt::format("{}/{}.csv", path, view->table.name), text);
+  }
+  std::string text = "run_id,key,value\n";
+  for (const auto& [key, value] : result.run_info()) {
+    // It would also take the ranks 1-7 for a date.
+    const std::string guard = key.ends_with("rank_set") ? "'" : "";
+    text += fmt::format("{},{},{}\n", run_id, csv_cell(key), csv_cell(guard + value.value_or("")));
+  }
+  replace_file(path + "/run_info.csv", text);
+}
+
+}  // namespace rankfold

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "study/stored_result.hpp"
+
+namespace rankfold {
+
+/// One file for each view, in the folder `path`.
+void export_csv(const StoredResult& result, const std::string& path);
+/// Job-wide gauges; their number does not grow with ranks or steps.
+void export_openmetrics(const StoredResult& result, const std::string& path);
+/// Adds the run to a database of many, unless it is there already.
+void export_history(const StoredResult& result, const std::string& path);
+
+}  // namespace rankfold

@@ -1,0 +1,145 @@
+"""Views, HDF5, exports and the dashboards over them."""
+import contextlib
+import csv
+import json
+import math
+import os
+import shutil
+import socket
+import subprocess
+import time
+import urllib.request
+
+import h5py
+import pytest
+import yaml
+
+import harness
+from captures import GROUP, write_all
+from harness import ROOT, query, run, synth
+
+DASHBOARDS = ROOT / "tools/dashboards"
+DATASETTE = shutil.which("datasette", path=f"{ROOT}/build/datasette/bin:{os.environ['PATH']}")
+
+
+def test_views(ranks, merge):
+    write_all(ranks[:2])
+    result = merge()
+    assert result.rows("SELECT * FROM v_rank") == [(0, "node0", 0, 0, 0, 0), (1, "node0", 1, 1, 0, 0)]
+    assert result.rows("SELECT * FROM v_rank_step")[1] == (1, 1, 151.5, 101.5, 20, 30, None, None, None)
+    assert result.rows("SELECT * FROM v_step") == [(1, 2, 151.5, 101, 20, 30, None, None, None)]
+    assert result.rows("SELECT * FROM v_link WHERE src_rank = 1 AND dst_rank = 2") == [(1, 2, "HCCS", 50e6, 4000, 12.5)]
+    assert result.rows("SELECT * FROM v_operation") == [(GROUP, "default_group", "hcom_allReduce", 2, 4, 29000, 8000)]
+    assert result.rows("SELECT code, count, first_rank FROM v_issue") == [("missing_rank", 1, 2)]
+    assert result.rows("SELECT * FROM v_finding") == merge(mode="communication_time").rows("SELECT * FROM v_link") == []
+
+
+def test_hdf5_holds_the_values_of_the_database(job, merge):
+    shutil.rmtree(sorted(synth(job, "--steps", 3).iterdir())[5])
+    result = merge(mode=None)
+    with h5py.File(result.folder / "cluster_analysis.h5") as file:
+        compute = file["rank_step/compute_us"]
+        assert file.attrs["run_id"] == result.info("provenance.run_id")
+        assert (compute.attrs["units"], compute.compression, compute.shape) == ("us", "gzip", (16, 3))
+        assert [list(dimension[0]) for dimension in compute.dims] == [list(range(16)), [1, 2, 3]]
+        for step, rank, computing in result.rows("SELECT step - 1, [index] + 0, computing FROM ClusterStepTraceTime WHERE type = 'rank'"):
+            assert compute[rank, step] == computing
+        for step, rank, caused in result.rows("SELECT step - 1, rank_id, caused_us FROM RankWait"):
+            assert file["rank_step/caused_us"][rank, step] == caused
+        assert math.isnan(compute[5, 0]) and list(file["rank_step/valid"][4:7, 0]) == [1, 0, 1]
+        assert (file["ranks/host"][9], file["ranks/device_id"][9], file["ranks/device_id"][5]) == (b"node0001", 1, -1)
+        links = result.rows("SELECT src_rank, dst_rank, sum(transit_size) * 1e6 FROM ClusterCommunicationMatrix "
+                            "WHERE hccl_op_name = 'Total Op Info' GROUP BY 1, 2, transport_type")
+        for name, column in zip(("src_rank", "dst_rank", "size_bytes"), zip(*links)):
+            assert list(file["links"][name]) == pytest.approx(column)
+
+
+def test_csv_is_safe_in_a_spreadsheet(ranks, merge, tmp_path):
+    ranks[2].hosts[0][1] = '=cmd|"/c calc",x'
+    write_all(ranks)
+    run("export", merge().path, "--format", "csv", "-o", tmp_path / "csv")
+
+    def column(view, name):
+        return [row[name] for row in csv.DictReader((tmp_path / f"csv/{view}.csv").read_text().splitlines())]
+    assert column("rank", "host") == ["node0", "node0", '\'=cmd|"/c calc",x']
+    assert (column("rank_step", "compute_us"), column("rank_step", "waiting_us")) == (["100.5", "101.5", "102.5"], [""] * 3)
+    assert column("operation", "group_name") == ["'" + GROUP]
+
+
+def test_openmetrics(ranks, merge, tmp_path):
+    write_all(ranks[:2])
+    result = merge("--label", 'my job=a"b\\\nc', "--label", "myJob=x", "--label", "my-job=y", mode=None)
+    run("export", result.path, "--format", "openmetrics", "-o", tmp_path / "job.prom")
+    text = (tmp_path / "job.prom").read_text()
+    subprocess.run(["promtool", "check", "metrics"], input=text, text=True, check=True)
+    labels = 'label_my_job="a\\"b\\\\\\nc",label_my_job_="y",label_myjob="x"'
+    assert f'rankfold_step_seconds{{{labels},statistic="mean"}} 0.0001515\n' in text
+    assert f'rankfold_data_warnings{{{labels},code="missing_rank"}} 1\n' in text
+
+
+def test_an_export_never_overwrites_its_input(ranks, merge):
+    write_all(ranks)
+    result = merge()
+    assert "is the result itself" in run("export", result.folder, "--format", "openmetrics", "-o", result.path, status=1).stderr
+    assert "not a rankfold history" in run("export", result.path, "--format", "history", "-o", ranks[0].analysis, status=1).stderr
+
+
+@pytest.fixture(scope="module")
+def history(tmp_path_factory):
+    folder, ids = tmp_path_factory.mktemp("history"), {}
+    for side, faults in ("baseline", []), ("run", ["--fault", "slow_compute:9:1.5"]):
+        job = synth(folder / side, *faults)
+        next(job.glob("*/*/*_3.db")).unlink()
+        result = harness.merge(job, job, "--label", f"side={side}", mode=None)
+        run("export", job, "--format", "history", "-o", folder / "history.db")
+        ids[side] = result.info("provenance.run_id")
+    return folder / "history.db", ids
+
+
+def test_repeating_a_history_export_changes_nothing(history):
+    path, ids = history
+    before = path.read_bytes()
+    run("export", path.parent / "run", "--format", "history", "-o", path)
+    assert path.read_bytes() == before
+    assert query(path, "SELECT value, count(*) FROM label JOIN rank_step USING (run_id) GROUP BY 1") == [("baseline", 32), ("run", 32)]
+    assert query(path, "SELECT run_id, kind, first_rank FROM finding") == [(ids["run"], "slow_compute", 9)]
+
+
+def test_every_grafana_query(history):
+    path, ids = history
+    dashboard = json.loads((DASHBOARDS / "grafana/dashboard.json").read_text())
+    [source] = yaml.safe_load((DASHBOARDS / "grafana/datasource.yaml").read_text())["datasources"]
+    for variable in dashboard["templating"]["list"]:
+        assert {row[1] for row in query(path, variable["query"])} == set(ids.values())
+    answers = {}
+    for panel in dashboard["panels"]:
+        sql = panel["targets"][0]["rawQueryText"]
+        for name, run_id in ids.items():
+            sql = sql.replace(f"${{{name}:sqlstring}}", f"'{run_id}'")
+        answers[panel["title"]] = query(path, sql)
+        assert panel["datasource"]["uid"] == source["uid"] and answers[panel["title"]], panel["title"]
+    assert answers["Ranks that compute longest"][0][:2] == (9, "node0001")
+    assert answers["Step time against the baseline"][0][0] > 0.1
+
+
+@pytest.mark.skipif(not DATASETTE, reason="Datasette is not installed")
+def test_datasette_serves_every_canned_query(history):
+    path, ids = history
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+    def fetch(name):
+        for _ in range(300):
+            with contextlib.suppress(urllib.error.URLError):
+                address = f"http://127.0.0.1:{port}/history/{name}.json?_shape=array&run={ids['run']}&baseline={ids['baseline']}"
+                return json.load(direct.open(address, timeout=10))
+            time.sleep(0.1)
+    with subprocess.Popen([DATASETTE, path, "--metadata", DASHBOARDS / "datasette.yaml", "--port", str(port)]) as server:
+        try:
+            names = yaml.safe_load((DASHBOARDS / "datasette.yaml").read_text())["databases"]["history"]["queries"]
+            answers = {name: fetch(name) for name in names}
+        finally:
+            server.terminate()
+    assert all(answers.values()) and answers["slowest_ranks"][0]["rank_id"] == 9
+    assert answers["recurring_hosts"] == [{"host": "node0001", "kind": "slow_compute", "runs": 1}]

@@ -1,0 +1,40 @@
+"""The report and the dashboard's queries, on a large job."""
+import json
+import os
+import sqlite3
+import time
+
+from measure import PROGRAM, Bench
+
+
+def seconds_of(bench: Bench, *command: object) -> float:
+    start = time.perf_counter()
+    bench.run(command)
+    return time.perf_counter() - start
+
+
+def dashboards(bench: Bench) -> None:
+    """The report and Grafana's queries at 10,240 ranks (needs chromium)"""
+    job = bench.simulate("wide", "--tp", 8, "--pp", 4, "--dp", 320, "--steps", 4, "--microbatches", 2, "--layers", 1,
+                         "--fault", "slow_compute:5168-5175:1.4")
+    bench.once(bench.merge(job))
+    page, history = bench.output / "report.html", bench.output / "history.db"
+    bench.judge("seconds to write the report", seconds_of(bench, PROGRAM, "report", bench.output, "-o", page), most=5)
+    bench.judge("its size, MB", page.stat().st_size / 1e6, most=10)
+
+    # The page draws itself before it has loaded, so a script at its end sees the time to a usable page.
+    timed = bench.output / "timed.html"
+    timed.write_text(page.read_text() + "<script>document.title = `|${performance.now()}|`</script>")
+    shown = bench.run(["chromium", "--headless", "--disable-gpu", "--disable-background-networking", "--disable-component-update",
+                       *["--no-sandbox"] * (os.geteuid() == 0), "--dump-dom", timed.as_uri()])
+    bench.judge("seconds until it is drawn", float(shown.split("|")[1]) / 1000, most=2)
+
+    bench.run([PROGRAM, "export", bench.output, "--format", "history", "-o", history])
+    database, slowest_ms = sqlite3.connect(history), 0.0
+    for panel in json.loads((PROGRAM.parents[1] / "tools/dashboards/grafana/dashboard.json").read_text())["panels"]:
+        sql = panel["targets"][0]["rawQueryText"].replace("${run:sqlstring}", ":run").replace("${baseline:sqlstring}", ":run")
+        run_id = database.execute("SELECT run_id FROM run").fetchone()[0]
+        start = time.perf_counter()
+        database.execute(sql, {"run": run_id}).fetchall()
+        slowest_ms = max(slowest_ms, 1000 * (time.perf_counter() - start))
+    bench.judge("slowest panel, ms", slowest_ms, most=100)
