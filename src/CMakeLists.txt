@@ -24,7 +24,7 @@ add_layer(cli USES support model parallel analyses output pipeline study report 
 
 target_include_directories(rankfold_support PUBLIC . ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(rankfold_support SYSTEM PUBLIC ${CSV_INCLUDE_DIR} PRIVATE ${UTFCPP_INCLUDE_DIR})
-target_link_libraries(rankfold_support PUBLIC fmt::fmt SQLite::SQLite3 Threads::Threads ${CSV_LIBRARY})
+target_link_libraries(rankfold_support PUBLIC fmt::fmt SQLite::SQLite3 Threads::Threads ${CMAKE_DL_LIBS} ${CSV_LIBRARY})
 target_compile_definitions(rankfold_pipeline PRIVATE RANKFOLD_VERSION="${PROJECT_VERSION}")
 # CLI11 is most of each subcommand's compile time, and none of its code is hot.
 target_compile_options(rankfold_cli PRIVATE $<$<CONFIG:Release>:-O1>)

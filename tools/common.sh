@@ -9,20 +9,23 @@ build_packages=(g++ cmake ninja-build libopenmpi-dev openmpi-bin libtbb-dev libs
 # Open MPI refuses root and more processes than cores unless told otherwise; containers need both.
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1
 
+as_root() {
+  if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
 install_packages() {
   if ! command -v dpkg-query >/dev/null; then
     echo "Not Debian or Ubuntu; assuming that these are installed: $*" >&2
     return
   fi
-  local package missing=() as_root=()
+  local package missing=()
   for package; do
     [[ $(dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null | head -1) == installed ]] || missing+=("$package")
   done
   ((${#missing[@]})) || return 0
-  ((EUID == 0)) || as_root=(sudo)
   echo "Installing ${missing[*]}" >&2
-  "${as_root[@]}" apt-get update -qq
-  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+  as_root apt-get update -qq
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
 # configure FOLDER [CMAKE_OPTION...]

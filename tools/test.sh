@@ -14,10 +14,22 @@ if [[ ${1:-} == --sanitize ]]; then
     "-DRANKFOLD_SANITIZE=address,undefined")
 fi
 
-install_packages libgtest-dev python3-pytest python3-h5py python3-yaml python3-selenium zstd chromium chromium-driver
-# Where promtool has no package of its own, it comes with the server.
-install_packages "$(apt-cache show promtool >/dev/null 2>&1 && echo promtool || echo prometheus)"
-"$root/tools/dashboards/datasette-environment.sh" "$root/build/datasette"
+install_packages libgtest-dev python3-pytest python3-h5py python3-yaml python3-selenium zstd
+install_packages chromium chromium-driver || echo "No Chromium package, so the report's tests will be skipped" >&2
+
+# Unpacked and not installed, since its package would start a Prometheus server.
+helpers=$root/build/helpers
+if [[ ! -x $helpers/usr/bin/promtool ]] && command -v apt-get >/dev/null; then
+  mkdir -p "$helpers"
+  package=$(apt-cache show promtool >/dev/null 2>&1 && echo promtool || echo prometheus)
+  (cd "$helpers" && { apt-get download -qq "$package" 2>/dev/null || { as_root apt-get update -qq && apt-get download -qq "$package"; }; })
+  dpkg-deb --extract "$helpers"/*.deb "$helpers"
+fi
+# Debian has no Datasette. Without micromamba, its one test is skipped with a message.
+if [[ ! -x $helpers/datasette/bin/datasette ]] && command -v micromamba >/dev/null; then
+  micromamba create --quiet --yes --prefix "$helpers/datasette" --channel conda-forge datasette
+fi
+
 configure "$folder" "${options[@]}"
 cmake --build "$folder" --parallel "$(nproc)"
 cd "$folder"

@@ -65,8 +65,7 @@ void read_text(const File& file, uint64_t limit_bytes, std::string& text) {
     throw_over_limit("its size of " + readable_size(file.size_bytes), readable_size(limit_bytes));
   }
   const FileReader reader(file);
-  constexpr size_t parser_padding_bytes = 256;
-  text.reserve(reader.size() + parser_padding_bytes);
+  text.reserve(reader.size() + text_padding_bytes);
   text.resize(reader.size());
   text.resize(reader.read_at(0, text));
   if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);

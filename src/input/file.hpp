@@ -46,6 +46,9 @@ class FileReader {
 /// Asks the system to fetch the file's start in the background. A failure shows when it is read.
 void start_reading(const File& file);
 
+/// The room that read_text() leaves behind the text, for parsers that look ahead.
+constexpr size_t text_padding_bytes = 256;
+
 /// Reads a UTF-8 file whole into `text`, less any byte order mark.
 void read_text(const File& file, uint64_t limit_bytes, std::string& text);
 

@@ -11,6 +11,8 @@ namespace rankfold {
 
 namespace ondemand = simdjson::ondemand;
 
+static_assert(text_padding_bytes >= simdjson::SIMDJSON_PADDING);
+
 struct Json::Cursor {
   ondemand::value value;
 };
@@ -79,7 +81,7 @@ class Workspace {
   };
 
   simdjson::simdjson_result<ondemand::document> start() {
-    text().reserve(text().size() + simdjson::SIMDJSON_PADDING);
+    text().reserve(text().size() + text_padding_bytes);
     return parts_->parser.iterate(text().data(), text().size(), text().capacity());
   }
 
@@ -152,9 +154,18 @@ std::string_view Json::flat_array_source() {
   return trimmed(checked(checked(cursor_.value.get_array()).raw_json()));
 }
 
+bool Json::skip_if_same_as(std::string_view known) {
+  // The comparison may run past the document's end, but not past the padding behind it.
+  consumed_ = !known.empty() && known.size() <= text_padding_bytes &&
+              std::string_view(cursor_.value.raw_json_token().data(), known.size()) == known;
+  return consumed_;
+}
+
 double Json::number(std::string_view field, BadValues& bad) {
   double value = 0;
-  if (cursor_.value.get_double().get(value) == simdjson::SUCCESS) return value;
+  consumed_ =
+      cursor_.value.raw_json_token() == "0" || cursor_.value.get_double().get(value) == simdjson::SUCCESS;
+  if (consumed_) return value;
   const std::string_view written = text();
   if (const auto parsed = parse_real(written)) return *parsed;
   if (written != "null") bad.add(field, written);

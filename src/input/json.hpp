@@ -30,6 +30,8 @@ class Json {
   double number(std::string_view field, BadValues& bad);
   /// The source of an array that holds no arrays or objects, without the cost of visiting it.
   std::string_view flat_array_source();
+  /// Passes over an object that is written just as `known`, an earlier object's source().
+  bool skip_if_same_as(std::string_view known);
 
  private:
   [[nodiscard]] char first_letter() const;

@@ -77,6 +77,7 @@ class InputError : public std::runtime_error {
 class BadValues {
  public:
   void add(std::string_view field, std::string_view found, std::string_view outcome = "stored as NULL");
+  [[nodiscard]] bool is_empty() const { return count_ == 0; }
   void report(std::string_view subject, std::string_view path, Issues& issues) const;
 
  private:

@@ -21,6 +21,8 @@ enum Tag : int { piece_tag = 1, funnel_tag };
 
 constexpr size_t piece_bytes = size_t{1} << 30;  // Counts are ints.
 constexpr auto poll_interval = 500us;
+/// While nobody is held up. Each waking takes the core from a working thread, and its cache too.
+constexpr auto idle_poll_interval = 10ms;
 
 /// Requests in flight. MPI's own waits spin, and would take a core from a process that still works.
 class Requests {
@@ -68,9 +70,7 @@ std::vector<uint64_t> sizes_of(const std::vector<Bytes>& messages) {
   return sizes;
 }
 
-bool is_ready(const std::future<void>& worker, std::chrono::microseconds patience = 0us) {
-  return worker.wait_for(patience) == std::future_status::ready;
-}
+bool is_ready(const std::future<void>& worker) { return worker.wait_for(0us) == std::future_status::ready; }
 
 class MpiCommunicator final : public Communicator {
  public:
@@ -201,7 +201,8 @@ class MpiCommunicator final : public Communicator {
       for (int senders = count_ - 1; senders > 0;) {
         if (worker.valid() && is_ready(worker)) worker.get();
         if (!try_receive(message)) {
-          std::this_thread::sleep_for(poll_interval);
+          worker.valid() ? void(worker.wait_for(idle_poll_interval))
+                         : std::this_thread::sleep_for(poll_interval);
         } else if (message.empty()) {
           --senders;
         } else {
@@ -234,7 +235,7 @@ class MpiCommunicator final : public Communicator {
   }
 
   static void deliver(FunctionRef<void(Post)> work) {
-    constexpr size_t most_in_flight = 16;
+    constexpr size_t most_in_flight = 64;
     Outbox outbox;
     std::future<void> worker = std::async(std::launch::async, [&] {
       work([&](Bytes message) {
@@ -253,8 +254,11 @@ class MpiCommunicator final : public Communicator {
         continue;
       }
       const bool was_ready = is_ready(worker);
-      std::optional<Bytes> message = outbox.pop(was_ready ? 0us : 2 * poll_interval);
-      if (!message && !was_ready) continue;
+      std::optional<Bytes> message = outbox.pop();
+      if (!message && !was_ready) {
+        worker.wait_for(idle_poll_interval);
+        continue;
+      }
       if (!message) worker.get();
       has_finished = !message;
       // A synchronous send, so that the root never has to buffer what it has not asked for.

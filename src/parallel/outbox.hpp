@@ -1,6 +1,5 @@
 #pragma once
 
-#include <chrono>
 #include <condition_variable>
 #include <deque>
 #include <mutex>
@@ -20,12 +19,10 @@ class Outbox {
     changed_.wait(lock, [&] { return size_bytes_ < capacity_bytes; });
     size_bytes_ += message.size();
     messages_.push_back(std::move(message));
-    changed_.notify_all();
   }
 
-  std::optional<Bytes> pop(std::chrono::microseconds patience) {
-    std::unique_lock lock(mutex_);
-    if (messages_.empty() && patience.count() > 0) changed_.wait_for(lock, patience);
+  std::optional<Bytes> pop() {
+    const std::lock_guard lock(mutex_);
     if (messages_.empty()) return std::nullopt;
     Bytes message = std::move(messages_.front());
     messages_.pop_front();

@@ -150,12 +150,12 @@ std::vector<Source> assign(std::vector<Source> sources, Communicator& processes)
   std::transform(sources.begin(), sources.end(), weights.begin(),
                  [](const Source& source) { return source.weight_bytes; });
   const auto count = static_cast<size_t>(processes.count());
-  // The root also writes the others' pages, which costs it about a quarter of reading them.
+  // The root also writes the others' pages, which costs it about a third of reading them.
   std::vector<uint64_t> start_loads(count);
   const bool is_unpacked = std::none_of(sources.begin(), sources.end(), is_archive);
   if (is_unpacked) {
     const uint64_t total = std::accumulate(weights.begin(), weights.end(), uint64_t{0});
-    start_loads.front() = total / count * (count - 1) / 4;
+    start_loads.front() = total / count * (count - 1) / 3;
   }
   std::vector<std::vector<Source>> shares;
   for (const std::vector<size_t>& bin : balance(weights, start_loads)) {

@@ -19,7 +19,8 @@ from captures import GROUP, write_all
 from harness import ROOT, query, run, synth
 
 DASHBOARDS = ROOT / "tools/dashboards"
-DATASETTE = shutil.which("datasette", path=f"{ROOT}/build/datasette/bin:{os.environ['PATH']}")
+HELPER_PATH = f"{ROOT}/build/helpers/usr/bin:{ROOT}/build/helpers/datasette/bin:{os.environ['PATH']}"
+DATASETTE, PROMTOOL = (shutil.which(name, path=HELPER_PATH) for name in ("datasette", "promtool"))
 
 
 def test_views(ranks, merge):
@@ -66,12 +67,13 @@ def test_csv_is_safe_in_a_spreadsheet(ranks, merge, tmp_path):
     assert column("operation", "group_name") == ["'" + GROUP]
 
 
+@pytest.mark.skipif(not PROMTOOL, reason="promtool is not installed")
 def test_openmetrics(ranks, merge, tmp_path):
     write_all(ranks[:2])
     result = merge("--label", 'my job=a"b\\\nc', "--label", "myJob=x", "--label", "my-job=y", mode=None)
     run("export", result.path, "--format", "openmetrics", "-o", tmp_path / "job.prom")
     text = (tmp_path / "job.prom").read_text()
-    subprocess.run(["promtool", "check", "metrics"], input=text, text=True, check=True)
+    subprocess.run([PROMTOOL, "check", "metrics"], input=text, text=True, check=True)
     labels = 'label_my_job="a\\"b\\\\\\nc",label_my_job_="y",label_myjob="x"'
     assert f'rankfold_step_seconds{{{labels},statistic="mean"}} 0.0001515\n' in text
     assert f'rankfold_data_warnings{{{labels},code="missing_rank"}} 1\n' in text

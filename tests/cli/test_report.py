@@ -124,10 +124,10 @@ def test_the_matrix_zooms_from_hosts_to_ranks(browser, result):
     page.choose("linkMeasure", "bandwidth")
     assert page.cell("matrix", 2, 2).startswith("rank 2 → rank 10")
     assert quantities(page.cell("matrix", 2, 2)) == about(traffic(result, "src_rank = 2 AND dst_rank = 10")[1])
-    assert page.cell("matrix", 4, 2) == "no traffic" and page.cell("matrix", 4, 3).endswith("no data")
+    assert page.cell("matrix", 4, 2) == "no traffic"
     page.find("#zoom-out").click()
     page.choose("transport", "HCCS")
-    assert page.cell("matrix", 1, 0) == "no traffic"
+    assert page.cell("matrix", 1, 0) == "no traffic" and page.cell("matrix", 0, 2).endswith("no data")
 
 
 def test_tables_selection_and_markup(browser, result):

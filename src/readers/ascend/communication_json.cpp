@@ -88,6 +88,7 @@ class CommunicationFile {
          {"Transit Time(ms)", &Transfer::transit_ms},
          {"Bandwidth(GB/s)", &Transfer::bandwidth_gb_per_s},
          {"Large Packet Ratio", &Transfer::large_packet_ratio}}};
+    if (details.skip_if_same_as(unused_transport_)) return;
     Transfer transfer{key.step, key.name, key.group};
     packages_.clear();
     details.for_each_field([&](std::string_view name, Json& value) {
@@ -98,7 +99,10 @@ class CommunicationFile {
     });
     if (packages_.empty()) {
       const auto is_nil = [&](const auto& field) { return known_or(transfer.*field.member, 0) == 0; };
-      if (std::all_of(fields.begin(), fields.end(), is_nil)) return;
+      if (std::all_of(fields.begin(), fields.end(), is_nil)) {
+        if (target_.bad.is_empty()) unused_transport_ = details.source();
+        return;
+      }
       packages_.push_back({0, 0, 0});
     }
     transfer.transport = target_.symbols.intern(transport);
@@ -136,6 +140,7 @@ class CommunicationFile {
   const RowTarget& target_;
   Batcher<Operation> operations_;
   Batcher<Transfer> transfers_;
+  std::string_view unused_transport_;            // Most of a file is this same object of zeros.
   std::vector<std::array<double, 3>> packages_;  // Size, count and time.
 };
 
