@@ -77,7 +77,8 @@ def result(tmp_path_factory):
     shutil.rmtree(folders[3])
     execute(next(folders[8].glob("*/ascend*.db")), f"UPDATE HOST_INFO SET hostName = '{MARKUP}'")
     for folder in folders[:3] + folders[4:]:
-        execute(next(folder.glob("*/analysis.db")), f"UPDATE CommAnalyzerTime SET hccl_op_name = replace(hccl_op_name, 'allReduce', '{MARKUP}')")
+        execute(next(folder.glob("*/analysis.db")),
+                f"UPDATE CommAnalyzerTime SET hccl_op_name = replace(hccl_op_name, 'allReduce', '{MARKUP}')")
     return merge(job, job, "--report", "--label", f"note={MARKUP}", mode=None)
 
 

@@ -38,7 +38,7 @@ def draw_case(seed: int, scenario: str) -> Case:
         "--microbatches", microbatches, "--layers", 6 if "%" in scenario else chance.choice([1, 2, 3]),
         "--noise", chance.choice([0.01, 0.03, 0.05]), "--schedule", chance.choice(["1f1b", "gpipe"]),
         "--clock-offset-ms", chance.choice([0, 50, 10_000]), "--clock-drift-ppm", chance.choice([0, 20, 100]),
-        *chance.choice([[], ["--overlap"]]), *chance.choice([[], ["--batch-p2p"]])]
+        *["--overlap"] * chance.randrange(2), *["--batch-p2p"] * chance.randrange(2)]
     case = Case(scenario, options, [], set())
 
     def plant(kind: str, ranks: range, least: float, most: float, target: str = "") -> None:

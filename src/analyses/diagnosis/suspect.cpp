@@ -21,7 +21,7 @@ std::string ranks_with_sites(const RankSet& ranks, const RankSites& sites) {
     const RankSet devices(numbers);
     const std::string listed =
         devices.empty() ? "" : fmt::format("device{} {}", devices.size() > 1 ? "s" : "", devices.ranges(8));
-    places.push_back(host + (host.empty() || listed.empty() ? "" : ", ") + listed);
+    places.push_back(fmt::format("{}{}{}", host, host.empty() || listed.empty() ? "" : ", ", listed));
   }
   if (places.size() > most_hosts) {
     places = {fmt::format("{} hosts, {} to {}", places.size(), devices_by_host.begin()->first,
