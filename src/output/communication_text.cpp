@@ -53,6 +53,30 @@ class Nesting {
 
 double cell(const SqlRow& row, int column) { return row.real_or(column, unknown); }
 
+/// Lends each task a connection, since opening one parses the whole schema.
+class Connections {
+ public:
+  explicit Connections(const std::string& database_path) : database_path_(database_path) {}
+
+  template <class Task>
+  auto with_one(const Task& task) {
+    std::unique_lock lock(mutex_);
+    if (idle_.empty()) idle_.push_back(open_finished(database_path_));
+    SqlConnection connection = std::move(idle_.back());
+    idle_.pop_back();
+    lock.unlock();
+    auto result = task(connection);
+    lock.lock();
+    idle_.push_back(std::move(connection));
+    return result;
+  }
+
+ private:
+  const std::string& database_path_;
+  std::mutex mutex_;
+  std::vector<SqlConnection> idle_;
+};
+
 /// One rank's rows in one section.
 struct Part {
   PackedNames names;
@@ -73,6 +97,7 @@ Parts read_parts(const SqlConnection& database, Rank rank, Symbols& symbols) {
   Symbol step = no_symbol;
   Symbol name = no_symbol;
   Symbol group = no_symbol;
+  Symbol transport = no_symbol;
   const auto part_of = [&](const SqlRow& row) -> Part& {
     step = symbols.intern_after(step, row.text(0).value_or(unmarked_step_name));
     name = symbols.intern_after(name, row.text(1).value_or(""));
@@ -92,8 +117,9 @@ Parts read_parts(const SqlConnection& database, Rank rank, Symbols& symbols) {
       "large_packet_ratio, package_size, count, total_duration",
       rows_of("ClusterCommunicationBandwidth"), [&](const SqlRow& row) {
         Part& part = part_of(row);
-        part.transfers.push_back({step, name, group, symbols.intern(row.text(3)), cell(row, 4), cell(row, 5),
-                                  cell(row, 6), cell(row, 7), cell(row, 8), cell(row, 9), cell(row, 10)});
+        transport = symbols.intern_after(transport, row.text(3).value_or(""));
+        part.transfers.push_back({step, name, group, transport, cell(row, 4), cell(row, 5), cell(row, 6),
+                                  cell(row, 7), cell(row, 8), cell(row, 9), cell(row, 10)});
       });
   return parts;
 }
@@ -101,7 +127,8 @@ Parts read_parts(const SqlConnection& database, Rank rank, Symbols& symbols) {
 /// A section turned from rank order into operation order.
 class SectionRows {
  public:
-  SectionRows(const Section& section, const std::map<Rank, Blob>& stored) : section_(section) {
+  SectionRows(const Section& section, const std::map<Rank, Blob>& stored)
+      : section_(section), rank_count_(stored.size()) {
     parts_.reserve(stored.size());
     for (const auto& [rank, blob] : stored) add(rank, parts_.emplace_back(unpack<Part>(blob.read())));
     std::erase_if(by_name_, [](const std::vector<Entry>& entries) { return entries.empty(); });
@@ -144,6 +171,7 @@ class SectionRows {
     by_name_.resize(symbols_->size());
     const auto entry_for = [&](Operation operation) -> Entry& {
       std::vector<Entry>& entries = by_name_[operation.name];
+      entries.reserve(std::min<size_t>(rank_count_, 64));
       // A JSON object holds a name once: of a rank's namesakes, the first stands.
       if (entries.empty() || entries.back().rank != rank) entries.push_back({rank, operation});
       return entries.back();
@@ -156,9 +184,13 @@ class SectionRows {
       transfer.name = interned[transfer.name];
       transfer.transport = interned[transfer.transport];
     }
-    std::stable_sort(part.transfers.begin(), part.transfers.end(), [](const Transfer& a, const Transfer& b) {
+    const auto precedes = [](const Transfer& a, const Transfer& b) {
       return std::tie(a.name, a.transport) < std::tie(b.name, b.transport);
-    });
+    };
+    // Nearly always in order but for the totals at the end.
+    const auto rest = std::is_sorted_until(part.transfers.begin(), part.transfers.end(), precedes);
+    std::stable_sort(rest, part.transfers.end(), precedes);
+    std::inplace_merge(part.transfers.begin(), rest, part.transfers.end(), precedes);
     for (const Transfer& transfer : part.transfers) {
       std::span<const Transfer>& own = entry_for({.name = transfer.name}).transfers;
       own = {own.empty() ? &transfer : own.data(), own.size() + 1};
@@ -166,6 +198,7 @@ class SectionRows {
   }
 
   const Section& section_;
+  size_t rank_count_;
   std::unique_ptr<Symbols> symbols_ = std::make_unique<Symbols>();
   std::vector<Part> parts_;
   std::vector<std::vector<Entry>> by_name_;
@@ -176,12 +209,14 @@ using StoredSections = std::map<Section, std::map<Rank, Blob>>;
 StoredSections store_by_section(const std::string& database_path, const RankSet& ranks, const GroupKeys& keys,
                                 const Workers& workers) {
   const Spool spool(size_t{128} << 20);
+  Connections connections(database_path);
   StoredSections sections;
   std::mutex mutex;
   workers.for_each(static_cast<size_t>(ranks.size()), [&](size_t position) {
     const Rank rank = ranks.at(static_cast<int32_t>(position));
     Symbols symbols;
-    Parts parts = read_parts(open_finished(database_path), rank, symbols);
+    Parts parts = connections.with_one(
+        [&](const SqlConnection& database) { return read_parts(database, rank, symbols); });
     NamePacker packer(symbols);
     for (auto& [step_and_group, part] : parts) {
       for (Operation& operation : part.operations) packer.pack(operation.name);
@@ -199,34 +234,32 @@ StoredSections store_by_section(const std::string& database_path, const RankSet&
   return sections;
 }
 
-std::string matrix_entries(const std::string& database_path, const Section& section,
-                           const std::string& rowids) {
+std::string matrix_entries(const SqlConnection& database, const Section& section, const std::string& rowids) {
   std::string out;
   Symbols symbols;
   std::optional<Symbol> last_name;
-  open_finished(database_path)
-      .query(
-          "SELECT hccl_op_name, transport_type, op_name, src_rank, dst_rank, transit_size, transit_time "
-          "FROM ClusterCommunicationMatrix WHERE rowid BETWEEN " +
-              rowids,
-          [&](const SqlRow& row) {
-            const Link link{.name = symbols.intern(row.text(0)),
-                            .transport = symbols.intern(row.text(1)),
-                            .operation = symbols.intern(row.text(2)),
-                            .source = static_cast<Rank>(row.integer(3)),
-                            .destination = static_cast<Rank>(row.integer(4)),
-                            .size_mb = cell(row, 5),
-                            .transit_ms = cell(row, 6)};
-            if (link.name == last_name) {
-              out += ',';
-            } else {
-              out.append(last_name ? "}," : "")
-                  .append(profiler_json::operation_key(row.text(0), section.group))
-                  .append("{");
-            }
-            last_name = link.name;
-            profiler_json::append_link(out, link, symbols);
-          });
+  database.query(
+      "SELECT hccl_op_name, transport_type, op_name, src_rank, dst_rank, transit_size, transit_time "
+      "FROM ClusterCommunicationMatrix WHERE rowid BETWEEN " +
+          rowids,
+      [&](const SqlRow& row) {
+        const Link link{.name = symbols.intern(row.text(0)),
+                        .transport = symbols.intern(row.text(1)),
+                        .operation = symbols.intern(row.text(2)),
+                        .source = static_cast<Rank>(row.integer(3)),
+                        .destination = static_cast<Rank>(row.integer(4)),
+                        .size_mb = cell(row, 5),
+                        .transit_ms = cell(row, 6)};
+        if (link.name == last_name) {
+          out += ',';
+        } else {
+          out.append(last_name ? "}," : "")
+              .append(profiler_json::operation_key(row.text(0), section.group))
+              .append("{");
+        }
+        last_name = link.name;
+        profiler_json::append_link(out, link, symbols);
+      });
   return out + '}';
 }
 
@@ -281,6 +314,7 @@ void write_matrix_json(const std::string& database_path, const GroupKeys& keys, 
                rowids[{keys, row.text(0), row.text(1)}] =
                    fmt::format("{} AND {}", row.integer(2), row.integer(3));
              });
+  Connections connections(database_path);
   auto next = rowids.cbegin();
   Nesting nesting;
   OutputFile file(path);
@@ -288,8 +322,10 @@ void write_matrix_json(const std::string& database_path, const GroupKeys& keys, 
       [&]() -> Workers::TextJob {
         if (next == rowids.cend()) return nullptr;
         const auto section = next++;
-        return [&database_path, section, opening = nesting.before_entry_of(section->first)] {
-          return opening + matrix_entries(database_path, section->first, section->second);
+        return [&connections, section, opening = nesting.before_entry_of(section->first)] {
+          return opening + connections.with_one([&](const SqlConnection& database) {
+            return matrix_entries(database, section->first, section->second);
+          });
         };
       },
       [&](const std::string& text) { file.append(text); });

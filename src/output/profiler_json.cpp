@@ -14,6 +14,9 @@ namespace {
 
 constexpr std::array<std::string_view, 5> usual_transports{"RDMA", "HCCS", "PCIE", "SDMA", "SIO"};
 
+constexpr std::array<std::string_view, usual_transports.size()> usual_transport_keys{
+    R"("RDMA":)", R"(,"HCCS":)", R"(,"PCIE":)", R"(,"SDMA":)", R"(,"SIO":)"};
+
 void append_field(std::string& out, std::string_view opening, double number) {
   out += opening;
   append_number(out, number);
@@ -108,7 +111,7 @@ void append_operation(std::string& out, const Operation& operation, std::span<co
     out += ',';
   }
   for (size_t index = 0; index < usual.size(); ++index) {
-    out.append(index == 0 ? "\"" : ",\"").append(usual_transports.at(index)).append("\":");
+    out += usual_transport_keys.at(index);
     append_transport(out, usual.at(index), is_total);
   }
   out += "}}";
