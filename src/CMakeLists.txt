@@ -9,7 +9,7 @@ function(add_layer name)
   target_link_libraries(rankfold_${name} PUBLIC ${LAYER_USES} PRIVATE ${LAYER_LINKS})
 endfunction()
 
-add_layer(support LINKS TBB::tbb nlohmann_json::nlohmann_json)
+add_layer(support LINKS TBB::tbb TBB::tbbmalloc nlohmann_json::nlohmann_json)
 add_layer(model USES support)
 add_layer(input USES support model LINKS simdjson::simdjson LibArchive::LibArchive ZLIB::ZLIB)
 add_layer(readers USES support model input)

@@ -42,7 +42,8 @@ class ForeignDatabase {
 double unusual_number_in(const SqlRow& row, int column, std::string_view field, BadValues& bad);
 
 /// The cell as a finite number. NULL is unknown; anything else is unknown and counted as bad.
-inline double number_in(const SqlRow& row, int column, std::string_view field, BadValues& bad) {
+[[gnu::always_inline]] inline double number_in(const SqlRow& row, int column, std::string_view field,
+                                               BadValues& bad) {
   const int type = row.type(column);
   const double number = type == SQLITE_FLOAT || type == SQLITE_INTEGER ? row.real(column) : unknown;
   return std::isfinite(number) ? number : unusual_number_in(row, column, field, bad);

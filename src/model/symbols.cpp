@@ -20,7 +20,10 @@ Symbols::Slot& Symbols::slot_for(std::string_view text, uint32_t hash) {
 
 void Symbols::grow() {
   for (const Slot& slot : std::exchange(slots_, std::vector<Slot>(slots_.size() * 8))) {
-    if (slot.symbol != no_symbol) slot_for(texts_[slot.symbol], slot.hash) = slot;
+    if (slot.symbol == no_symbol) continue;
+    size_t probe = slot.hash;
+    while (slots_[probe & (slots_.size() - 1)].symbol != no_symbol) ++probe;
+    slots_[probe & (slots_.size() - 1)] = slot;
   }
 }
 

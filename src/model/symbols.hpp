@@ -29,7 +29,7 @@ class Symbols {
   Symbol intern(Text text) { return text ? find_or_add(*text) : no_symbol; }
   /// The same, but quicker along a column, where a name most often repeats the `previous` one, or
   /// follows it as it did in an earlier table.
-  Symbol intern_after(Symbol previous, std::string_view text) {
+  [[gnu::always_inline]] Symbol intern_after(Symbol previous, std::string_view text) {
     if (previous != no_symbol && short_text::equal(text, texts_[previous])) return previous;
     if (previous + 1 < texts_.size() && short_text::equal(text, texts_[previous + 1])) return previous + 1;
     return find_or_add(text);

@@ -15,7 +15,7 @@ int64_t whole_in(const SqlRow& row, int column) {
   return row.is_null(column) ? no_number : row.integer(column);
 }
 
-/// One dataset for each column of the view. `row_of` says where a row goes.
+/// One dataset for each column of the view. `place_of` says where a row goes.
 void add_columns(Hdf5Image& image, const SqlConnection& database, const std::string& group, const Table& view,
                  size_t first_column, const Hdf5Image::Axes& axes,
                  FunctionRef<size_t(const SqlRow&)> place_of) {
@@ -76,6 +76,8 @@ void write_hdf5(ResultFolder& folder, const RankSet& ranks, const std::string& r
           "SELECT DISTINCT coalesce(CAST(step AS INTEGER), {}) FROM ClusterStepTraceTime ORDER BY 1 LIMIT {}",
           no_number, most_cells / rank_list.size()),
       [&](const SqlRow& row) { steps.push_back(row.integer(0)); });
+  // It stands in for the view, which would otherwise be computed twice.
+  database.execute("PRAGMA temp_store=MEMORY; CREATE TEMP TABLE v_link AS SELECT * FROM main.v_link");
   size_t link_count = 0;
   database.query("SELECT count(*) FROM v_link",
                  [&](const SqlRow& row) { link_count = static_cast<size_t>(row.integer(0)); });

@@ -44,6 +44,7 @@ inline uint32_t get_u32(const char* at) {
 }
 
 inline size_t varint_bytes(uint64_t value) {
+  if (value < 0x4000) return value < 0x80 ? 1 : 2;  // Counting bits is slow on some CPUs.
   const auto bits = static_cast<size_t>(std::bit_width(value | 1U));
   return bits > 56 ? longest_varint_bytes : (bits + 6) / 7;
 }

@@ -23,9 +23,10 @@ uint64_t text_type_of(const Value& value) { return 13 + 2 * uint64_t{value.text_
 char put_integer(char*& body, int64_t value) {
   const auto bits = static_cast<uint64_t>(value);
   if (bits <= 1) return static_cast<char>(zero_type + value);
-  constexpr std::array<uint8_t, 8> stored_bytes{1, 2, 3, 4, 6, 6, 8, 8};
-  constexpr std::array<char, 8> serial_types{1, 2, 3, 4, 5, 5, 6, 6};
-  const auto size_class = static_cast<size_t>(std::bit_width(value < 0 ? ~bits : bits) / 8);
+  static constexpr std::array<uint8_t, 8> stored_bytes{1, 2, 3, 4, 6, 6, 8, 8};
+  static constexpr std::array<char, 8> serial_types{1, 2, 3, 4, 5, 5, 6, 6};
+  const auto size_class =
+      static_cast<size_t>(bits < 0x8000 ? bits > 0x7f : std::bit_width(value < 0 ? ~bits : bits) / 8);
   put_u64(body, bits << (64U - 8U * stored_bytes[size_class]));
   body += stored_bytes[size_class];
   return serial_types[size_class];
@@ -50,7 +51,7 @@ char put_real(char*& body, double value, ColumnType type) {
 
 }  // namespace
 
-std::string_view RecordEncoder::encode(std::span<const Value> row) {
+size_t RecordEncoder::encode(std::span<const Value> row, std::vector<char>& buffer, size_t offset) const {
   if (row.size() != table_.columns.size()) throw_misfit(table_);
   size_t text_bytes = 0;
   size_t types_bytes = row.size();
@@ -62,16 +63,18 @@ std::string_view RecordEncoder::encode(std::span<const Value> row) {
   // The header's size counts the varint that states it.
   const size_t header_bytes = types_bytes + varint_bytes(types_bytes + varint_bytes(types_bytes));
   const size_t most_bytes = header_bytes + text_bytes + row.size() * sizeof(uint64_t);
-  if (record_.size() < most_bytes) record_.resize(most_bytes);
+  if (buffer.size() < offset + most_bytes) buffer.resize(2 * (offset + most_bytes));
 
-  char* const start = record_.data();
+  char* const start = buffer.data() + offset;
   char* type = put_varint(start, header_bytes);
   char* body = start + header_bytes;
   const Column* column = table_.columns.data();
   for (const Value& value : row) {
     const ColumnType declared = column++->type;
     const bool wants_text = declared == ColumnType::text;
-    if (value.kind == Value::Kind::text) {
+    if (value.kind == Value::Kind::real && !wants_text) {
+      *type++ = put_real(body, value.real, declared);
+    } else if (value.kind == Value::Kind::text) {
       if (!wants_text && parse_real(value.text())) [[unlikely]]
         throw_misfit(table_);
       type = put_varint(type, text_type_of(value));
@@ -82,11 +85,10 @@ std::string_view RecordEncoder::encode(std::span<const Value> row) {
     } else if (wants_text) {
       throw_misfit(table_);
     } else {
-      *type++ = value.kind == Value::Kind::real ? put_real(body, value.real, declared)
-                                                : put_integer(body, value.integer);
+      *type++ = put_integer(body, value.integer);
     }
   }
-  return {start, static_cast<size_t>(body - start)};
+  return static_cast<size_t>(body - start);
 }
 
 }  // namespace rankfold

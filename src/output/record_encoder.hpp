@@ -12,13 +12,12 @@ class RecordEncoder {
  public:
   explicit RecordEncoder(const Table& table) : table_(table) {}
 
-  /// Valid until the next call. Throws std::logic_error for a row that does not fit the declaration.
-  std::string_view encode(std::span<const Value> row);
+  /// Writes the record at `offset` in `buffer`, which grows as needed, and returns its size. Bytes behind it
+  /// may be overwritten. Throws std::logic_error for a row that does not fit the declaration.
+  size_t encode(std::span<const Value> row, std::vector<char>& buffer, size_t offset) const;
 
  private:
   const Table& table_;
-
-  std::vector<char> record_;
 };
 
 }  // namespace rankfold

@@ -21,6 +21,7 @@ size_t local_bytes_of(size_t record_bytes) {
   return filling_last_overflow_page <= most ? filling_last_overflow_page : least;
 }
 
+/// Encodes each row in its place among the cells of the current leaf, which move into their page together.
 class SegmentWriter final : public RowSink {
  public:
   SegmentWriter(const Table& table, ChunkInfo info, SegmentStore::Poster post)
@@ -28,61 +29,68 @@ class SegmentWriter final : public RowSink {
 
   void add_row(std::span<const Value> row) override {
     if (row_count_ == UINT32_MAX) throw std::length_error("one rank has more than 4 billion rows in a table");
-    const std::string_view record = encoder_.encode(row);
     const uint64_t rowid = static_cast<uint64_t>(info_.position) << 32U | (row_count_ + 1);
-    const size_t local_bytes = local_bytes_of(record.size());
-    const bool overflows = local_bytes < record.size();
-    const size_t cell_bytes =
-        varint_bytes(record.size()) + varint_bytes(rowid) + local_bytes + (overflows ? pointer_bytes : 0);
-    if (leaf_header_bytes + 2 * (cell_count_ + 1) + cell_bytes > content_start_) start_leaf();
+    // A cell opens with its record's size, which most often takes as many bytes as the last one's did.
+    const size_t rowid_bytes = varint_bytes(rowid);
+    const size_t guessed_start = cells_bytes_ + size_varint_bytes_ + rowid_bytes;
+    const size_t record_bytes = encoder_.encode(row, cells_, guessed_start);
+    size_varint_bytes_ = varint_bytes(record_bytes);
 
-    content_start_ -= cell_bytes;
-    char* leaf = pages_.data() + leaf_offset_;
-    put_u16(leaf + leaf_header_bytes + 2 * cell_count_++, content_start_);
-    // GCC would expand memcpy to `rep movs`, which is slow to start for a hundred bytes.
-    std::memmove(put_varint(put_varint(leaf + content_start_, record.size()), rowid), record.data(),
-                 local_bytes);
+    const size_t local_bytes = local_bytes_of(record_bytes);
+    const bool overflows = local_bytes < record_bytes;
+    const size_t cell_bytes =
+        size_varint_bytes_ + rowid_bytes + local_bytes + (overflows ? pointer_bytes : 0);
+    if (leaf_header_bytes + 2 * (cell_starts_.size() + 1) + cells_bytes_ + cell_bytes > page_bytes) {
+      close_leaf();
+      if (pages_.size() >= chunk_bytes) post_chunk();
+      pages_.reserve(chunk_bytes + page_bytes);  // Most segments are one page or many.
+    }
+    const size_t start = cells_bytes_ + size_varint_bytes_ + rowid_bytes;
+    if (start != guessed_start) std::memmove(&cells_[start], &cells_[guessed_start], record_bytes);
+    put_varint(put_varint(&cells_[cells_bytes_], record_bytes), rowid);
+    if (overflows) spill(start + local_bytes, record_bytes - local_bytes);
+    cell_starts_.push_back(static_cast<uint16_t>(cells_bytes_));
+    cells_bytes_ += cell_bytes;
     ++row_count_;
-    if (overflows)
-      spill(record.substr(local_bytes), leaf_offset_ + content_start_ + cell_bytes - pointer_bytes);
   }
 
   void commit() override {
+    if (row_count_ == 0) return;
     close_leaf();
     info_.fate = ChunkInfo::Fate::committed;
-    if (row_count_ > 0) post_chunk();
+    post_chunk();
   }
 
  private:
-  size_t add_page() {
-    pages_.resize(pages_.size() + page_bytes);
-    return pages_.size() - page_bytes;
-  }
-
   void close_leaf() {
-    if (cell_count_ == 0) return;
-    put_page_header(pages_.data() + leaf_offset_, leaf_type, cell_count_, content_start_);
-    info_.leaves.push_back({static_cast<uint32_t>(leaf_offset_ / page_bytes), row_count_});
-    cell_count_ = 0;
-  }
-
-  void start_leaf() {
-    close_leaf();
-    if (pages_.size() >= chunk_bytes) post_chunk();
-    // Most segments are one page or many.
-    if (row_count_ > 0 && pages_.capacity() < chunk_bytes) pages_.reserve(chunk_bytes + page_bytes);
-    leaf_offset_ = add_page();
-    content_start_ = page_bytes;
-  }
-
-  void spill(std::string_view rest, size_t pointer_offset) {
-    while (!rest.empty()) {
-      const size_t page_offset = add_page();
-      put_u32(pages_.data() + pointer_offset, static_cast<uint32_t>(page_offset / page_bytes));
-      info_.pointer_offsets.push_back(static_cast<uint32_t>(pointer_offset));
-      rest.remove_prefix(rest.copy(pages_.data() + page_offset + pointer_bytes, page_bytes - pointer_bytes));
-      pointer_offset = page_offset;
+    const size_t leaf_offset = pages_.size();
+    const size_t content_start = page_bytes - cells_bytes_;
+    pages_.append(content_start, '\0').append(cells_.data(), std::exchange(cells_bytes_, 0));
+    char* leaf = pages_.data() + leaf_offset;
+    put_page_header(leaf, leaf_type, cell_starts_.size(), content_start);
+    for (size_t cell = 0; cell < cell_starts_.size(); ++cell) {
+      put_u16(leaf + leaf_header_bytes + 2 * cell, content_start + cell_starts_[cell]);
     }
+    cell_starts_.clear();
+    for (const size_t start : std::exchange(pointer_starts_, {})) {
+      info_.pointer_offsets.push_back(static_cast<uint32_t>(leaf_offset + content_start + start));
+    }
+    info_.leaves.push_back({static_cast<uint32_t>(leaf_offset / page_bytes), row_count_});
+  }
+
+  /// Moves a record's end to a chain of overflow pages, and leaves the first one's number in its place.
+  void spill(size_t start, size_t size_bytes) {
+    const auto first_page = static_cast<uint32_t>(pages_.size() / page_bytes);
+    for (std::string_view rest(&cells_[start], size_bytes); !rest.empty();) {
+      const size_t offset = pages_.size();
+      pages_.resize(offset + page_bytes);
+      rest.remove_prefix(rest.copy(&pages_[offset + pointer_bytes], page_bytes - pointer_bytes));
+      if (rest.empty()) break;
+      put_u32(&pages_[offset], static_cast<uint32_t>(offset / page_bytes + 1));
+      info_.pointer_offsets.push_back(static_cast<uint32_t>(offset));
+    }
+    put_u32(&cells_[start], first_page);
+    pointer_starts_.push_back(start);
   }
 
   void post_chunk() {
@@ -98,9 +106,11 @@ class SegmentWriter final : public RowSink {
   ChunkInfo info_;
   SegmentStore::Poster post_;
   Bytes pages_;
-  size_t leaf_offset_ = 0;
-  size_t content_start_ = 0;
-  size_t cell_count_ = 0;
+  std::vector<char> cells_;
+  size_t cells_bytes_ = 0;
+  std::vector<uint16_t> cell_starts_;
+  std::vector<size_t> pointer_starts_;  // Of overflow pages' numbers, within the cells.
+  size_t size_varint_bytes_ = 1;
   uint32_t row_count_ = 0;
 };
 

@@ -1,6 +1,7 @@
 #include "support/sqlite.hpp"
 
 #include <fmt/core.h>
+#include <tbb/scalable_allocator.h>
 
 #include <exception>
 #include <vector>
@@ -9,8 +10,18 @@ namespace rankfold {
 namespace {
 
 void configure_library() {
+  // Preparing a statement makes hundreds of small allocations, at which TBB's allocator is quicker.
+  static const sqlite3_mem_methods allocator{
+      .xMalloc = [](int size) { return scalable_malloc(static_cast<size_t>(size)); },
+      .xFree = scalable_free,
+      .xRealloc = [](void* block, int size) { return scalable_realloc(block, static_cast<size_t>(size)); },
+      .xSize = [](void* block) { return static_cast<int>(scalable_msize(block)); },
+      .xRoundup = [](int size) { return (size + 15) & ~15; },
+      .xInit = [](void*) { return SQLITE_OK; },
+      .xShutdown = [](void*) {}};
   // Memory statistics put one global mutex around every allocation.
-  [[maybe_unused]] static const int once = sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
+  [[maybe_unused]] static const int once =
+      sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0) | sqlite3_config(SQLITE_CONFIG_MALLOC, &allocator);
 }
 
 struct Scan {

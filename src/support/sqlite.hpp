@@ -34,7 +34,7 @@ class SqlRow {
     return is_null(column) ? if_null : real(column);
   }
   [[nodiscard]] int64_t integer(int column) const { return sqlite3_value_int64(cells_[column]); }
-  [[nodiscard]] std::optional<std::string_view> text(int column) const {
+  [[nodiscard, gnu::always_inline]] std::optional<std::string_view> text(int column) const {
     const auto* letters = reinterpret_cast<const char*>(sqlite3_value_text(cells_[column]));
     if (letters == nullptr) return std::nullopt;
     return std::string_view(letters, static_cast<size_t>(sqlite3_value_bytes(cells_[column])));
