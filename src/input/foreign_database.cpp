@@ -94,7 +94,7 @@ void ForeignDatabase::query(const std::string& sql, RowVisitor visit) {
   guarded([&] { connection_->query(sql, visit); });
 }
 
-double unusual_number_in(const SqlRow& row, int column, std::string_view field, BadValues& bad) {
+double unusual_number_in(SqlRow row, int column, std::string_view field, BadValues& bad) {
   if (row.is_null(column)) return unknown;
   const std::string_view text = row.text(column).value_or("");
   if (const auto number = parse_real(text)) return *number;
@@ -102,7 +102,7 @@ double unusual_number_in(const SqlRow& row, int column, std::string_view field, 
   return unknown;
 }
 
-std::optional<int64_t> integer_in(const SqlRow& row, int column) {
+std::optional<int64_t> integer_in(SqlRow row, int column) {
   switch (row.type(column)) {
     case SQLITE_INTEGER:
       return row.integer(column);

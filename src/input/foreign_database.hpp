@@ -39,7 +39,7 @@ class ForeignDatabase {
 };
 
 /// The slow way of number_in(), for text, NULL and infinities.
-double unusual_number_in(const SqlRow& row, int column, std::string_view field, BadValues& bad);
+double unusual_number_in(SqlRow row, int column, std::string_view field, BadValues& bad);
 
 /// The cell as a finite number. NULL is unknown; anything else is unknown and counted as bad.
 [[gnu::always_inline]] inline double number_in(const SqlRow& row, int column, std::string_view field,
@@ -49,6 +49,6 @@ double unusual_number_in(const SqlRow& row, int column, std::string_view field, 
   return std::isfinite(number) ? number : unusual_number_in(row, column, field, bad);
 }
 /// The cell as a whole number, which some writers store as text.
-std::optional<int64_t> integer_in(const SqlRow& row, int column);
+std::optional<int64_t> integer_in(SqlRow row, int column);
 
 }  // namespace rankfold

@@ -17,10 +17,10 @@ using namespace pages;
 enum SerialType : char { null_type = 0, real_type = 7, zero_type = 8 };
 constexpr uint32_t longest_short_text = 57;  // Whose serial type takes one byte.
 
-uint64_t text_type_of(const Value& value) { return 13 + 2 * uint64_t{value.text_size}; }
+uint64_t text_type_of(uint64_t size_bytes) { return 13 + 2 * size_bytes; }
 
 /// Writes eight bytes, and advances by as many as the value needs.
-char put_integer(char*& body, int64_t value) {
+[[gnu::always_inline]] inline char put_integer(char*& body, int64_t value) {
   const auto bits = static_cast<uint64_t>(value);
   if (bits <= 1) return static_cast<char>(zero_type + value);
   static constexpr std::array<uint8_t, 8> stored_bytes{1, 2, 3, 4, 6, 6, 8, 8};
@@ -33,7 +33,7 @@ char put_integer(char*& body, int64_t value) {
 }
 
 /// Every numeric affinity stores a whole number as an integer. REAL turns it back on reading.
-char put_real(char*& body, double value, ColumnType type) {
+[[gnu::always_inline]] inline char put_real(char*& body, double value, ColumnType type) {
   // For REAL it only saves space, so a glance at the low bits may rule it out.
   const bool may_be_whole = type != ColumnType::real || (std::bit_cast<uint64_t>(value) & 0xffffU) == 0;
   if (may_be_whole && std::abs(value) < 0x1p63) {
@@ -49,46 +49,63 @@ char put_real(char*& body, double value, ColumnType type) {
   throw std::logic_error(fmt::format("a row does not fit the declaration of {}", table.name));
 }
 
-}  // namespace
-
-size_t RecordEncoder::encode(std::span<const Value> row, std::vector<char>& buffer, size_t offset) const {
-  if (row.size() != table_.columns.size()) throw_misfit(table_);
-  size_t text_bytes = 0;
-  size_t types_bytes = row.size();
-  for (const Value& value : row) {
-    text_bytes += value.text_size;
-    if (value.text_size > longest_short_text) [[unlikely]]
-      types_bytes += varint_bytes(text_type_of(value)) - 1;
-  }
-  // The header's size counts the varint that states it.
-  const size_t header_bytes = types_bytes + varint_bytes(types_bytes + varint_bytes(types_bytes));
-  const size_t most_bytes = header_bytes + text_bytes + row.size() * sizeof(uint64_t);
-  if (buffer.size() < offset + most_bytes) buffer.resize(2 * (offset + most_bytes));
-
-  char* const start = buffer.data() + offset;
+/// Returns the record's end, or null on meeting a text longer than `most_text_bytes`.
+template <uint32_t most_text_bytes>
+char* put_record(char* start, size_t header_bytes, const Table& table, std::span<const Value> row) {
   char* type = put_varint(start, header_bytes);
   char* body = start + header_bytes;
-  const Column* column = table_.columns.data();
+  const Column* column = table.columns.data();
+  // Unrolled, each column has branches of its own, which are then predicted.
+#pragma GCC unroll 16
   for (const Value& value : row) {
     const ColumnType declared = column++->type;
     const bool wants_text = declared == ColumnType::text;
     if (value.kind == Value::Kind::real && !wants_text) {
       *type++ = put_real(body, value.real, declared);
     } else if (value.kind == Value::Kind::text) {
-      if (!wants_text && parse_real(value.text())) [[unlikely]]
-        throw_misfit(table_);
-      type = put_varint(type, text_type_of(value));
-      short_text::copy(body, value.text());
-      body += value.text_size;
+      const std::string_view text = value.text();
+      if (text.size() > most_text_bytes) return nullptr;
+      if (!wants_text && parse_real(text)) throw_misfit(table);
+      type = put_varint(type, text_type_of(text.size()));
+      short_text::copy(body, text);
+      body += text.size();
     } else if (value.kind == Value::Kind::null) {
       *type++ = null_type;
     } else if (wants_text) {
-      throw_misfit(table_);
+      throw_misfit(table);
     } else {
       *type++ = put_integer(body, value.integer);
     }
   }
-  return static_cast<size_t>(body - start);
+  return body;
+}
+
+}  // namespace
+
+size_t RecordEncoder::encode(std::span<const Value> row, std::vector<char>& buffer, size_t offset) const {
+  if (row.size() != table_.columns.size()) throw_misfit(table_);
+  const auto room_for = [&](size_t size_bytes) {
+    if (buffer.size() < offset + size_bytes) buffer.resize(2 * (offset + size_bytes));
+    return buffer.data() + offset;
+  };
+  // The header's size counts the varint that states it.
+  const auto header_of = [](size_t types_bytes) {
+    return types_bytes + varint_bytes(types_bytes + varint_bytes(types_bytes));
+  };
+
+  // Most rows have short texts only, and so need no measuring.
+  char* start = room_for(longest_varint_bytes + row.size() * (1 + longest_short_text));
+  const char* end = put_record<longest_short_text>(start, header_of(row.size()), table_, row);
+  if (end != nullptr) return static_cast<size_t>(end - start);
+
+  size_t body_bytes = 0;
+  size_t types_bytes = 0;
+  for (const Value& value : row) {
+    body_bytes += value.text_size + sizeof(uint64_t);
+    types_bytes += varint_bytes(text_type_of(value.text_size));
+  }
+  start = room_for(header_of(types_bytes) + body_bytes);
+  return static_cast<size_t>(put_record<UINT32_MAX>(start, header_of(types_bytes), table_, row) - start);
 }
 
 }  // namespace rankfold

@@ -27,7 +27,7 @@ class Cells {
   [[nodiscard]] std::string_view text_at(int column) const { return row_.text(column).value_or("NULL"); }
 
  private:
-  const SqlRow& row_;
+  SqlRow row_;
   const std::vector<std::string_view>& columns_;
   const RowTarget& target_;
   int next_ = 0;
@@ -40,10 +40,12 @@ void scan_cells(ForeignDatabase& database, std::string_view table,
         column == "step" || column == "op_name" || column == "deviceId" || column == "preparing";
     if (!came_later && !database.has_column(table, column)) target.bad.add(column, "absent");
   }
-  database.scan(table, columns, [&](const SqlRow& row) {
-    Cells cells(row, columns, target);
-    visit(cells);
-  });
+  // Flattened, each cell's column is a constant.
+  database.scan(
+      table, columns, [&](const SqlRow& row) __attribute__((flatten)) {
+        Cells cells(row, columns, target);
+        visit(cells);
+      });
 }
 
 /// Reads the three columns that open every communication table, and leaves the rest to `visit`.
