@@ -8,7 +8,14 @@ class App;
 
 namespace rankfold::cli {
 
-enum class ExitStatus : int { done = 0, failed = 1, wrong_usage = 2, incomplete = 3 };
+enum class ExitStatus : int {
+  done = 0,
+  failed = 1,
+  wrong_usage = 2,
+  incomplete = 3,
+  regression = 4,
+  too_noisy = 5
+};
 
 /// A subcommand: where its options are declared, and what to run once they are parsed.
 struct Command {
@@ -21,6 +28,8 @@ Command add_merge(CLI::App& program);
 Command add_summary(CLI::App& program);
 Command add_report(CLI::App& program);
 Command add_export(CLI::App& program);
+Command add_compare(CLI::App& program);
+Command add_scaling(CLI::App& program);
 Command add_synth(CLI::App& program);
 Command add_schema(CLI::App& program);
 

@@ -1,7 +1,5 @@
 #include "pipeline/discovery.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <filesystem>
 #include <numeric>
@@ -11,6 +9,7 @@
 #include "model/result_files.hpp"
 #include "readers/registry.hpp"
 #include "support/balance.hpp"
+#include "support/text.hpp"
 
 namespace rankfold {
 namespace {
@@ -137,12 +136,9 @@ std::vector<Source> discover(const std::vector<std::string>& inputs, Communicato
 }
 
 std::string fingerprint_of(const std::vector<Source>& sources) {
-  uint64_t fnv1a = 0xcbf29ce484222325;
-  for (const Source& source : sources) {
-    for (const char byte : pack(source.contents.files))
-      fnv1a = (fnv1a ^ static_cast<uint8_t>(byte)) * 0x100000001b3;
-  }
-  return fmt::format("{:016x}", fnv1a);
+  Bytes files;
+  for (const Source& source : sources) wire::write(files, source.contents.files);
+  return fingerprint(files);
 }
 
 std::vector<Source> assign(std::vector<Source> sources, Communicator& processes) {

@@ -10,10 +10,8 @@
 namespace rankfold {
 namespace {
 
-/// page/index.html with its styles and scripts in place, made by embed_page.cmake; empty without d3.
-constexpr const char* page_template =
+// The pages with their styles and scripts in place, made by embed_page.cmake; empty without d3.
 #include "page_template.inc"
-    ;
 
 // These bound a page, with a baseline, to about 10 MB.
 constexpr double most_heat_cells = 45'000;
@@ -88,26 +86,30 @@ std::string run_json(const StoredResult& result) {
                  "SELECT group_name, rank_set FROM CommunicationGroupMapping"));
 }
 
-}  // namespace
-
-void require_report_support() {
-  if (std::string_view(page_template).empty()) {
-    throw std::runtime_error(
-        "this build has no report, since d3 was not found; install it (Debian: node-d3) and run CMake again");
-  }
-}
-
-std::string report_page(const StoredResult& result, const StoredResult* baseline) {
+std::string with_data(std::string page, std::string_view json) {
   require_report_support();
   std::string data;
   // With no "<" left, no name can close the script element that holds the data.
-  for (const char letter : fmt::format(R"({{"run":{},"baseline":{}}})", run_json(result),
-                                       baseline != nullptr ? run_json(*baseline) : "null")) {
-    letter == '<' ? data.append("\\u003c") : data.append(1, letter);
-  }
+  for (const char letter : json) letter == '<' ? data.append("\\u003c") : data.append(1, letter);
   constexpr std::string_view marker = "%DATA%";
-  std::string page = page_template;
   return page.replace(page.find(marker), marker.size(), data);
 }
+
+}  // namespace
+
+bool has_report_support() { return *report_template != '\0'; }
+
+void require_report_support() {
+  if (has_report_support()) return;
+  throw std::runtime_error(
+      "this build has no report, since d3 was not found; install it (Debian: node-d3) and run CMake again");
+}
+
+std::string report_page(const StoredResult& result, const StoredResult* baseline) {
+  return with_data(report_template, fmt::format(R"({{"run":{},"baseline":{}}})", run_json(result),
+                                                baseline != nullptr ? run_json(*baseline) : "null"));
+}
+
+std::string study_page(std::string_view study_json) { return with_data(study_template, study_json); }
 
 }  // namespace rankfold

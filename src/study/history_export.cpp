@@ -2,7 +2,7 @@
 
 #include "output/inserter.hpp"
 #include "study/exports.hpp"
-#include "study/summary.hpp"
+#include "study/history.hpp"
 #include "support/statistics.hpp"
 #include "support/text.hpp"
 
@@ -34,22 +34,34 @@ void create_history(const SqlConnection& history) {
   }
 }
 
-void add_run(const StoredResult& result, const SqlConnection& history) {
+}  // namespace
+
+History::History(const std::string& path) : database_(path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE) {
+  database_.execute("PRAGMA busy_timeout = 60000; PRAGMA cache_size = -65536; BEGIN IMMEDIATE");
+  if (number_from(database_, "SELECT count(*) FROM sqlite_master") == 0) create_history(database_);
+  if (number_from(database_, "PRAGMA application_id") != history_application_id)
+    throw SqliteError(SQLITE_ERROR, "it is not a rankfold history");
+  if (number_from(database_, "PRAGMA user_version") > history_version)
+    throw SqliteError(SQLITE_ERROR, "a newer rankfold made it");
+}
+
+void History::add(const StoredResult& result, const Summary& summary) {
+  if (number_from(database_, "SELECT count(*) FROM run WHERE run_id = " + sql_literal(result.run_id())) > 0)
+    return;
   const std::string run_id = result.run_id();
-  const Summary summary = summarise(result);
   std::vector<std::string> words{result.info("provenance.created").value_or(run_id)};
-  Inserter labels(history, "label");
+  Inserter labels(database_, "label");
   for (const auto& [key, value] : result.labels()) {
     labels.add({run_id, key, value});
     words.push_back(fmt::format("{}={}", key, value));
   }
-  Inserter(history, "run")
+  Inserter(database_, "run")
       .add({run_id, join(words, " "), result.info("provenance.created"), summary.expected_ranks,
-            summary.found_ranks, summary.warnings.empty(), summary.steps_us.size(),
+            summary.found_ranks, summary.is_complete, summary.steps_us.size(),
             summary.steps_us.empty() ? unknown : mean(summary.steps_us), summary.slowdown,
             summary.parallel_efficiency});
   for (const views::View* view : views::all_views()) {
-    Inserter rows(history, view->table.name);
+    Inserter rows(database_, view->table.name);
     std::vector<Value> cells;
     result.query(result.query_of(*view), [&](const SqlRow& row) {
       cells = {run_id};
@@ -62,20 +74,12 @@ void add_run(const StoredResult& result, const SqlConnection& history) {
   }
 }
 
-}  // namespace
-
 void export_history(const StoredResult& result, const std::string& path) {
+  const Summary summary = summarise_times(result);
   try {
-    const SqlConnection history(path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE);
-    history.execute("PRAGMA busy_timeout = 60000; BEGIN IMMEDIATE");
-    if (number_from(history, "SELECT count(*) FROM sqlite_master") == 0) create_history(history);
-    if (number_from(history, "PRAGMA application_id") != history_application_id)
-      throw SqliteError(SQLITE_ERROR, "it is not a rankfold history");
-    if (number_from(history, "PRAGMA user_version") > history_version)
-      throw SqliteError(SQLITE_ERROR, "a newer rankfold made it");
-    if (number_from(history, "SELECT count(*) FROM run WHERE run_id = " + sql_literal(result.run_id())) == 0)
-      add_run(result, history);
-    history.execute("COMMIT");
+    History history(path);
+    history.add(result, summary);
+    history.commit();
   } catch (const SqliteError& error) {
     throw std::runtime_error(fmt::format("cannot add to {}: {}", printable(path), error.what()));
   }

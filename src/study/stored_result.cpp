@@ -5,8 +5,11 @@
 #include <filesystem>
 
 #include "input/folder.hpp"
+#include "model/limits.hpp"
+#include "model/rank_set.hpp"
 #include "model/result_files.hpp"
 #include "model/schema.hpp"
+#include "study/stand_ins.hpp"
 #include "support/text.hpp"
 
 namespace rankfold {
@@ -33,13 +36,65 @@ StoredResult::StoredResult(const std::string& path) : path_(find_database_under(
   try {
     database_ = std::make_unique<ForeignDatabase>(
         DatabaseFiles{disk_file(path_), companion(path_ + "-wal"), companion(path_ + "-journal")});
+    stand_ins_ = stand_ins_for(*database_);
   } catch (const InputError& error) {
     throw_unreadable(path_, error.what());
   }
-  if (!has_table("RunInfo")) throw_unreadable(path_, "it has no RunInfo table, so rankfold did not make it");
+  run("PRAGMA temp_store=MEMORY", [](const SqlRow&) {});
+  if (!is_own()) infer_run_info();
   query("SELECT key, value FROM RunInfo",
         [&](const SqlRow& row) { run_info_[std::string(row.text(0).value_or(""))] = owned(row.text(1)); });
   if (info_number("schema_version") > schema::version) throw_unreadable(path_, "a newer rankfold made it");
+}
+
+void StoredResult::infer_run_info() {
+  std::vector<Rank> ranks;
+  query(fmt::format("SELECT rankId FROM RankDeviceMap WHERE rankId BETWEEN 0 AND {0} UNION SELECT rank_id "
+                    "FROM ({1}) WHERE rank_id BETWEEN 0 AND {0}",
+                    limits::world_size - 1, query_of(views::rank_step)),
+        [&](const SqlRow& row) { ranks.push_back(static_cast<Rank>(row.integer(0))); });
+  const RankSet found(std::move(ranks));
+  if (found.empty())
+    throw_unreadable(path_, "it has no ranks in the tables of rankfold or of msprof-analyze");
+  int64_t world_size = found.back() + 1;
+  query("SELECT json_extract(value, '$.world_size') FROM ClusterBaseInfo WHERE json_valid(value)",
+        [&](const SqlRow& row) {
+          world_size = std::clamp<int64_t>(row.integer(0), world_size, limits::world_size);
+        });
+  run_info_["found_ranks"] = std::to_string(found.size());
+  run_info_["found_rank_set"] = found.ranges();
+  run_info_["expected_ranks"] = run_info_["world_size"] = std::to_string(world_size);
+  run_info_["expected_rank_set"] = RankSet::first(static_cast<Rank>(world_size)).ranges();
+  // By its contents, so that a copy is the same run.
+  query(
+      "SELECT count(step) > 0, group_concat(computing || ' ' || free), (SELECT total(elapsed_time) FROM "
+      "(SELECT * FROM ClusterCommunicationTime LIMIT 1000)) FROM ClusterStepTraceTime",
+      [&](const SqlRow& row) {
+        run_info_["step_markers"] = owned(row.text(0));
+        run_info_["provenance.run_id"] =
+            fingerprint(fmt::format("{} {}", row.text(1).value_or(""), row.real(2)));
+      });
+}
+
+void StoredResult::compute(const views::View& view) const {
+  if (computed_views_.contains(&view)) return;
+  std::string select = view.select;
+  const size_t inner = &view == &views::rank_step ? std::string::npos : select.find(views::rank_step.select);
+  if (inner != std::string::npos)
+    select.replace(inner, views::rank_step.select.size(), query_of(views::rank_step));
+  run(fmt::format("CREATE TEMP TABLE v_{} AS {}", view.table.name, with_stand_ins(select)),
+      [](const SqlRow&) {});
+  computed_views_.insert(&view);
+}
+
+std::string StoredResult::query_of(const views::View& view) const {
+  compute(view);
+  return fmt::format("SELECT * FROM temp.v_{}", view.table.name);
+}
+
+std::string StoredResult::with_stand_ins(std::string_view sql) const {
+  const Text own_expressions = between(sql, "WITH ", "");
+  return fmt::format("WITH {}{} {}", stand_ins_, own_expressions ? "," : "", own_expressions.value_or(sql));
 }
 
 OwnedText StoredResult::info(const std::string& key) const {
@@ -65,7 +120,9 @@ void StoredResult::refuse_as_output(const std::string& path) const {
     throw std::runtime_error(printable(path) + " is the result itself");
 }
 
-void StoredResult::query(const std::string& sql, RowVisitor visit) const {
+void StoredResult::query(const std::string& sql, RowVisitor visit) const { run(with_stand_ins(sql), visit); }
+
+void StoredResult::run(const std::string& sql, RowVisitor visit) const {
   try {
     database_->query(sql, visit);
   } catch (const InputError& error) {

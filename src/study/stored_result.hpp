@@ -26,15 +26,23 @@ class StoredResult {
   /// Throws if writing to `path` would overwrite this result.
   void refuse_as_output(const std::string& path) const;
 
-  /// The view's own query, since the views stored in a file are never run.
-  [[nodiscard]] std::string query_of(const views::View& view) const {
-    return views::query_of(view, [&](std::string_view table) { return has_table(table); });
-  }
+  /// Works out the view's rows, once, by its own query: the views stored in a file are never run.
+  void compute(const views::View& view) const;
+  [[nodiscard]] std::string query_of(const views::View& view) const;
+  /// False if msprof-analyze made it. Its run_info() is then inferred.
+  [[nodiscard]] bool is_own() const { return has_table("RunInfo"); }
   [[nodiscard]] bool has_table(std::string_view name) const { return database_->has_table(name); }
+  /// Every table and column of the schema may be named. What the result lacks is empty or NULL.
   void query(const std::string& sql, RowVisitor visit) const;
 
  private:
+  void infer_run_info();
+  void run(const std::string& sql, RowVisitor visit) const;
+  [[nodiscard]] std::string with_stand_ins(std::string_view sql) const;
+
   std::string path_;
+  std::string stand_ins_;
+  mutable std::set<const views::View*> computed_views_;
   std::unique_ptr<ForeignDatabase> database_;
   std::map<std::string, OwnedText> run_info_;
 };

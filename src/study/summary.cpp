@@ -40,13 +40,7 @@ void add_diagnosis(const StoredResult& result, Summary& summary) {
                  summary.parallel_efficiency = row.real_or(0, unknown);
                  summary.load_balance = row.real_or(1, unknown);
                });
-  result.query(
-      "SELECT kind, cost_us, evidence, (SELECT group_concat(rank_id) FROM FindingRank WHERE finding_id = id) "
-      "FROM Finding ORDER BY cost_us DESC, id",
-      [&](const SqlRow& row) {
-        summary.findings.push_back({text_in(row, 0), row.real(1), text_in(row, 2),
-                                    row.is_null(3) ? RankSet() : RankSet::parse(text_in(row, 3))});
-      });
+  summary.findings = findings_in(result);
   result.query("SELECT code, detail FROM Caveat",
                [&](const SqlRow& row) { summary.caveats.emplace_back(text_in(row, 0), text_in(row, 1)); });
 }
@@ -59,7 +53,9 @@ void add_traces(const StoredResult& result, Summary& summary) {
       "WHERE type = 'rank')";
   const auto add = [&](const std::string& rank_query, const std::string& reason) {
     result.query(
-        fmt::format("SELECT rankId, profilePath FROM RankDeviceMap WHERE rankId = ({}) LIMIT 1", rank_query),
+        fmt::format("SELECT rankId, profilePath FROM RankDeviceMap WHERE rankId = ({}) AND profilePath NOT "
+                    "NULL LIMIT 1",
+                    rank_query),
         [&](const SqlRow& row) {
           summary.traces_to_open.push_back({static_cast<Rank>(row.integer(0)), reason, text_in(row, 1)});
         });
@@ -91,20 +87,44 @@ double Summary::share_of(const Part& part) const {
   return quotient(part.time_us, whole_us);
 }
 
-Summary summarise(const StoredResult& result) {
+std::vector<Summary::Cause> warnings_in(const StoredResult& result) {
+  std::vector<Summary::Cause> warnings;
+  result.query(
+      "SELECT code, subject, count(*) FROM DataIssue WHERE severity = 'warning' GROUP BY 1, 2 ORDER BY 3 "
+      "DESC, 1, 2",
+      [&](const SqlRow& row) {
+        warnings.push_back({text_in(row, 0), text_in(row, 1), row.integer(2)});
+      });
+  return warnings;
+}
+
+std::vector<Summary::Finding> findings_in(const StoredResult& result) {
+  std::vector<Summary::Finding> findings;
+  result.query(
+      "SELECT kind, cost_us, evidence, (SELECT group_concat(rank_id) FROM FindingRank WHERE finding_id = id) "
+      "FROM Finding ORDER BY cost_us DESC, id",
+      [&](const SqlRow& row) {
+        findings.push_back({text_in(row, 0), row.real(1), text_in(row, 2),
+                            row.is_null(3) ? RankSet() : RankSet::parse(text_in(row, 3))});
+      });
+  return findings;
+}
+
+Summary summarise_times(const StoredResult& result) {
   Summary summary;
   summary.expected_ranks = result.info_number("expected_ranks");
   summary.found_ranks = result.info_number("found_ranks");
   summary.has_step_markers = result.info("step_markers") != "0";
   summary.is_diagnosed = result.has_table("Finding");
-  result.query(
-      "SELECT code, subject, count(*) FROM DataIssue WHERE severity = 'warning' GROUP BY 1, 2 ORDER BY 3 "
-      "DESC, 1, 2",
-      [&](const SqlRow& row) {
-        summary.warnings.push_back({text_in(row, 0), text_in(row, 1), row.integer(2)});
-      });
+  summary.warnings = warnings_in(result);
+  if (result.is_own()) summary.is_complete = summary.warnings.empty();
   add_steps(result, summary);
   if (summary.is_diagnosed) add_diagnosis(result, summary);
+  return summary;
+}
+
+Summary summarise(const StoredResult& result) {
+  Summary summary = summarise_times(result);
   add_traces(result, summary);
   return summary;
 }

@@ -32,6 +32,7 @@ struct Summary {
 
   double expected_ranks = unknown;
   double found_ranks = unknown;
+  std::optional<bool> is_complete;  // msprof-analyze does not record it.
   std::vector<Cause> warnings;
 
   std::vector<double> steps_us;  // Each as long as its slowest rank.
@@ -51,6 +52,10 @@ struct Summary {
   [[nodiscard]] double share_of(const Part& part) const;
 };
 
+std::vector<Summary::Cause> warnings_in(const StoredResult& result);
+std::vector<Summary::Finding> findings_in(const StoredResult& result);
+/// All but the traces to open.
+Summary summarise_times(const StoredResult& result);
 Summary summarise(const StoredResult& result);
 std::string summary_text(const Summary& summary);
 std::string summary_json(const Summary& summary);

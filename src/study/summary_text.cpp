@@ -41,7 +41,9 @@ std::string completeness_of(const Summary& summary) {
     causes.push_back(fmt::format("{} x {} ({})", cause.count, cause.code, cause.subject));
   }
   return fmt::format("{} of {} ranks, {}", summary.found_ranks, summary.expected_ranks,
-                     causes.empty() ? "complete" : "incomplete: " + join(causes, ", "));
+                     !summary.is_complete ? "merged by msprof-analyze, which records no faults"
+                     : causes.empty()     ? "complete"
+                                          : "incomplete: " + join(causes, ", "));
 }
 
 std::string step_time_of(const Summary& summary) {
@@ -134,7 +136,7 @@ std::string summary_json(const Summary& summary) {
       {"format_version", 1},
       {"expected_ranks", whole(summary.expected_ranks)},
       {"found_ranks", whole(summary.found_ranks)},
-      {"complete", summary.warnings.empty()},
+      {"complete", summary.is_complete ? Json(*summary.is_complete) : Json()},
       {"warnings",
        list_of(summary.warnings,
                [](auto& cause) {

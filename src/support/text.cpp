@@ -109,6 +109,12 @@ std::string json_quoted(std::string_view text) {
   return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
+std::string fingerprint(std::string_view bytes) {
+  uint64_t fnv1a = 0xcbf29ce484222325;
+  for (const char byte : bytes) fnv1a = (fnv1a ^ static_cast<uint8_t>(byte)) * 0x100000001b3;
+  return fmt::format("{:016x}", fnv1a);
+}
+
 std::string counted(uint64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : noun.ends_with('s') ? "es" : "s");
 }

@@ -19,6 +19,12 @@ inline bool equal_ignoring_case(std::string_view left, std::string_view right) {
 std::string_view trimmed(std::string_view text);
 std::vector<std::string_view> split(std::string_view text, char separator);
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
+/// "too noisy" for "too_noisy".
+inline std::string as_words(std::string_view key) {
+  std::string words(key);
+  for (char& letter : words) letter = letter == '_' ? ' ' : letter;
+  return words;
+}
 bool all_digits(std::string_view text);
 /// What stands between `prefix` and `suffix`, if the text has both.
 std::optional<std::string_view> between(std::string_view text, std::string_view prefix,
@@ -35,6 +41,9 @@ std::string as_utf8(std::string_view bytes);
 /// One line that is safe to show in a terminal, whatever a file or a path held.
 std::string printable(std::string_view bytes);
 std::string json_quoted(std::string_view text);
+
+/// Sixteen hexadecimal digits that are the same in every release.
+std::string fingerprint(std::string_view bytes);
 
 /// "1 rank", "3 ranks".
 std::string counted(uint64_t count, std::string_view noun);

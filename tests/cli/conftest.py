@@ -1,6 +1,7 @@
 import pytest
 
 import harness
+from browsing import browser, chromium  # noqa: F401 (fixtures)
 from captures import Capture
 
 

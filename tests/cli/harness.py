@@ -2,6 +2,7 @@
 import contextlib
 import os
 import pathlib
+import shutil
 import sqlite3
 import subprocess
 
@@ -93,3 +94,13 @@ def synth(folder, *arguments):
 
 def snapshot(folder):
     return {str(path.relative_to(folder)): path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+
+def as_msprof_analyze_writes_it(result, folder):
+    """A copy with that program's tables and columns only, and a table of MindStudio Insight's."""
+    path = shutil.copy(result.path, folder / "foreign.db")
+    theirs = ("Cluster", "Communication", "HostInfo", "RankDeviceMap")
+    execute(path, "".join(f"DROP {kind} {name};" for kind, name in result.rows("SELECT type, name FROM sqlite_master ORDER BY 1 DESC")
+                          if not name.startswith(theirs))
+            + "ALTER TABLE ClusterStepTraceTime DROP device_id; CREATE TABLE status_info (key, value)")
+    return path

@@ -145,3 +145,16 @@ def test_datasette_serves_every_canned_query(history):
             server.terminate()
     assert all(answers.values()) and answers["slowest_ranks"][0]["rank_id"] == 9
     assert answers["recurring_hosts"] == [{"host": "node0001", "kind": "slow_compute", "runs": 1}]
+
+
+def test_a_database_of_msprof_analyze_gives_the_same_exports(ranks, merge, tmp_path):
+    write_all(ranks[:2])
+    result = merge()
+    foreign = harness.as_msprof_analyze_writes_it(result, tmp_path)
+    for _ in range(2):
+        run("export", foreign, "--format", "history", "-o", tmp_path / "history.db")
+    for view in "rank", "rank_step", "step", "link", "operation":
+        assert [row[1:] for row in query(tmp_path / "history.db", f"SELECT * FROM {view}")] == result.rows(f"SELECT * FROM v_{view}")
+    assert query(tmp_path / "history.db", "SELECT expected_ranks, found_ranks, complete FROM run") == [(3, 2, None)]
+    harness.execute(foreign, "DROP TABLE RankDeviceMap; DROP TABLE HostInfo; ALTER TABLE ClusterStepTraceTime DROP pp_index")
+    assert "2 of 3 ranks" in run("summary", foreign).stdout

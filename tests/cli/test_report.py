@@ -1,73 +1,13 @@
 """The report in a real browser, against SQL on the tables that it was made from."""
-import json
-import os
-import re
 import shutil
 
 import pytest
-from selenium import webdriver
-from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.keys import Keys
-from selenium.webdriver.support.select import Select
 
-from harness import execute, merge, run, synth
+from browsing import Page, about, quantities
+from harness import as_msprof_analyze_writes_it, execute, merge, run, synth
 
 MARKUP = "</script><img src=x onerror=alert(1)>"
-UNITS = {"µs": 1, "ms": 1e3, "s": 1e6, "%": 0.01, "B": 1, "kB": 1e3, "MB": 1e6, "GB": 1e9}
-
-
-def quantities(text):
-    return [float(number.replace(",", "")) * UNITS[unit] for number, unit in re.findall(r"(-?[\d.,]+) (µs|ms|s|%|[kMG]?B)(?!\w)", text)]
-
-
-def about(*values):
-    return pytest.approx(list(values), rel=0.006, abs=0.0006)
-
-
-class Page:
-    def __init__(self, browser, path):
-        self.browser = browser
-        browser.get(path.as_uri())
-
-    def find(self, selector):
-        found = self.browser.find_element("css selector", selector)
-        self.browser.execute_script("arguments[0].scrollIntoView({block: 'center'})", found)
-        return found
-
-    def text(self, selector):
-        return self.find(selector).text
-
-    def choose(self, menu, value):
-        Select(self.find(f"#{menu}")).select_by_value(value)
-
-    def cell(self, section, column, row):
-        self.find(f"#{section} canvas").send_keys(Keys.LEFT * 32 + Keys.UP * 8 + Keys.RIGHT * column + Keys.DOWN * row)
-        return self.text(f"#{section} .readout")
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    options = webdriver.ChromeOptions()
-    options.binary_location = shutil.which("chromium") or ""
-    if not options.binary_location:
-        pytest.skip("Chromium is not installed")
-    for flag in ("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
-                 "--disable-component-update", "--disable-sync", "--window-size=1300,1000", *["--no-sandbox"] * (os.geteuid() == 0)):
-        options.add_argument(flag)
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
-    with webdriver.Chrome(service=Service(shutil.which("chromedriver")), options=options) as browser:
-        browser.get("about:blank")
-        browser.get_log("performance")
-        yield browser
-
-
-@pytest.fixture
-def browser(chromium):
-    yield chromium
-    assert chromium.get_log("browser") == []
-    events = [json.loads(entry["message"])["message"] for entry in chromium.get_log("performance")]
-    requests = [event["params"]["request"]["url"] for event in events if event["method"] == "Network.requestWillBeSent"]
-    assert len(requests) == 1 and requests[0].endswith(".html")
 
 
 @pytest.fixture(scope="module")
@@ -162,3 +102,11 @@ def test_with_a_baseline(browser, result, tmp_path, replicas, counterparts):
     assert "In the baseline" in page.text("#missing")
     page.find("#change").click()
     assert "change" not in page.text("#steps .note")
+
+
+def test_a_database_of_msprof_analyze(browser, result, tmp_path):
+    run("report", as_msprof_analyze_writes_it(result, tmp_path), "-o", tmp_path / "foreign.html")
+    page = Page(browser, tmp_path / "foreign.html")
+    assert quantities(page.text("#step-time b")) == about(step_time(result)) and "no diagnosis" in page.text("h1")
+    assert quantities(page.cell("steps", 9, 1)) == about(computing(result, "[index] = '9' AND step = '2'"))
+    assert "No profile for ranks 3." in page.text("#missing") and "undefined" not in page.text("main")

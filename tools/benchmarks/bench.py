@@ -11,7 +11,7 @@ from measure import PROGRAM, Bench
 
 BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (
     merging.reference, merging.scale, merging.text, merging.archives, merging.strays, agreement.agreement,
-    diagnosing.accuracy, diagnosing.slow_rank, diagnosing.diagnosis, viewing.dashboards)}
+    diagnosing.accuracy, diagnosing.slow_rank, diagnosing.diagnosis, viewing.dashboards, viewing.study)}
 
 
 def main() -> int:

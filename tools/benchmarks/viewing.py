@@ -1,6 +1,7 @@
-"""The report and the dashboard's queries, on a large job."""
+"""Work on merged results: the report, the dashboard's queries and a study."""
 import json
 import os
+import shutil
 import sqlite3
 import time
 
@@ -38,3 +39,16 @@ def dashboards(bench: Bench) -> None:
         database.execute(sql, {"run": run_id}).fetchall()
         slowest_ms = max(slowest_ms, 1000 * (time.perf_counter() - start))
     bench.judge("slowest panel, ms", slowest_ms, most=100)
+
+
+def study(bench: Bench) -> None:
+    """A scaling study of 50 results of 1,024 ranks"""
+    results = [bench.work / f"study-results/{number}" for number in range(50)]
+    for number, result in enumerate(results):
+        if not result.exists():
+            job = bench.simulate("study-job", "--tp", 8, "--pp", 4, "--dp", 32, "--steps", 4, "--microbatches", 1, "--layers", 1,
+                                 "--seed", number)
+            bench.run([PROGRAM, "merge", "-d", job, "-o", result, "--label", f"threads={2 ** (number % 5)}"])
+            shutil.rmtree(job)
+    [cost] = bench.medians([PROGRAM, "scaling", *results, "--weak", "--by", "threads", "-o", bench.output])
+    bench.judge(f"seconds ({cost.peak_mib:.0f} MiB)", cost.seconds, most=2)

@@ -1,40 +1,12 @@
-/** @typedef {(value: number) => string} Format */
-
 const metrics = {
   compute_us: "Compute", waiting_us: "Waiting", caused_us: "Waiting caused", transfer_us: "Transfer",
   communication_us: "Communication", idle_us: "Idle", step_us: "Step time",
 };
 const scales = { step: "per step", second: "per second", share: "share of the step" };
 
-/**
- * Three digits, in the unit that suits the value.
- * @param {number} value
- * @param {string[]} units Each a thousand times the last.
- */
-function withUnit(value, units) {
-  const power = Math.max(0, Math.min(units.length - 1, Math.floor(Math.log10(Math.abs(value) * 1.0005 || 1) / 3)));
-  return `${d3.format(",.3~r")(value / 1000 ** power)} ${units[power]}`;
-}
-
-/** @type {Format} */
-const formatTime = (us) => withUnit(us, ["µs", "ms", "s"]);
-/** @type {Format} */
-const formatBytes = (bytes) => withUnit(bytes, ["B", "kB", "MB", "GB", "TB", "PB"]);
-/** @type {Format} */
-const formatShare = (share) => `${(100 * share).toFixed(1)} %`;
-/** @type {Format} */
-const formatChange = (change) => (change < 0 ? "" : "+") + formatShare(change);
-/** @type {Format} */
-const formatCount = (count) => d3.format(",.0f")(count);
 /** @type {Format} */
 const formatScaled = (value) =>
   state.scale === "share" ? formatShare(value) : formatTime(value) + (state.scale === "second" ? "/s" : "");
-
-/**
- * @param {number | null} value
- * @param {Format} format
- */
-const orUnknown = (value, format) => (value === null ? "no data" : format(value));
 
 /**
  * A time for each step, in the chosen scale.

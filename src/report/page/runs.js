@@ -1,7 +1,7 @@
 /**
  * @typedef {{ columns: string[], rows: any[][] }} PackedTable
  * @typedef {{ kind: string, cost_us: number, ranks: number[], evidence: string }} Finding
- * @typedef {{ expected_ranks: number, found_ranks: number, complete: boolean, steps: number, step_markers: boolean,
+ * @typedef {{ expected_ranks: number, found_ranks: number, complete: boolean | null, steps: number, step_markers: boolean,
  *   step_us: Record<"mean" | "min" | "max", number | null>, breakdown: { part: string, time_us: number, share: number }[],
  *   parallel_efficiency: number | null, slowdown: number | null, findings: Finding[] | null,
  *   caveats: { detail: string }[] }} Summary

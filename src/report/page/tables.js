@@ -88,7 +88,8 @@ function missingView() {
   ], { sortBy: 2 });
   const absent = rangesOf(run.ranks.filter((rank) => !run.places.has(rank)));
   return [
-    element("h2", {}, "Missing data"), absent ? element("p", {}, `No profile for ranks ${absent}.`) : null, issuesOf("issue-table", run),
+    element("h2", {}, "Missing data"), absent ? element("p", {}, `No profile for ranks ${absent}.`) : null,
+    run.summary.complete === null ? note("msprof-analyze made this database, and does not record what is missing.") : issuesOf("issue-table", run),
     ...(baseline ? [element("h3", {}, "In the baseline"), issuesOf("baseline-issue-table", baseline)] : []),
   ];
 }

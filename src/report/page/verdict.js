@@ -68,11 +68,11 @@ function verdictView() {
   const spread = summary.steps > 1 ? `${summary.steps} steps, ${orUnknown(min, formatTime)} to ${orUnknown(max, formatTime)}` : "one window";
   return [
     element("h1", {}, headline()),
-    note([...labels, info.profiler, `merged ${info["provenance.created"]}`, `run ${info["provenance.run_id"]}`].filter(Boolean).join(" · ")),
+    note([...labels, info.profiler, info["provenance.created"] && `merged ${info["provenance.created"]}`, `run ${info["provenance.run_id"]}`].filter(Boolean).join(" · ")),
     element("div", { class: "figures" },
       figure("step-time", summary.step_markers ? "Step time" : "Whole capture", (s) => s.step_us.mean, formatTime, spread),
       figure("completeness", "Ranks", (s) => s.found_ranks, formatCount,
-        `of ${formatCount(summary.expected_ranks)}; data ${summary.complete ? "complete" : "incomplete"}`),
+        `of ${formatCount(summary.expected_ranks)}; ${summary.complete === null ? "faults not recorded" : summary.complete ? "data complete" : "data incomplete"}`),
       figure("efficiency", "Parallel efficiency", (s) => s.parallel_efficiency, formatShare, "computing over step time")),
     ...(summary.findings ?? []).map(findingView),
     ...(baseline?.summary.findings ?? []).map((finding) => note(`In the baseline: ${finding.evidence}`)),

@@ -1,0 +1,98 @@
+#include "cli/gate_command.hpp"
+
+#include <fmt/core.h>
+
+#include <CLI/CLI.hpp>
+
+#include "input/file.hpp"
+#include "input/folder.hpp"
+#include "rankfold/merge.hpp"
+#include "support/os_file.hpp"
+#include "support/text.hpp"
+
+namespace rankfold::cli {
+namespace {
+
+class GateConfig final : public CLI::ConfigTOML {
+ public:
+  explicit GateConfig(const CLI::App& program) : program_(program) {}
+
+  std::vector<CLI::ConfigItem> from_config(std::istream& input) const override {
+    std::vector<CLI::ConfigItem> items = CLI::ConfigTOML::from_config(input);
+    for (CLI::ConfigItem& item : items) {
+      std::replace(item.name.begin(), item.name.end(), '_', '-');
+      for (const CLI::App* command : program_.get_subcommands()) {
+        if (item.parents.empty()) item.parents.push_back(command->get_name());
+      }
+    }
+    return items;
+  }
+
+ private:
+  const CLI::App& program_;
+};
+
+/// A slip of the hand must not turn a result into a report.
+void refuse_database(const std::string& path) {
+  const File file = disk_file(path);
+  if (file.size_bytes == 0) return;
+  std::string start(15, '\0');
+  if (FileReader(file).read_at(0, start) > 0 && start == "SQLite format 3")
+    throw UsageError(printable(path) + " is a database");
+}
+
+}  // namespace
+
+void add_gate_options(CLI::App& command, GateArguments& arguments) {
+  command.fallthrough()->footer("--config FILE reads any of these options from a TOML file.");
+  command
+      .add_option("--tolerance", arguments.options.tolerance_percent,
+                  "The percentage by which a run may be worse")
+      ->check(CLI::Range(0.0, 1e6).description("") &
+              CLI::Validator([](std::string& text) { return parse_real(text) ? "" : "it is no number"; }, ""))
+      ->capture_default_str();
+  command
+      .add_option_function<size_t>(
+          "--warmup", [&](size_t count) { arguments.options.warmup_steps = count; },
+          "Leading steps to drop [default: those over 5 % slower than the rest]")
+      ->check(CLI::Range(0, INT32_MAX).description(""));
+  command.add_flag("--allow-incomplete", arguments.options.allows_incomplete,
+                   "Compare the ranks that all runs have");
+  command.add_option("--json", arguments.json_path, "Also write this JSON file");
+  command.add_option("--junit", arguments.junit_path, "Also write this JUnit file");
+  command.add_option("--markdown", arguments.markdown_path, "Also write this Markdown file");
+}
+
+void add_config_option(CLI::App& program) {
+  program.set_config("--config")->group("");
+  program.config_formatter(std::make_shared<GateConfig>(program));
+  program.allow_config_extras(CLI::config_extras_mode::error);
+}
+
+Runs pointers_to(const std::vector<RunSample>& samples) {
+  Runs runs;
+  for (const RunSample& sample : samples) runs.push_back(&sample);
+  return runs;
+}
+
+ExitStatus run_gate(std::string_view name, const GateArguments& arguments, FunctionRef<GateOutput()> judge) {
+  for (const std::string& path : {arguments.json_path, arguments.junit_path, arguments.markdown_path})
+    refuse_database(path);
+  const GateOutput output = [&] {
+    try {
+      return judge();
+    } catch (const NotComparable& refusal) {
+      fmt::print(stderr, "rankfold: error: {}\n", printable(refusal.what()));
+      return describe(refusal);
+    }
+  }();
+  if (output.gate.outcome() != Outcome::not_comparable) fmt::print("{}", output.document.text);
+  if (!arguments.json_path.empty()) replace_file(arguments.json_path, output.json);
+  if (!arguments.junit_path.empty()) replace_file(arguments.junit_path, output.gate.junit(name));
+  if (!arguments.markdown_path.empty()) replace_file(arguments.markdown_path, output.document.markdown);
+  constexpr std::array statuses{ExitStatus::done, ExitStatus::too_noisy, ExitStatus::regression,
+                                ExitStatus::incomplete};
+  return statuses.at(static_cast<size_t>(output.gate.outcome()));
+}
+
+}  // namespace rankfold::cli

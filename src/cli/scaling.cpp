@@ -1,0 +1,98 @@
+#include <fmt/core.h>
+
+#include <CLI/CLI.hpp>
+#include <filesystem>
+
+#include "cli/gate_command.hpp"
+#include "input/folder.hpp"
+#include "output/lease.hpp"
+#include "pipeline/run_record.hpp"
+#include "rankfold/merge.hpp"
+#include "report/report.hpp"
+#include "study/gates/study_database.hpp"
+#include "support/text.hpp"
+
+namespace rankfold::cli {
+namespace {
+
+struct ScalingArguments {
+  std::vector<std::string> paths;
+  std::string folder;
+  std::string baseline;
+  bool is_strong = false;
+  bool is_weak = false;
+  ScalingOptions options;
+  GateArguments gate;
+};
+
+GateOutput run_study(const ScalingArguments& arguments) {
+  if (arguments.is_strong == arguments.is_weak) throw UsageError("give one of --strong and --weak");
+  ScalingOptions options = arguments.options;
+  options.gate = arguments.gate.options;
+  options.kind = arguments.is_weak ? ScalingKind::weak : ScalingKind::strong;
+  const std::string database_path = child_path(arguments.folder, study_database_name);
+  std::error_code absent;
+  if (std::filesystem::equivalent(arguments.baseline, arguments.folder, absent) ||
+      std::filesystem::equivalent(arguments.baseline, database_path, absent)) {
+    throw UsageError("the study would overwrite its baseline; choose another -o");
+  }
+  const auto baseline =
+      arguments.baseline.empty() ? std::nullopt : std::optional(read_study(arguments.baseline));
+
+  std::filesystem::create_directories(arguments.folder);
+  Lease::clean_up_on_signals();
+  Lease lease(arguments.folder, new_run_id());
+  const std::string staged_path = lease.temporary_path(study_database_name);
+  History history(staged_path);
+  const auto samples = read_samples(arguments.paths, &history);
+  Study study = study_scaling(pointers_to(samples), options);
+  if (baseline) gate_against(study, *baseline, options.gate);
+  if (!has_report_support())
+    study.gate.notes.emplace_back("This build writes no page, since d3 was not found.");
+  add_study(history, study);
+  history.commit();
+
+  GateOutput output = describe(study);
+  replace_file(child_path(arguments.folder, "extrap.jsonl"), extrap_lines(study));
+  if (has_report_support()) replace_file(child_path(arguments.folder, "study.html"), study_page(output.json));
+  std::filesystem::rename(staged_path, database_path);
+  output.document.text += fmt::format("\nStudy: {}\n", printable(arguments.folder));
+  return output;
+}
+
+}  // namespace
+
+Command add_scaling(CLI::App& program) {
+  auto arguments = std::make_shared<ScalingArguments>();
+  ScalingOptions& options = arguments->options;
+  CLI::App& command =
+      *program.add_subcommand("scaling", "Say how a job scales, why it loses, and whether that got worse");
+  command
+      .add_option("DB", arguments->paths, "Merged databases or their folders; those of one scale are repeats")
+      ->required();
+  command.add_flag("--strong", arguments->is_strong, "The work is the same at every scale");
+  command.add_flag("--weak", arguments->is_weak, "The work grows with the scale");
+  command
+      .add_option("-o,--output", arguments->folder, "The folder for study.db, study.html and extrap.jsonl")
+      ->required();
+  command.add_option("--by", options.label, "Group runs by this label [default: by rank count]");
+  command
+      .add_option_function<double>(
+          "--min-efficiency", [&](double least) { options.least_efficiency = least; },
+          "Fail below this efficiency, such as 0.8")
+      ->check(CLI::Range(0.0, 1.0));
+  command.add_option("--baseline", arguments->baseline,
+                     "An earlier study's folder: fail if a scale got worse");
+  command
+      .add_option("--project", options.projected_scales,
+                  "Scales to project to [default: 2 and 4 times the largest]")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->check(CLI::Range(1.0, 1e9).description(""));
+  add_gate_options(command, arguments->gate);
+  return {&command, [arguments] {
+            return run_gate("scaling", arguments->gate, [&] { return run_study(*arguments); });
+          }};
+}
+
+}  // namespace rankfold::cli

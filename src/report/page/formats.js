@@ -1,0 +1,28 @@
+/** @typedef {(value: number) => string} Format */
+
+/**
+ * Three digits, in the unit that suits the value.
+ * @param {number} value
+ * @param {string[]} units Each a thousand times the last.
+ */
+function withUnit(value, units) {
+  const power = Math.max(0, Math.min(units.length - 1, Math.floor(Math.log10(Math.abs(value) * 1.0005 || 1) / 3)));
+  return `${d3.format(",.3~r")(value / 1000 ** power)} ${units[power]}`;
+}
+
+/** @type {Format} */
+const formatTime = (us) => withUnit(us, ["µs", "ms", "s"]);
+/** @type {Format} */
+const formatBytes = (bytes) => withUnit(bytes, ["B", "kB", "MB", "GB", "TB", "PB"]);
+/** @type {Format} */
+const formatShare = (share) => `${(100 * share).toFixed(1)} %`;
+/** @type {Format} */
+const formatChange = (change) => (change < 0 ? "" : "+") + formatShare(change);
+/** @type {Format} */
+const formatCount = (count) => d3.format(",.0f")(count);
+
+/**
+ * @param {number | null} value
+ * @param {Format} format
+ */
+const orUnknown = (value, format) => (value === null ? "no data" : format(value));

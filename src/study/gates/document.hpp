@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "study/gates/gate.hpp"
+
+namespace rankfold {
+
+/// What a gate has to say to people, for a terminal and for a pull request.
+class Document {
+ public:
+  using Row = std::vector<std::string>;
+
+  /// Opens with the outcome and each check.
+  Document(std::string_view title, const Gate& gate);
+  void add(const std::string& paragraph);
+  /// The first row is the heading.
+  void add_table(const std::vector<Row>& rows);
+
+  std::string text;
+  std::string markdown;
+};
+
+/// "87.5 %", or "-" if unknown.
+std::string percent_text(double share);
+
+}  // namespace rankfold

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <vector>
+
+#include "model/numbers.hpp"
+
+namespace rankfold {
+
+/// A mean with its uncertainty. Sums and differences follow Welch and Satterthwaite.
+struct Estimate {
+  double mean = unknown;
+  double variance = unknown;  // Of the mean. Unknown with fewer than two samples.
+  double degrees_of_freedom = 0;
+
+  static Estimate of_logarithms(const std::vector<double>& samples);
+  static Estimate exactly(double value) { return {value, 0, 1}; }
+  /// How far each one-sided 95 % bound lies from the mean.
+  [[nodiscard]] double margin() const;
+};
+
+Estimate operator+(const Estimate& left, const Estimate& right);
+inline Estimate operator-(const Estimate& left, Estimate right) {
+  right.mean = -right.mean;
+  return left + right;
+}
+
+/// A positive quantity between its one-sided 95 % bounds, which may be unknown.
+struct Interval {
+  double value = unknown;
+  double low = unknown;
+  double high = unknown;
+
+  static Interval of_logarithm(const Estimate& logarithm);
+};
+
+}  // namespace rankfold

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "study/gates/estimate.hpp"
+
+namespace rankfold {
+
+/// From best to worst.
+enum class Outcome : uint8_t { pass, too_noisy, regression, not_comparable };
+std::string_view name_of(Outcome outcome);
+
+/// What `compare` and `scaling` have in common.
+struct GateOptions {
+  double tolerance_percent = 5;
+  std::optional<size_t> warmup_steps;  // None: found by the rule in docs/gates.md.
+  bool allows_incomplete = false;
+};
+
+class NotComparable : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+struct Check {
+  std::string name;
+  Outcome outcome;
+  std::string detail;
+};
+
+struct Gate {
+  std::vector<Check> checks;
+  std::vector<std::string> notes;
+
+  /// That of the worst check.
+  [[nodiscard]] Outcome outcome() const;
+  [[nodiscard]] std::string junit(std::string_view suite) const;
+};
+
+Outcome judge_at_most(const Interval& measured, double most);
+Outcome judge_at_least(const Interval& measured, double least);
+
+/// Judges the ratio of a new step time to its base.
+Check check_step_time(std::string name, const Interval& ratio, double tolerance_percent);
+/// "+4.2 % (+3.1 % to +5.3 %)" for a ratio of 1.042.
+std::string change_text(const Interval& ratio);
+
+}  // namespace rankfold

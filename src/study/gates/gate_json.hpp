@@ -1,0 +1,27 @@
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include "study/gates/gate.hpp"
+
+namespace rankfold {
+
+using JsonValue = nlohmann::ordered_json;  // Prints an unknown number as null.
+
+inline JsonValue json_of(const Interval& interval) {
+  return {{"value", interval.value}, {"low", interval.low}, {"high", interval.high}};
+}
+
+/// The keys that every gate's JSON opens with, then `rest`.
+inline std::string gate_json(const Gate& gate, const JsonValue& rest) {
+  JsonValue checks = JsonValue::array();
+  for (const Check& check : gate.checks) {
+    checks.push_back({{"name", check.name}, {"outcome", name_of(check.outcome)}, {"detail", check.detail}});
+  }
+  JsonValue whole{
+      {"format_version", 1}, {"outcome", name_of(gate.outcome())}, {"checks", checks}, {"notes", gate.notes}};
+  whole.update(rest);
+  return whole.dump(2, ' ', false, JsonValue::error_handler_t::replace) + '\n';
+}
+
+}  // namespace rankfold

@@ -1,0 +1,130 @@
+#include "study/gates/study_database.hpp"
+
+#include <fmt/core.h>
+
+#include <filesystem>
+
+#include "input/folder.hpp"
+#include "output/inserter.hpp"
+#include "support/text.hpp"
+#include "support/workers.hpp"
+
+namespace rankfold {
+namespace {
+
+constexpr int64_t study_version = 1;
+
+std::string factor_columns(std::string_view type) {
+  std::string columns;
+  for (const FactorField& field : factor_fields) columns += fmt::format(", {} {}", field.name, type);
+  return columns;
+}
+
+ScalePoint point_in(const SqlRow& row) {
+  ScalePoint point{
+      .name = std::string(row.text(0).value_or("")),
+      .scale = row.real(1),
+      .world_size = static_cast<int32_t>(row.integer(2)),
+      .rank_set = std::string(row.text(3).value_or("")),
+      .log_step_us = {std::log(row.real(4)), row.real_or(5, unknown), std::max(1.0, row.real(6))},
+      .speedup = row.real_or(7, unknown),
+      .efficiency = {row.real_or(8, unknown), row.real_or(9, unknown), row.real_or(10, unknown)}};
+  int column = 11;
+  for (const FactorField& field : factor_fields) point.factors.*field.member = row.real_or(column++, unknown);
+  return point;
+}
+
+}  // namespace
+
+std::vector<RunSample> read_samples(const std::vector<std::string>& paths, History* history) {
+  std::vector<RunSample> samples(paths.size());
+  std::vector<std::unique_ptr<StoredResult>> results(paths.size());
+  std::vector<Summary> summaries(paths.size());
+  const auto read = [&](size_t index) {
+    results[index] = std::make_unique<StoredResult>(paths[index]);
+    samples[index] = sample_of(*results[index]);
+    if (history == nullptr) return;
+    summaries[index] = summarise_times(*results[index]);
+    for (const views::View* view : views::all_views()) results[index]->compute(*view);
+  };
+  size_t next_read = 0;
+  size_t next_added = 0;
+  Workers(0).in_order(
+      [&]() -> Workers::TextJob {
+        if (next_read == paths.size()) return {};
+        return [&read, index = next_read++] { return read(index), std::string(); };
+      },
+      [&](const std::string& /*nothing*/) {
+        if (history != nullptr) history->add(*results[next_added], summaries[next_added]);
+        results[next_added++].reset();
+      });
+  return samples;
+}
+
+void add_study(const History& history, const Study& study) {
+  const SqlConnection& database = history.database();
+  database.execute(
+      fmt::format("CREATE TABLE study (version INTEGER, kind TEXT, label TEXT, outcome TEXT, serial_fraction "
+                  "REAL, step_us_formula TEXT);"
+                  "CREATE TABLE study_scale (name TEXT, scale REAL, ranks INTEGER, rank_set TEXT, step_us "
+                  "REAL, log_variance REAL, "
+                  "degrees_of_freedom REAL, speedup REAL, efficiency REAL, efficiency_low REAL, "
+                  "efficiency_high REAL{}, main_loss TEXT);"
+                  "CREATE TABLE study_run (name TEXT, run_id TEXT, warmup_steps INTEGER, step_us REAL);"
+                  "CREATE TABLE study_projection (scale REAL, step_us REAL, low_us REAL, high_us REAL);"
+                  "CREATE TABLE study_check (name TEXT, outcome TEXT, detail TEXT)",
+                  factor_columns("REAL")));
+  const auto or_null = [](std::string_view text) { return text.empty() ? Value() : Value(text); };
+  Inserter(database, "study")
+      .add({study_version, name_of(study.kind), or_null(study.label), name_of(study.gate.outcome()),
+            study.model.serial_fraction, or_null(study.model.formula)});
+  for (const ScalePoint& point : study.points) {
+    const Estimate& logarithm = point.log_step_us;
+    std::vector<Value> row{point.name,
+                           point.scale,
+                           point.world_size,
+                           point.rank_set,
+                           std::exp(logarithm.mean),
+                           logarithm.variance,
+                           logarithm.degrees_of_freedom,
+                           point.speedup,
+                           point.efficiency.value,
+                           point.efficiency.low,
+                           point.efficiency.high};
+    for (const FactorField& field : factor_fields) row.emplace_back(point.factors.*field.member);
+    row.push_back(or_null(point.main_loss));
+    Inserter(database, "study_scale").add_row(row);
+    Inserter runs(database, "study_run");
+    for (const RunTimes& times : point.repeats.runs)
+      runs.add({point.name, times.run->run_id, times.warmup_steps, times.step_us});
+  }
+  for (const auto& [scale, step_us] : study.model.projections) {
+    Inserter(database, "study_projection").add({scale, step_us.value, step_us.low, step_us.high});
+  }
+  for (const Check& check : study.gate.checks)
+    Inserter(database, "study_check").add({check.name, name_of(check.outcome), check.detail});
+}
+
+Study read_study(const std::string& path) {
+  const std::string file = std::filesystem::is_directory(path) ? child_path(path, study_database_name) : path;
+  Study study;
+  try {
+    ForeignDatabase database({disk_file(file)});
+    if (!database.has_table("study")) throw InputError("it is not a study");
+    database.query("SELECT version, kind, label FROM study", [&](const SqlRow& row) {
+      if (row.integer(0) > study_version) throw InputError("a newer rankfold made it");
+      study.kind = row.text(1) == name_of(ScalingKind::weak) ? ScalingKind::weak : ScalingKind::strong;
+      study.label = row.text(2).value_or("");
+    });
+    database.query(fmt::format("SELECT name, scale, ranks, rank_set, step_us, log_variance, "
+                               "degrees_of_freedom, speedup, efficiency, "
+                               "efficiency_low, efficiency_high{} FROM study_scale ORDER BY rowid",
+                               factor_columns("")),
+                   [&](const SqlRow& row) { study.points.push_back(point_in(row)); });
+  } catch (const InputError& error) {
+    throw std::runtime_error(fmt::format("cannot read the baseline {}: {}", printable(file), error.what()));
+  }
+  return study;
+}
+
+}  // namespace rankfold

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "study/gates/scaling.hpp"
+#include "study/history.hpp"
+
+namespace rankfold {
+
+constexpr std::string_view study_database_name = "study.db";
+
+/// Reads the results in parallel. Each is added to `history`, if there is one.
+std::vector<RunSample> read_samples(const std::vector<std::string>& paths, History* history = nullptr);
+
+void add_study(const History& history, const Study& study);
+/// `path` is a study's database or its folder. The points come without their runs.
+Study read_study(const std::string& path);
+
+}  // namespace rankfold

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include "input/foreign_database.hpp"
+
+namespace rankfold {
+
+/// Common table expressions, joined by commas, under which any merged database has every table and column
+/// of the schema: msprof-analyze's, one of fewer modes, or one that a viewer has altered.
+std::string stand_ins_for(ForeignDatabase& database);
+
+}  // namespace rankfold
