@@ -43,14 +43,13 @@ GateOutput run_study(const ScalingArguments& arguments) {
   Lease::clean_up_on_signals();
   Lease lease(arguments.folder, new_run_id());
   const std::string staged_path = lease.temporary_path(study_database_name);
-  History history(staged_path);
+  NewHistory history(staged_path);
   const auto samples = read_samples(arguments.paths, &history);
   Study study = study_scaling(pointers_to(samples), options);
   if (baseline) gate_against(study, *baseline, options.gate);
   if (!has_report_support())
     study.gate.notes.emplace_back("This build writes no page, since d3 was not found.");
-  add_study(history, study);
-  history.commit();
+  history.finish([&](const SqlConnection& database) { add_study(database, study); });
 
   GateOutput output = describe(study);
   replace_file(child_path(arguments.folder, "extrap.jsonl"), extrap_lines(study));

@@ -44,15 +44,15 @@ const View rank_step{
       {"transfer_us", real, "us", "The rest of it"},
       {"caused_us", real, "us", "Waiting on all ranks that goes back to this one"}}},
     // A union, since the planner has no statistics here and would make a quadratic loop of a join.
-    R"(SELECT step, rank_id, max(step_us) AS step_us, max(compute_us) AS compute_us, max(exposed_us) AS communication_us,
-  max(idle_us) AS idle_us, min(max(waited_us), max(exposed_us)) AS waiting_us,
-  max(0.0, max(exposed_us) - max(waited_us)) AS transfer_us, max(caused_us) AS caused_us
+    // With one max() in a query, the plain columns are those of the row that has the maximum.
+    R"(SELECT step, rank_id, step_us, compute_us, exposed_us AS communication_us, idle_us,
+  min(sum(waited_us), exposed_us) AS waiting_us, max(0.0, exposed_us - sum(waited_us)) AS transfer_us, sum(caused_us) AS caused_us
 FROM (SELECT CAST(step AS INTEGER) AS step, CAST("index" AS INTEGER) AS rank_id, 1 AS has_times,
-        max(1.0 * computing + communication_not_overlapped + free) AS step_us, 1.0 * computing AS compute_us,
-        1.0 * communication_not_overlapped AS exposed_us, 1.0 * free AS idle_us, NULL AS waited_us, NULL AS caused_us
-      FROM ClusterStepTraceTime WHERE type = 'rank' GROUP BY 1, 2
-      UNION ALL SELECT step, rank_id, 0, NULL, NULL, NULL, NULL, waited_us, caused_us FROM RankWait)
-GROUP BY step, rank_id HAVING max(has_times))"};
+    1.0 * computing + communication_not_overlapped + free AS step_us, 1.0 * computing AS compute_us,
+    1.0 * communication_not_overlapped AS exposed_us, 1.0 * free AS idle_us, NULL AS waited_us, NULL AS caused_us
+  FROM ClusterStepTraceTime WHERE type = 'rank'
+  UNION ALL SELECT step, rank_id, NULL, NULL, NULL, NULL, NULL, waited_us, caused_us FROM RankWait)
+GROUP BY step, rank_id HAVING max(coalesce(step_us, -has_times)) NOT NULL)"};
 
 const View step{{"step",
                  "Each step of the job. Its parts are means over ranks.",

@@ -1,21 +1,24 @@
 #pragma once
 
-#include "study/summary.hpp"
+#include "output/page_file.hpp"
+#include "study/stored_result.hpp"
+#include "support/collector.hpp"
 
 namespace rankfold {
 
-/// A database of many runs, open for one transaction. Every failure is a SqliteError.
-class History {
+/// A database of many runs, written at once as pages. It gets its indexes when an export adds to it.
+class NewHistory {
  public:
-  /// Creates the file if need be.
-  explicit History(const std::string& path);
-  /// Does nothing if the run is there already.
-  void add(const StoredResult& result, const Summary& summary);
-  [[nodiscard]] const SqlConnection& database() const { return database_; }
-  void commit() const { database_.execute("COMMIT"); }
+  /// `path` must not exist.
+  explicit NewHistory(std::string path);
+  /// Thread-safe. A position is used once.
+  void add(const StoredResult& result, int32_t position);
+  void finish(FunctionRef<void(const SqlConnection&)> add_more);
 
  private:
-  SqlConnection database_;
+  std::string path_;
+  PageFile pages_;
+  Collector<std::pair<int32_t, std::string>> runs_;
 };
 
 }  // namespace rankfold

@@ -26,8 +26,7 @@ class StoredResult {
   /// Throws if writing to `path` would overwrite this result.
   void refuse_as_output(const std::string& path) const;
 
-  /// Works out the view's rows, once, by its own query: the views stored in a file are never run.
-  void compute(const views::View& view) const;
+  /// Its rows are worked out once, by its own query: the views stored in a file are never run.
   [[nodiscard]] std::string query_of(const views::View& view) const;
   /// False if msprof-analyze made it. Its run_info() is then inferred.
   [[nodiscard]] bool is_own() const { return has_table("RunInfo"); }
@@ -37,6 +36,7 @@ class StoredResult {
 
  private:
   void infer_run_info();
+  void compute(const views::View& view) const;
   void run(const std::string& sql, RowVisitor visit) const;
   [[nodiscard]] std::string with_stand_ins(std::string_view sql) const;
 

@@ -158,3 +158,11 @@ def test_a_database_of_msprof_analyze_gives_the_same_exports(ranks, merge, tmp_p
     assert query(tmp_path / "history.db", "SELECT expected_ranks, found_ranks, complete FROM run") == [(3, 2, None)]
     harness.execute(foreign, "DROP TABLE RankDeviceMap; DROP TABLE HostInfo; ALTER TABLE ClusterStepTraceTime DROP pp_index")
     assert "2 of 3 ranks" in run("summary", foreign).stdout
+
+
+def test_of_several_devices_a_view_shows_the_longest(ranks, merge):
+    write_all(ranks)
+    result = merge(mode=None)
+    harness.execute(result.path, "INSERT INTO ClusterStepTraceTime (step, type, [index], computing, communication_not_overlapped, free) "
+                    "VALUES ('1', 'rank', '0', 1, 2, 500), ('1', 'rank', '0', 200, 2, 3), ('2', 'rank', '0', 7, NULL, 1)")
+    assert result.rows("SELECT step_us, compute_us, idle_us FROM v_rank_step WHERE rank_id = 0") == [(503, 1, 500), (None, 7, 1)]

@@ -17,7 +17,7 @@ const formatBytes = (bytes) => withUnit(bytes, ["B", "kB", "MB", "GB", "TB", "PB
 /** @type {Format} */
 const formatShare = (share) => `${(100 * share).toFixed(1)} %`;
 /** @type {Format} */
-const formatChange = (change) => (change < 0 ? "" : "+") + formatShare(change);
+const formatChange = (change) => (change <= -0.0005 ? "-" : "+") + formatShare(Math.abs(change));
 /** @type {Format} */
 const formatCount = (count) => d3.format(",.0f")(count);
 

@@ -17,7 +17,7 @@ function timeIn(source, operations) {
 }
 
 /**
- * Group names change from run to run, so the baseline is always matched by role.
+ * Group names change from run to run, so the baseline is matched by role and, where it can be, by members.
  * @param {string} id
  * @param {(row: Operation) => string | null} keyOf
  * @param {(row: Operation) => string | null} roleOf
@@ -26,13 +26,17 @@ function timeIn(source, operations) {
 function operationTable(id, keyOf, roleOf, leading) {
   const before = new Map([...groupBy(baseline?.operations ?? [], roleOf)].map(([role, rows]) => [role, baseline && timeIn(baseline, rows)]));
   const now = (/** @type {Operation[]} */ rows) => timeIn(run, rows);
+  const twinOf = (/** @type {Run} */ source, /** @type {Operation} */ row) => `${row.role} ${source.members.get(row.group_name)}`;
+  const twins = baseline && isSameShape && id === "group-table" ? groupBy(baseline.operations, (row) => twinOf(baseline, row)) : new Map();
+  const earlier = (/** @type {Operation[]} */ [row]) =>
+    (baseline && timeIn(baseline, twins.get(twinOf(run, row)) ?? [])) ?? before.get(roleOf(row)) ?? null;
   const isSelected = (/** @type {Operation[]} */ rows) => id === "group-table" && state.selection !== null
     && run.membersOf(rows[0].group_name).some(isSelectedRank);
   return tableView(id, [...groupBy(run.operations, keyOf).values()], [
     ...leading,
     { title: "Calls, all ranks", value: (rows) => d3.sum(rows, (row) => row.calls), format: formatCount },
     { title: "Time on a rank", value: now, format: formatScaled },
-    ...changeColumn(now, (/** @type {Operation[]} */ rows) => before.get(roleOf(rows[0])) ?? null),
+    ...changeColumn(now, earlier),
   ], { sortBy: leading.length + 1, isSelected });
 }
 

@@ -36,33 +36,17 @@ ScalePoint point_in(const SqlRow& row) {
 
 }  // namespace
 
-std::vector<RunSample> read_samples(const std::vector<std::string>& paths, History* history) {
+std::vector<RunSample> read_samples(const std::vector<std::string>& paths, NewHistory* history) {
   std::vector<RunSample> samples(paths.size());
-  std::vector<std::unique_ptr<StoredResult>> results(paths.size());
-  std::vector<Summary> summaries(paths.size());
-  const auto read = [&](size_t index) {
-    results[index] = std::make_unique<StoredResult>(paths[index]);
-    samples[index] = sample_of(*results[index]);
-    if (history == nullptr) return;
-    summaries[index] = summarise_times(*results[index]);
-    for (const views::View* view : views::all_views()) results[index]->compute(*view);
-  };
-  size_t next_read = 0;
-  size_t next_added = 0;
-  Workers(0).in_order(
-      [&]() -> Workers::TextJob {
-        if (next_read == paths.size()) return {};
-        return [&read, index = next_read++] { return read(index), std::string(); };
-      },
-      [&](const std::string& /*nothing*/) {
-        if (history != nullptr) history->add(*results[next_added], summaries[next_added]);
-        results[next_added++].reset();
-      });
+  Workers(0).for_each(paths.size(), [&](size_t index) {
+    const StoredResult result(paths[index]);
+    samples[index] = sample_of(result);
+    if (history != nullptr) history->add(result, static_cast<int32_t>(index));
+  });
   return samples;
 }
 
-void add_study(const History& history, const Study& study) {
-  const SqlConnection& database = history.database();
+void add_study(const SqlConnection& database, const Study& study) {
   database.execute(
       fmt::format("CREATE TABLE study (version INTEGER, kind TEXT, label TEXT, outcome TEXT, serial_fraction "
                   "REAL, step_us_formula TEXT);"

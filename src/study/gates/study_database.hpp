@@ -8,9 +8,9 @@ namespace rankfold {
 constexpr std::string_view study_database_name = "study.db";
 
 /// Reads the results in parallel. Each is added to `history`, if there is one.
-std::vector<RunSample> read_samples(const std::vector<std::string>& paths, History* history = nullptr);
+std::vector<RunSample> read_samples(const std::vector<std::string>& paths, NewHistory* history = nullptr);
 
-void add_study(const History& history, const Study& study);
+void add_study(const SqlConnection& database, const Study& study);
 /// `path` is a study's database or its folder. The points come without their runs.
 Study read_study(const std::string& path);
 
