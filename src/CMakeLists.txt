@@ -20,7 +20,7 @@ add_layer(pipeline USES support model input readers parallel analyses output)
 add_layer(study USES support model input output LINKS nlohmann_json::nlohmann_json Boost::boost)
 add_layer(report USES support model input output study)
 add_layer(synth USES support model output)
-add_layer(cli USES support model input parallel analyses output pipeline study report synth LINKS CLI11::CLI11)
+add_layer(cli USES support model input readers parallel analyses output pipeline study report synth LINKS CLI11::CLI11)
 
 target_include_directories(rankfold_support PUBLIC . ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(rankfold_support SYSTEM PUBLIC ${CSV_INCLUDE_DIR} PRIVATE ${UTFCPP_INCLUDE_DIR})

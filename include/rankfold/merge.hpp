@@ -23,7 +23,10 @@ struct MergeOptions {
   std::map<std::string, std::string> labels;
   TextFiles text_files = TextFiles::for_text_input;
   bool totals_only = false;
-  int thread_count = 0;  ///< 0: as many as the affinity mask allows.
+  int thread_count = 0;      ///< 0: as many as the affinity mask allows.
+  std::string format;        ///< Empty: whatever the files turn out to be.
+  std::string rank_pattern;  ///< A regular expression whose first group is the rank in a path.
+  std::string step_pattern;  ///< One that matches the names of steps' ranges.
 };
 
 struct PhaseTime {

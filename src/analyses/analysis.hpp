@@ -24,8 +24,11 @@ struct RankStep {
   Rank rank = 0;
   std::optional<int32_t> device;
   StepTimes times;
+  bool is_outside_steps = false;
 
-  static auto fields(auto& self) { return std::tie(self.step, self.rank, self.device, self.times); }
+  static auto fields(auto& self) {
+    return std::tie(self.step, self.rank, self.device, self.times, self.is_outside_steps);
+  }
 };
 
 /// What the root has learnt. An analysis fills its part in combine(), for those registered after it.

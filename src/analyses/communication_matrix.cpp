@@ -63,11 +63,13 @@ class GroupMatrix {
       const auto rank = static_cast<Rank>(record.order);
       for (Link& link : part.links) {
         for (const auto name : link_names) link.*name = interned[link.*name];
-        if (link.source == link.destination) revealed_ranks_.try_emplace(link.source, rank);
+        if (link.source == link.destination || link.destination == Link::nowhere)
+          revealed_ranks_.try_emplace(link.source, rank);
       }
+      declared_ = run.job.declared(symbols_[part.links.front().group]);
+      std::erase_if(part.links, [](const Link& link) { return link.destination == Link::nowhere; });
       members.push_back({rank, std::move(part.path), std::move(part.links)});
     }
-    declared_ = run.job.declared(symbols_[members.front().links.front().group]);
     for (Member& member : members) add_with_global_ranks(std::move(member));
   }
 

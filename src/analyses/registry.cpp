@@ -14,6 +14,7 @@ const std::vector<Registration> registrations{
     {make_groups, {}},
     {make_step_times, {}},
     {make_hosts, {}},
+    {make_totals, {}},
     {make_communication_time, {"all", "communication_time"}},
     {make_communication_bandwidth, {"all", "communication_time"}},
     {make_communication_matrix, {"all", "communication_matrix"}},

@@ -19,6 +19,7 @@ std::vector<std::unique_ptr<Analysis>> make_analyses(const std::vector<std::stri
 std::unique_ptr<Analysis> make_groups(const RunContext& run);
 std::unique_ptr<Analysis> make_step_times(const RunContext& run);
 std::unique_ptr<Analysis> make_hosts(const RunContext& run);
+std::unique_ptr<Analysis> make_totals(const RunContext& run);
 std::unique_ptr<Analysis> make_diagnosis(const RunContext& run);
 std::unique_ptr<Analysis> make_communication_time(const RunContext& run);
 std::unique_ptr<Analysis> make_communication_bandwidth(const RunContext& run);

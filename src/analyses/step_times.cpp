@@ -21,8 +21,8 @@ class StepScan final : public RankScan {
     const std::vector<int32_t>& devices = rank_.profile.devices;
     const auto only_device = devices.size() == 1 ? std::optional(devices.front()) : std::nullopt;
     for (const Step& step : batch) {
-      own_.push_back(
-          {owned(rank_.symbols[step.step]), rank_.rank, step.device ? step.device : only_device, step.times});
+      own_.push_back({owned(rank_.symbols[step.step]), rank_.rank, step.device ? step.device : only_device,
+                      step.times, step.is_outside_steps});
     }
   }
 
@@ -62,6 +62,7 @@ void add_row(RowSink& rows, const OwnedText& step, const char* type, const std::
   std::vector<Value> row{step, type, index};
   for (const auto field : step_time_fields) row.emplace_back(times.*field);
   row.insert(row.end(), place);
+  row.insert(row.end(), {times.memory_only_us, times.host_step_us});
   rows.add_row(row);
 }
 
@@ -83,6 +84,9 @@ class StepTrace final : public Analysis {
       return a.step != b.step ? step_precedes(a.step, b.step)
                               : std::tie(a.rank, a.device) < std::tie(b.rank, b.device);
     });
+    const auto is_outside = [](const RankStep& step) { return step.is_outside_steps; };
+    std::copy_if(steps.begin(), steps.end(), std::back_inserter(outside_), is_outside);
+    std::erase_if(steps, is_outside);
   }
 
   void finish(TableStore& tables) override {
@@ -100,6 +104,9 @@ class StepTrace final : public Analysis {
       }
     }
     add_stage_rows(*rows);
+    for (const RankStep& work : outside_)
+      add_row(*rows, work.step, "outside", std::to_string(work.rank), work.times,
+              {std::nullopt, std::nullopt, std::nullopt, work.device});
     rows->commit();
   }
 
@@ -146,6 +153,7 @@ class StepTrace final : public Analysis {
   }
 
   Collector<RankStep> steps_;
+  std::vector<RankStep> outside_;
 };
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include "cli/merge_printing.hpp"
 #include "cli/progress.hpp"
 #include "output/lease.hpp"
+#include "readers/registry.hpp"
 #include "report/report.hpp"
 #include "support/text.hpp"
 
@@ -136,6 +137,11 @@ Command add_merge(CLI::App& program) {
                  "Exit 3 if the data is incomplete; the result is still written");
   merge.add_option("--expected-ranks", options.expected_ranks,
                    "A count, or a deliberate sample such as 0-7,512-519");
+  merge.add_option("--format", options.format, "Read only this format: " + join(format_names(), ", "));
+  merge.add_option("--rank-pattern", options.rank_pattern,
+                   "A regular expression whose first group is the rank in a path");
+  merge.add_option("--step-pattern", options.step_pattern,
+                   "One that matches the names of steps' ranges; its first group is the number");
   merge.add_option("--label", arguments->labels, "KEY=VALUE to keep in RunInfo; may repeat");
   merge.add_flag("--report", arguments->wants_report, "Also write report.html");
   merge.add_flag("--totals-only", options.totals_only, "Leave out the rows of single operations");

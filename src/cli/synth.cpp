@@ -50,6 +50,7 @@ Command add_synth(CLI::App& program) {
   add_number("--steps", spec.steps, "Steps to profile", 1, many);
   add_number("--microbatches", spec.microbatches, "Microbatches in a step", 1, many);
   add_number("--layers", spec.layers_per_stage, "Layers in a stage", 1, many);
+  add_number("--kernels", spec.kernels_per_block, "Kernels in each block of a layer, in timelines", 1, many);
   add_number("--devices-per-host", spec.devices_per_host, "Ranks on each host", 1, many);
   add_choice(command, "--schedule", spec.schedule,
              {{"1f1b", synth::Schedule::one_forward_one_backward}, {"gpipe", synth::Schedule::gpipe}},
@@ -67,7 +68,8 @@ Command add_synth(CLI::App& program) {
              {{"pytorch", synth::Profiler::pytorch},
               {"mindspore", synth::Profiler::mindspore},
               {"msprof", synth::Profiler::msprof},
-              {"msmonitor", synth::Profiler::msmonitor}},
+              {"msmonitor", synth::Profiler::msmonitor},
+              {"kineto", synth::Profiler::kineto}},
              "Whose layout to write");
   add_choice(command, "--form", spec.form,
              {{"db", synth::Form::database}, {"text", synth::Form::text}, {"both", synth::Form::both}},

@@ -65,7 +65,7 @@ class Utf8Locale {
 
 class Unpacker {
  public:
-  Unpacker(const File& file, NameFilter wanted, const Spool& spool, StagedFolder& root)
+  Unpacker(const File& file, const MemberFilter& wanted, const Spool& spool, StagedFolder& root)
       : file_(file),
         wanted_(wanted),
         spool_(spool),
@@ -131,7 +131,15 @@ class Unpacker {
     if (archive_entry_filetype(entry) == AE_IFDIR) path += '/';
     StagedFolder& folder = root_.parent_of(path);
     const std::string_view name = base_name(path);
-    if (!wanted_(name)) return;
+    Bytes start;
+    if (!wanted_.wants_name(name)) {
+      if (archive_entry_filetype(entry) != AE_IFREG || !wanted_.is_worth_a_look(path)) return;
+      start.resize(std::min<uint64_t>(head_bytes, declared_bytes > 0 ? declared_bytes : head_bytes));
+      const la_ssize_t count = archive_read_data(archive_.get(), start.data(), start.size());
+      if (count < 0 && !is_zip()) throw InputError(cause());
+      start.resize(static_cast<size_t>(std::max<la_ssize_t>(0, count)));
+      if (!wanted_.wants_start({path, start.size(), "", std::vector{Spool(head_bytes).store(start)}})) return;
+    }
 
     File staged{.damage = "it is a link to a file that is not a profile in this archive"};
     if (const char* target = archive_entry_hardlink(entry)) {
@@ -140,15 +148,15 @@ class Unpacker {
     } else if (archive_entry_filetype(entry) == AE_IFREG) {
       folder.file(name) = {.path = child_path(folder.path(), name),
                            .damage = "the archive breaks off inside it"};
-      staged = read_member(declared_bytes);
+      staged = read_member(declared_bytes, std::move(start));
     }
     staged.path = child_path(folder.path(), name);
     folder.file(name) = std::move(staged);
   }
 
-  File read_member(uint64_t declared_bytes) {
-    File member{.pieces = std::vector<Blob>()};
-    Bytes piece;
+  /// `piece` is what has been read of it already.
+  File read_member(uint64_t declared_bytes, Bytes piece) {
+    File member{.size_bytes = piece.size(), .pieces = std::vector<Blob>()};
     piece.reserve(std::min<uint64_t>(declared_bytes, File::piece_bytes));
     std::array<char, 1 << 16> block;
     while (true) {
@@ -197,7 +205,7 @@ class Unpacker {
 
   Utf8Locale locale_;
   FileReader file_;
-  NameFilter wanted_;
+  const MemberFilter& wanted_;
   const Spool& spool_;
   StagedFolder& root_;
   Bytes buffer_;
@@ -221,7 +229,7 @@ bool is_archive_name(std::string_view name) {
   });
 }
 
-std::unique_ptr<Folder> stage_archive(const File& archive, NameFilter wanted, const Spool& spool,
+std::unique_ptr<Folder> stage_archive(const File& archive, const MemberFilter& wanted, const Spool& spool,
                                       Issues& issues) {
   auto root = std::make_unique<StagedFolder>(archive.path);
   try {

@@ -16,30 +16,10 @@ namespace {
 
 using Row = CsvTable::Row;
 
-std::vector<Row> split_rows(std::string_view text, char separator) {
-  csv_parser parser{};
-  csv_init(&parser, 0);
-  const Handle<csv_parser, csv_free> owner(&parser);
-  csv_set_delim(&parser, static_cast<unsigned char>(separator));
-  csv_set_space_func(&parser, [](unsigned char letter) { return static_cast<int>(letter == ' '); });
-
-  std::vector<Row> rows(1);
-  const auto add_cell = [](void* letters, size_t size, void* target) {
-    static_cast<std::vector<Row>*>(target)->back().emplace_back(trimmed({static_cast<char*>(letters), size}));
-  };
-  const auto end_row = [](int /*terminator*/, void* target) {
-    auto& table = *static_cast<std::vector<Row>*>(target);
-    const bool is_blank =
-        std::all_of(table.back().begin(), table.back().end(), [](auto& cell) { return cell.empty(); });
-    if (is_blank) table.pop_back();
-    table.emplace_back();
-  };
-  if (csv_parse(&parser, text.data(), text.size(), add_cell, end_row, &rows) != text.size()) {
-    throw InputError(csv_strerror(csv_error(&parser)));
-  }
-  csv_fini(&parser, add_cell, end_row, &rows);
-  rows.pop_back();
-  return rows;
+std::string whole_text_of(const File& file) {
+  std::string text;
+  read_text(file, limits::csv_bytes, text);
+  return text;
 }
 
 std::string comparable(std::string_view name) {
@@ -63,15 +43,16 @@ bool proves_decimal_comma(const std::string& cell) {
 
 }  // namespace
 
-CsvTable::CsvTable(const File& file, std::string_view known_column) {
-  std::string text;
-  read_text(file, limits::csv_bytes, text);
+CsvTable::CsvTable(const File& file, std::string_view known_column)
+    : CsvTable(whole_text_of(file), known_column) {}
+
+CsvTable::CsvTable(std::string_view text, std::string_view known_column) {
   const std::string wanted = comparable(known_column);
   const auto is_header = [&](const Row& row) {
     return row.size() > 1 &&
            std::any_of(row.begin(), row.end(), [&](auto& cell) { return comparable(cell) == wanted; });
   };
-  for (const char separator : {',', ';', '\t'}) {
+  for (const char separator : {',', ';', '\t', '|', ':'}) {
     rows_ = split_rows(text, separator);
     const auto header = std::find_if(rows_.begin(), rows_.end(), is_header);
     if (header == rows_.end()) continue;
@@ -111,6 +92,32 @@ double CsvTable::number(const Row& row, size_t column, BadValues& bad) const {
   const auto value = has_decimal_commas_ ? parse_with_decimal_comma(cell) : parse_real(cell);
   if (!value) bad.add(header_[column], cell);
   return value.value_or(unknown);
+}
+
+std::vector<Row> split_rows(std::string_view text, char separator) {
+  csv_parser parser{};
+  csv_init(&parser, 0);
+  const Handle<csv_parser, csv_free> owner(&parser);
+  csv_set_delim(&parser, static_cast<unsigned char>(separator));
+  csv_set_space_func(&parser, [](unsigned char letter) { return static_cast<int>(letter == ' '); });
+
+  std::vector<Row> rows(1);
+  const auto add_cell = [](void* letters, size_t size, void* target) {
+    static_cast<std::vector<Row>*>(target)->back().emplace_back(trimmed({static_cast<char*>(letters), size}));
+  };
+  const auto end_row = [](int /*terminator*/, void* target) {
+    auto& table = *static_cast<std::vector<Row>*>(target);
+    const bool is_blank =
+        std::all_of(table.back().begin(), table.back().end(), [](auto& cell) { return cell.empty(); });
+    if (is_blank) table.pop_back();
+    table.emplace_back();
+  };
+  if (csv_parse(&parser, text.data(), text.size(), add_cell, end_row, &rows) != text.size()) {
+    throw InputError(csv_strerror(csv_error(&parser)));
+  }
+  csv_fini(&parser, add_cell, end_row, &rows);
+  rows.pop_back();
+  return rows;
 }
 
 }  // namespace rankfold

@@ -13,8 +13,9 @@ namespace rankfold {
 class CsvTable {
  public:
   /// The header is the first line that has `known_column` among other cells, when split at commas,
-  /// semicolons or tabs. Lines above it and blank rows are skipped.
+  /// semicolons, tabs, bars or colons. Lines above it and blank rows are skipped.
   CsvTable(const File& file, std::string_view known_column);
+  CsvTable(std::string_view text, std::string_view known_column);
 
   using Row = std::vector<std::string>;
 
@@ -29,5 +30,8 @@ class CsvTable {
   std::vector<Row> rows_;  // Each as wide as the header.
   bool has_decimal_commas_ = false;
 };
+
+/// For text with no header. Blank rows are skipped.
+std::vector<CsvTable::Row> split_rows(std::string_view text, char separator);
 
 }  // namespace rankfold

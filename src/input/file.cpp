@@ -68,6 +68,10 @@ void read_text(const File& file, uint64_t limit_bytes, std::string& text) {
   text.reserve(reader.size() + text_padding_bytes);
   text.resize(reader.size());
   text.resize(reader.read_at(0, text));
+  remove_byte_order_mark(text);
+}
+
+void remove_byte_order_mark(std::string& text) {
   if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
     throw InputError("the file is UTF-16; save it as UTF-8");

@@ -52,4 +52,7 @@ constexpr size_t text_padding_bytes = 256;
 /// Reads a UTF-8 file whole into `text`, less any byte order mark.
 void read_text(const File& file, uint64_t limit_bytes, std::string& text);
 
+/// Throws InputError for that of UTF-16.
+void remove_byte_order_mark(std::string& text);
+
 }  // namespace rankfold

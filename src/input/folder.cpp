@@ -50,6 +50,8 @@ class DiskFolder final : public Folder {
         listing.folders.emplace(name);
       } else if (wanted_(name)) {
         listing.files.emplace(name, disk_file(child_path(path(), name)));
+      } else {
+        listing.other_files.emplace(name);
       }
     }
   }

@@ -10,12 +10,13 @@
 
 namespace rankfold {
 
-/// Says by its name whether a file could matter. No other is inspected or unpacked.
+/// Says by its name whether a file matters. No other is inspected when its folder is listed.
 using NameFilter = bool (*)(std::string_view name);
 
 struct Listing {
   std::map<std::string, File, std::less<>> files;
   std::set<std::string, std::less<>> folders;
+  std::set<std::string, std::less<>> other_files;  // On disk, those that the filter passed over.
 };
 
 /// A folder on disk or inside an archive.

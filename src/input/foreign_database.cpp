@@ -114,4 +114,12 @@ std::optional<int64_t> integer_in(SqlRow row, int column) {
   }
 }
 
+std::vector<std::string> ForeignDatabase::tables_starting_with(std::string_view prefix) const {
+  std::vector<std::string> names;
+  for (const auto& [lower_name, name] : tables_) {
+    if (lower_name.starts_with(prefix)) names.push_back(name);
+  }
+  return names;
+}
+
 }  // namespace rankfold

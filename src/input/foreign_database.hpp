@@ -21,6 +21,7 @@ class ForeignDatabase {
 
   [[nodiscard]] bool has_table(std::string_view table) const;
   bool has_column(std::string_view table, std::string_view column);
+  [[nodiscard]] std::vector<std::string> tables_starting_with(std::string_view prefix) const;
   /// A table such as "HOST_INFO_V2" for a missing "HOST_INFO".
   [[nodiscard]] std::optional<std::string> similar_table(std::string_view table) const;
 

@@ -33,6 +33,9 @@ class Json {
   /// Passes over an object that is written just as `known`, an earlier object's source().
   bool skip_if_same_as(std::string_view known);
 
+  /// Passes over it quickly, and so without seeing every fault within it.
+  void skip() { consumed_ = true; }
+
  private:
   [[nodiscard]] char first_letter() const;
   void enter();

@@ -12,7 +12,7 @@
 /// What a capture holds, in no vendor's terms. Readers produce it and analyses consume it.
 namespace rankfold {
 
-enum class Stream : uint8_t { operations, transfers, links, steps };
+enum class Stream : uint8_t { operations, transfers, links, steps, workers, functions };
 
 class StreamSet {
  public:
@@ -77,6 +77,8 @@ struct Transfer {
 /// Traffic between two members of a group, which are numbered within that group.
 struct Link {
   static constexpr Stream stream = Stream::links;
+  /// As the destination: this is no link, and only says that the source is this rank.
+  static constexpr int32_t nowhere = -1;
   Symbol step = no_symbol;
   Symbol name = no_symbol;  // A kind and a statistic: "allreduce-top1", "allreduce-total".
   Symbol group = no_symbol;
@@ -99,6 +101,8 @@ struct StepTimes {
   double bubble_us = unknown;
   double exposed_without_receive_us = unknown;
   double preparing_us = unknown;
+  double memory_only_us = unknown;  // The part of `free_us` with a copy running.
+  double host_step_us = unknown;
 
   [[nodiscard]] double duration_us() const { return computing_us + exposed_communication_us + free_us; }
 };
@@ -123,6 +127,28 @@ struct Step {
   Symbol step = no_symbol;  // "13", or none for a capture without step markers.
   std::optional<int32_t> device;
   StepTimes times;
+  bool is_outside_steps = false;
+};
+
+/// A thread or a worker, over the whole capture.
+struct Worker {
+  static constexpr Stream stream = Stream::workers;
+  Symbol name = no_symbol;
+  double busy_us = unknown;
+  double wait_us = unknown;
+  double overhead_us = unknown;
+  double total_us = unknown;
+  double tasks = unknown;
+  double spin_us = unknown;      // Part of the overhead,
+  double mpi_wait_us = unknown;  // and part of that.
+};
+
+/// A function or a kernel, over the whole capture.
+struct Function {
+  static constexpr Stream stream = Stream::functions;
+  Symbol name = no_symbol;
+  double calls = unknown;
+  double time_us = unknown;
 };
 
 /// Receives one capture's batches, on one thread.
@@ -133,6 +159,8 @@ class BatchSink {
   virtual void consume(std::span<const Transfer> /*batch*/) {}
   virtual void consume(std::span<const Link> /*batch*/) {}
   virtual void consume(std::span<const Step> /*batch*/) {}
+  virtual void consume(std::span<const Worker> /*batch*/) {}
+  virtual void consume(std::span<const Function> /*batch*/) {}
   /// The file behind `stream` turned out damaged: forget its batches. Another file may start it afresh.
   virtual void discard(Stream stream) = 0;
 };

@@ -24,6 +24,7 @@ enum class IssueCode : uint8_t {
   unknown_rank,
   mixed_runs,
   unmapped_link,
+  not_recorded,
 };
 
 std::string_view name_of(IssueCode code);

@@ -9,6 +9,7 @@ constexpr int32_t world_size = 1 << 21;  // Rank ids are below it.
 constexpr uint64_t name_bytes = 1 << 16;
 constexpr uint64_t database_cell_bytes = 1 << 27;
 constexpr uint64_t json_bytes = uint64_t{1} << 31;
+constexpr uint64_t json_piece_bytes = 1 << 26;  // An event or the header of a trace.
 constexpr int json_depth = 64;
 constexpr uint64_t csv_bytes = 1 << 26;
 

@@ -15,18 +15,6 @@ bool step_precedes(Text left, Text right) {
   return left != right && std::tuple(step_number(left), left) < std::tuple(step_number(right), right);
 }
 
-bool is_point_to_point(Text operation_name) {
-  const std::string_view name = operation_name.value_or("");
-  // Asked of every operation, so four letters are compared at once.
-  const auto word = [](const char* letters) { return short_text::load<uint32_t>(letters) | 0x20202020U; };
-  for (size_t at = 0; at + 4 <= name.size(); ++at) {
-    const uint32_t here = word(&name[at]);
-    if (here == word("send") || here == word("recv")) return true;
-    if (here == word("rece") && at + 7 <= name.size() && word(&name[at + 3]) == word("eive")) return true;
-  }
-  return false;
-}
-
 std::string group_name_of(std::string_view group_id) {
   uint32_t high = 0;
   uint32_t low = 0;
@@ -35,6 +23,13 @@ std::string group_name_of(std::string_view group_id) {
     low = low * 131 + static_cast<unsigned char>(letter);
   }
   return std::to_string(uint64_t{high} << 32U | low);
+}
+
+Direction direction_of(std::string_view kind) {
+  const std::string name = lower_case(kind_of(kind));
+  const auto has = [&](std::string_view word) { return name.find(word) != std::string::npos; };
+  return {has("send"),
+          has("recv") || has("receive") || name.starts_with("mpi_wait") || name.starts_with("mpi_test")};
 }
 
 }  // namespace rankfold

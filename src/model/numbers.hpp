@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cmath>
+#include <cstdint>
 #include <limits>
 
 /// Arithmetic on measurements that may be unknown. Unknown is NaN in memory and NULL in a table.
@@ -28,6 +29,12 @@ inline double round_to_4_decimals(double value) {
   // The product's own rounding may have made the tie.
   const double lost = std::fma(value, 1e4, -scaled);
   return (lost == 0 ? nearest : scaled + std::copysign(0.5, lost)) / 1e4;
+}
+
+/// With a single rounding, which matters for times since 1970.
+inline double microseconds_of(int64_t time_ns) {
+  const int64_t whole_us = time_ns / 1000;
+  return static_cast<double>(whole_us) + static_cast<double>(time_ns % 1000) / 1e3;
 }
 
 }  // namespace rankfold

@@ -36,6 +36,8 @@ struct Group {
   static auto fields(auto& self) { return std::tie(self.id, self.role, self.members); }
 };
 
+/// Of a group that is the whole of a job without a parallel layout.
+constexpr std::string_view world_role = "world";
 /// By the name that operations use for the group.
 using Groups = std::map<std::string, Group, std::less<>>;
 

@@ -8,7 +8,9 @@ constexpr ColumnType real = ColumnType::real;
 constexpr ColumnType numeric = ColumnType::numeric;
 constexpr ColumnType text = ColumnType::text;
 
-constexpr Column step_label{"step", text, "", "`step13`; `step` where the capture has no step markers"};
+constexpr Column step_label{
+    "step", text, "",
+    "`step13`; `step` where the capture has no step markers; `outside` if no step launched it"};
 constexpr Column step_number{"step", integer, "", "NULL where one window covers the whole capture"};
 constexpr Column rank_id{"rank_id", integer, "", "Global rank"};
 constexpr Column operation_name{"hccl_op_name", text, "", "The operation, or `Total Op Info`"};
@@ -61,7 +63,7 @@ const Table step_trace_time{
     "ClusterStepTraceTime",
     "Where each step went on each device, then the maxima over each pipeline stage.",
     {{"step", text, "", "`13`; NULL where one window covers the whole capture"},
-     {"type", text, "", "`rank` or `stage`"},
+     {"type", text, "", "`rank`, `stage`, or `outside` for a rank's work that no step launched"},
      {"index", text, "", "The rank, or the stage's ranks as `(0,1)`"},
      {"computing", numeric, "us", "Time with a compute task running"},
      {"communication_not_overlapped", numeric, "us", "Communication with no compute task running"},
@@ -76,7 +78,9 @@ const Table step_trace_time{
      {"dp_index", integer, "", "Data-parallel index; NULL without a layout, `NA` in stage rows"},
      {"pp_index", integer, "", "Pipeline index, likewise"},
      {"tp_index", integer, "", "Tensor-parallel index, likewise"},
-     {"device_id", integer, "", "Tells apart the rows of a rank that drives several devices"}}};
+     {"device_id", integer, "", "Tells apart the rows of a rank that drives several devices"},
+     {"memory_only", real, "us", "The part of `free` with a copy running"},
+     {"host_step", real, "us", "The step as the host marked it"}}};
 
 const Table communication_time{
     "ClusterCommunicationTime",
@@ -146,6 +150,25 @@ const Table link_total{"LinkTotal",
                         {"size_bytes", real, "B", "Data moved"},
                         {"time_us", real, "us", "Time taken"}}};
 
+const Table worker_time{"WorkerTime",
+                        "The threads or workers of a CPU job. A rank's step row holds their means.",
+                        {rank_id,
+                         {"worker", text, "", "Its name"},
+                         {"busy_us", real, "us", "Executing tasks; VTune's effective time"},
+                         {"wait_us", real, "us", "Sleeping or waiting, off the CPU"},
+                         {"overhead_us", real, "us", "In the runtime; VTune's spin and overhead time"},
+                         {"total_us", real, "us", "The three together"},
+                         {"tasks", integer, "", "Tasks that it ran"},
+                         {"spin_us", real, "us", "The part of the overhead spent spinning"},
+                         {"mpi_wait_us", real, "us", "The part of that in MPI"}}};
+
+const Table function_time{"FunctionTime",
+                          "Totals from ITAC's function profile and rocprofiler-compute's kernels.",
+                          {rank_id,
+                           {"function", text, "", "A function, a group of them such as `MPI`, or a kernel"},
+                           {"calls", integer, "", "Their number"},
+                           {"time_us", real, "us", "Their time"}}};
+
 const Table finding{"Finding",
                     "Why the job is slow, by falling cost. See [the diagnosis](diagnosis.md).",
                     {{"id", integer, "", "From 1"},
@@ -210,6 +233,8 @@ Tables all_tables() {
           &communication_matrix,
           &operation_total,
           &link_total,
+          &worker_time,
+          &function_time,
           &finding,
           &finding_rank,
           &rank_wait,

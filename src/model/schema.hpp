@@ -21,6 +21,8 @@ extern const Table communication_matrix;
 extern const Table operation_total;
 extern const Table link_total;
 
+extern const Table worker_time;
+extern const Table function_time;
 extern const Table finding;
 extern const Table finding_rank;
 extern const Table rank_wait;

@@ -27,13 +27,23 @@ void StepMeter::Union::add(int64_t from_ns, int64_t to_ns) {
 void StepMeter::add(Activity activity, int64_t start_ns, int64_t end_ns) {
   if (start_ns_ == 0) start_ns_ = start_ns;
   busy_.add(start_ns, end_ns);
+  if (activity == Activity::memory) return;
+  work_.add(start_ns, end_ns);
   (activity == Activity::compute ? compute_ : communication_).add(start_ns, end_ns);
   if (activity == Activity::receive) receive_.add(start_ns, end_ns);
 }
 
 StepTimes StepMeter::times() const {
-  return step_times_from(compute_.length_ns, communication_.length_ns, busy_.length_ns - compute_.length_ns,
-                         busy_.end_ns - start_ns_ - busy_.length_ns, receive_.length_ns);
+  return step_times_from(compute_.length_ns, communication_.length_ns, work_.length_ns - compute_.length_ns,
+                         span_ns() - work_.length_ns, receive_.length_ns);
+}
+
+StepTimes StepMeter::host_times(int64_t step_ns) const {
+  const int64_t communication_ns = communication_.length_ns;
+  StepTimes times = step_times_from(std::max<int64_t>(0, step_ns - communication_ns), communication_ns,
+                                    communication_ns, 0, receive_.length_ns);
+  times.preparing_us = unknown;
+  return times;
 }
 
 }  // namespace rankfold

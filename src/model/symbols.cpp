@@ -32,10 +32,7 @@ Symbol Symbols::find_or_add(std::string_view text) {
   Slot& slot = slot_for(text, hash);
   if (slot.symbol != no_symbol) return slot.symbol;
 
-  if (text.size() > limits::name_bytes) {
-    throw_over_limit("a name of " + counted(text.size(), "byte"), std::to_string(limits::name_bytes));
-  }
-  if (!is_utf8(text)) return intern(as_utf8(text));
+  if (text.size() > limits::name_bytes || !is_utf8(text)) return intern(checked_name(text));
   auto* letters = static_cast<char*>(letters_.allocate(text.size() + 1, 1));
   const auto symbol = static_cast<Symbol>(texts_.size());
   short_text::copy(letters, text);
@@ -43,6 +40,12 @@ Symbol Symbols::find_or_add(std::string_view text) {
   slot = {hash, symbol};
   if (texts_.size() * 2 > slots_.size()) grow();
   return symbol;
+}
+
+std::string checked_name(std::string_view name) {
+  if (name.size() > limits::name_bytes)
+    throw_over_limit("a name of " + counted(name.size(), "byte"), std::to_string(limits::name_bytes));
+  return as_utf8(name);
 }
 
 }  // namespace rankfold

@@ -53,4 +53,7 @@ class Symbols {
   std::vector<Slot> slots_;
 };
 
+/// The name as valid UTF-8. Throws InputError for one over the limit.
+std::string checked_name(std::string_view name);
+
 }  // namespace rankfold

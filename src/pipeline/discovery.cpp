@@ -34,19 +34,19 @@ bool is_worth_visiting(std::string_view folder) {
   return folder != result_files::folder && folder != "__MACOSX";
 }
 
-Visit visit(const std::string& path) {
+Visit visit(const std::string& path, const ReadOptions& options) {
   std::error_code error;
   // Device numbers would be cheaper, but differ between the hosts that mount one file system.
   Visit found{path, std::filesystem::canonical(path, error)};
   if (error) found.real_path = path;
   try {
     if (std::filesystem::is_regular_file(path, error)) {
-      auto source = claim_file(disk_file(path));
-      if (!source) throw InputError("it is neither a folder nor a profile or an archive, going by its name");
+      auto source = claim_file(disk_file(path), options);
+      if (!source) throw InputError("it is neither a folder nor a profile or an archive");
       found.sources.push_back(std::move(*source));
       return found;
     }
-    Claims claims = claim_folder(*disk_folder(path, is_wanted_file));
+    Claims claims = claim_folder(*disk_folder(path, is_wanted_file), options);
     found.sources = std::move(claims.sources);
     for (const std::string& name : claims.folders_to_visit) {
       if (is_worth_visiting(name)) found.next_paths.push_back(child_path(path, name));
@@ -57,13 +57,13 @@ Visit visit(const std::string& path) {
   return found;
 }
 
-std::vector<Visit> visit_together(const std::vector<std::string>& paths, Communicator& processes,
-                                  const Workers& workers) {
+std::vector<Visit> visit_together(const std::vector<std::string>& paths, const ReadOptions& options,
+                                  Communicator& processes, const Workers& workers) {
   std::vector<std::vector<std::string>> shares(static_cast<size_t>(processes.count()));
   for (size_t index = 0; index < paths.size(); ++index) shares[index % shares.size()].push_back(paths[index]);
   const std::vector<std::string> own = scatter(processes, shares);
   std::vector<Visit> visits(own.size());
-  workers.for_each(own.size(), [&](size_t index) { visits[index] = visit(own[index]); });
+  workers.for_each(own.size(), [&](size_t index) { visits[index] = visit(own[index], options); });
   visits = concatenate(processes, std::move(visits));
   // Of two ways to one folder, the one without a link.
   std::sort(visits.begin(), visits.end(), [](const Visit& a, const Visit& b) {
@@ -73,15 +73,16 @@ std::vector<Visit> visit_together(const std::vector<std::string>& paths, Communi
   return visits;
 }
 
-void claim_tree(Folder& folder, std::vector<Source>& sources) {
-  Claims claims = claim_folder(folder);
+void claim_tree(Folder& folder, const ReadOptions& options, std::vector<Source>& sources) {
+  Claims claims = claim_folder(folder, options);
   append(sources, std::move(claims.sources));
   for (const std::string& name : claims.folders_to_visit) {
-    if (is_worth_visiting(name)) claim_tree(folder.child(name), sources);
+    if (is_worth_visiting(name)) claim_tree(folder.child(name), options, sources);
   }
 }
 
 struct Opener {
+  const ReadOptions& options;
   const Workers& workers;
   Collector<Issue>& issues;
   Spool spool{staging_memory_bytes};
@@ -91,7 +92,7 @@ struct Opener {
   void open_all(std::vector<Source> sources, int nesting) {
     workers.for_each(sources.size(), [&](size_t index) {
       const Source source = std::move(sources[index]);
-      is_archive(source) ? open_archive(source, nesting) : captures.add_all(open_source(source));
+      is_archive(source) ? open_archive(source, nesting) : captures.add_all(open_source(source, options));
     });
   }
 
@@ -102,7 +103,8 @@ struct Opener {
     }
     Issues found;
     std::vector<Source> inside;
-    claim_tree(*stage_archive(archive.contents.files.begin()->second, is_wanted_file, spool, found), inside);
+    claim_tree(*stage_archive(archive.contents.files.begin()->second, wanted_members, spool, found), options,
+               inside);
     issues.add_all(std::move(found));
     open_all(std::move(inside), nesting + 1);
   }
@@ -110,8 +112,8 @@ struct Opener {
 
 }  // namespace
 
-std::vector<Source> discover(const std::vector<std::string>& inputs, Communicator& processes,
-                             const Workers& workers, Collector<Issue>& issues) {
+std::vector<Source> discover(const std::vector<std::string>& inputs, const ReadOptions& options,
+                             Communicator& processes, const Workers& workers, Collector<Issue>& issues) {
   std::vector<std::string> level;
   for (const std::string& input : processes.is_root() ? inputs : std::vector<std::string>()) {
     std::error_code absent;
@@ -121,7 +123,7 @@ std::vector<Source> discover(const std::vector<std::string>& inputs, Communicato
   std::set<std::string> visited;
   std::map<std::string, Source> sources;
   while (broadcast(processes, !level.empty())) {
-    for (Visit& found : visit_together(std::exchange(level, {}), processes, workers)) {
+    for (Visit& found : visit_together(std::exchange(level, {}), options, processes, workers)) {
       if (!visited.insert(found.real_path).second) continue;
       for (Source& source : found.sources)
         sources.emplace(source.path + '\0' + source.format, std::move(source));
@@ -161,8 +163,9 @@ std::vector<Source> assign(std::vector<Source> sources, Communicator& processes)
   return count == 1 ? std::move(shares.front()) : scatter(processes, shares);
 }
 
-Captures open_sources(std::vector<Source> sources, const Workers& workers, Collector<Issue>& issues) {
-  Opener opener{workers, issues};
+Captures open_sources(std::vector<Source> sources, const ReadOptions& options, const Workers& workers,
+                      Collector<Issue>& issues) {
+  Opener opener{options, workers, issues};
   opener.open_all(std::move(sources), 0);
   Captures captures = opener.captures.take();
   std::sort(captures.begin(), captures.end(), [](const auto& a, const auto& b) {

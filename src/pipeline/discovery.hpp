@@ -9,8 +9,8 @@ namespace rankfold {
 /// Walks the inputs level by level, each level's folders shared among all processes and threads.
 /// Collective; the root gets the sources, sorted by path. A folder or file that is reached twice,
 /// through a link or a repeated input, counts once.
-std::vector<Source> discover(const std::vector<std::string>& inputs, Communicator& processes,
-                             const Workers& workers, Collector<Issue>& issues);
+std::vector<Source> discover(const std::vector<std::string>& inputs, const ReadOptions& options,
+                             Communicator& processes, const Workers& workers, Collector<Issue>& issues);
 
 /// Changes if any file of any source is added, removed, resized or rewritten.
 std::string fingerprint_of(const std::vector<Source>& sources);
@@ -19,6 +19,7 @@ std::string fingerprint_of(const std::vector<Source>& sources);
 std::vector<Source> assign(std::vector<Source> sources, Communicator& processes);
 
 /// Stages archives and reads every capture's identity. The captures come largest first.
-Captures open_sources(std::vector<Source> sources, const Workers& workers, Collector<Issue>& issues);
+Captures open_sources(std::vector<Source> sources, const ReadOptions& options, const Workers& workers,
+                      Collector<Issue>& issues);
 
 }  // namespace rankfold

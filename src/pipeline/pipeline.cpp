@@ -55,11 +55,12 @@ class Merge {
     std::vector<Source> share;
     phase("discover", [&] {
       claim_output();
-      std::vector<Source> sources = discover(plan_.options.inputs, processes_, workers_, issues_);
+      std::vector<Source> sources =
+          discover(plan_.options.inputs, plan_.reading, processes_, workers_, issues_);
       facts_.run_info["provenance.input_fingerprint"] = fingerprint_of(sources);
       share = assign(std::move(sources), processes_);
     });
-    phase("identify", [&] { captures_ = open_sources(std::move(share), workers_, issues_); });
+    phase("identify", [&] { captures_ = open_sources(std::move(share), plan_.reading, workers_, issues_); });
     phase("decide", [&] { decide(); });
     phase("read", [&] { read(); });
     phase("combine", [&] {
@@ -173,13 +174,16 @@ class Merge {
   }
 
   void read() {
+    Collector<std::pair<Rank, Host>> late_hosts;  // A trace may name its host after its events.
     write_tables([&](TableStore& tables, Post post) {
       workers_.for_each(captures_.size(), [&](size_t index) {
         const std::shared_ptr<Capture> capture = take_capture(index);
         const auto [rank, keep_issues] = verdicts_[index];
         Issues issues = keep_issues ? std::move(capture->identity_issues) : Issues();
         if (rank) {
+          const bool had_host = capture->profile.host.has_value();
           const bool has_rows = read_rank(*capture, *rank, analyses_, plan_.options.step, tables, issues);
+          if (const auto& host = capture->profile.host; host && !had_host) late_hosts.add({*rank, *host});
           post(pack(has_rows || (capture->profile.host && !plan_.options.step) ? RankDone::with_rows
                                                                                : RankDone::without_rows));
         }
@@ -187,6 +191,8 @@ class Merge {
         issues_.add_all(std::move(issues));
       });
     });
+    for (auto& [rank, host] : concatenate(processes_, late_hosts.take()))
+      facts_.sites.at(rank).host = std::move(host);
   }
 
   [[nodiscard]] std::optional<EarlierResult> result_to_add_to() const {

@@ -8,6 +8,7 @@
 
 #include "analyses/registry.hpp"
 #include "model/limits.hpp"
+#include "readers/registry.hpp"
 #include "support/text.hpp"
 
 namespace rankfold {
@@ -30,9 +31,32 @@ RankSet parse_expected(std::string_view text) {
   return RankSet::first(static_cast<Rank>(count));
 }
 
+ReadOptions read_options_of(const MergeOptions& options) {
+  const std::vector<std::string> formats = format_names();
+  if (!options.format.empty() && std::find(formats.begin(), formats.end(), options.format) == formats.end()) {
+    throw UsageError(
+        fmt::format("--format: there is no '{}'; there are {}", options.format, join(formats, ", ")));
+  }
+  const auto compile = [](std::string_view option, const std::string& expression) {
+    try {
+      return NumberPattern(expression);
+    } catch (const std::invalid_argument& error) {
+      throw UsageError(
+          fmt::format("{}: '{}' is no regular expression ({})", option, expression, error.what()));
+    }
+  };
+  ReadOptions reading{.format = options.format};
+  if (!options.step_pattern.empty()) reading.step_pattern = compile("--step-pattern", options.step_pattern);
+  if (options.rank_pattern.empty()) return reading;
+  if (options.rank_pattern.find('(') == std::string::npos)
+    throw UsageError(R"(--rank-pattern needs a group for the number, as in 'worker(\d+)')");
+  reading.rank_pattern = compile("--rank-pattern", options.rank_pattern);
+  return reading;
+}
+
 }  // namespace
 
-Plan::Plan(MergeOptions given) : options(std::move(given)) {
+Plan::Plan(MergeOptions given) : options(std::move(given)), reading(read_options_of(options)) {
   if (options.inputs.empty()) throw UsageError("no input: name a folder or an archive with -d");
   if (options.modes.empty()) options.modes = default_modes();
   const std::vector<std::string> known = mode_names();

@@ -2,6 +2,7 @@
 
 #include "model/rank_set.hpp"
 #include "rankfold/merge.hpp"
+#include "readers/read_options.hpp"
 
 namespace rankfold {
 
@@ -11,6 +12,7 @@ struct Plan {
   explicit Plan(MergeOptions given);
 
   MergeOptions options;
+  ReadOptions reading;
   std::optional<RankSet> expected_ranks;
   std::optional<RankSet> selected_ranks;
 };

@@ -25,6 +25,8 @@ class Fanout final : public BatchSink {
   void consume(std::span<const Link> batch) override { pass_on(batch); }
   void consume(std::span<const Step> batch) override { pass_on(batch); }
 
+  void consume(std::span<const Worker> batch) override { pass_on(batch); }
+  void consume(std::span<const Function> batch) override { pass_on(batch); }
   void discard(Stream stream) override {
     delivered.remove({stream});
     for (const auto& [streams, scan] : subscribers_) {
@@ -44,8 +46,10 @@ class Fanout final : public BatchSink {
   void pass_on(std::span<const Row> batch) {
     std::vector<Row> selected;
     if (only_step_) {
-      std::copy_if(batch.begin(), batch.end(), std::back_inserter(selected),
-                   [&](const Row& row) { return step_number(symbols_[row.step]) == only_step_; });
+      std::copy_if(batch.begin(), batch.end(), std::back_inserter(selected), [&](const Row& row) {
+        if constexpr (requires { row.step; }) return step_number(symbols_[row.step]) == only_step_;
+        return false;
+      });
       batch = selected;
     }
     if (batch.empty()) return;

@@ -8,6 +8,7 @@
 #include "model/batches.hpp"
 #include "model/issue.hpp"
 #include "model/profile.hpp"
+#include "readers/read_options.hpp"
 
 namespace rankfold {
 
@@ -53,13 +54,19 @@ class Capture {
 
 using Captures = std::vector<std::shared_ptr<Capture>>;
 
-/// A profiler's output. All three functions are called from many threads.
+/// A profiler's output. Its functions are called from many threads.
 struct Format {
   std::string_view name;
   std::string_view looks_like;  // For the message that nothing was found.
-  NameFilter wants_file;
-  void (*claim)(Folder& folder, Claims& claims);
-  Captures (*open)(const Source& source);
+  /// For a format that is told by the names in a folder.
+  NameFilter wants_file = nullptr;
+  void (*claim)(Folder& folder, Claims& claims) = nullptr;
+  /// An InputError refuses the source.
+  Captures (*open)(const Source& source, const ReadOptions& options) = nullptr;
+  /// For one that is told by a file's first bytes, which come unzipped and in lower case,
+  bool (*recognises)(std::string_view name, std::string_view head) = nullptr;
+  /// and then, if those are not enough, by the whole file.
+  bool (*confirms)(const Source& source) = nullptr;
 };
 
 }  // namespace rankfold

@@ -5,14 +5,24 @@
 #include <algorithm>
 #include <array>
 
-#include "input/archive.hpp"
-#include "readers/ascend/formats.hpp"
+#include "input/gunzip.hpp"
+#include "readers/capture_parts.hpp"
+#include "readers/formats.hpp"
 #include "support/text.hpp"
 
 namespace rankfold {
 namespace {
 
-constexpr std::array formats{&ascend::framework_format, &ascend::msprof_format, &ascend::msmonitor_format};
+constexpr std::array formats{&ascend::framework_format,
+                             &ascend::msprof_format,
+                             &ascend::msmonitor_format,
+                             &kineto_format,
+                             &nsys_format,
+                             &rocpd_format,
+                             &omniperf_format,
+                             &starpu_format,
+                             &vtune_format,
+                             &itac_format};
 constexpr std::string_view archive_format = "archive";
 
 /// Shows one file as if it were alone in its folder.
@@ -28,39 +38,134 @@ class LoneFile final : public Folder {
   Listing listing_;
 };
 
+bool is_allowed(const Format& format, const ReadOptions& options) {
+  return options.format.empty() || options.format == format.name;
+}
+
+/// The file's first bytes, unzipped and in lower case. Empty if it cannot be read.
+std::string head_of(const File& file) {
+  std::string head(head_bytes, '\0');
+  try {
+    const FileReader reader(file);
+    head.resize(Gunzip::recognises(reader) ? Gunzip(reader).read(head) : reader.read_at(0, head));
+  } catch (const InputError&) {
+    return "";
+  }
+  // UTF-16 is recognised so that it can be refused by name.
+  std::erase_if(head, [](char letter) { return letter == '\0'; });
+  head.erase(0, head.find_first_not_of("\xEF\xBB\xBF\xFF\xFE"));
+  return lower_case(head);
+}
+
+Source file_source(const Format& format, const File& file, const Listing& listing) {
+  const std::string name(base_name(file.path));
+  Source source{std::string(format.name), file.path, {.files = {{name, file}}}, file.size_bytes};
+  for (const char* suffix : {"-wal", "-journal"}) {
+    if (const auto companion = find_file(listing, name + suffix))
+      source.contents.files.emplace(name + suffix, *companion);
+  }
+  return source;
+}
+
+void claim_by_contents(const File& file, const Listing& listing, const ReadOptions& options, Claims& claims) {
+  const std::string head = head_of(file);
+  for (const Format* format : formats) {
+    if (format->recognises == nullptr || !is_allowed(*format, options) ||
+        !format->recognises(base_name(file.path), head))
+      continue;
+    Source source = file_source(*format, file, listing);
+    if (format->confirms == nullptr || format->confirms(source))
+      return claims.sources.push_back(std::move(source));
+  }
+}
+
+bool is_outside_raw_data(std::string_view path) {
+  const auto folders = split(path, '/');
+  return std::none_of(folders.begin(), folders.end() - 1, [](std::string_view name) {
+    return name.starts_with("PROF_") || name == "FRAMEWORK" || name == "ASCEND_PROFILER_OUTPUT" ||
+           name == "sqlite-db" || name == "cluster_analysis_output";
+  });
+}
+
+bool is_recognised(const File& start) {
+  const std::string head = head_of(start);
+  return std::any_of(formats.begin(), formats.end(), [&](const Format* format) {
+    return format->recognises != nullptr && format->recognises(base_name(start.path), head);
+  });
+}
+
+/// Of several captures in one file, the pattern numbers the file.
+void apply_rank_pattern(const NumberPattern& pattern, const Source& source, Captures& captures) {
+  const auto number = parse_rank(pattern.find_in(source.path).value_or(""));
+  if (!number) return;
+  auto rank = static_cast<uint64_t>(*number) * captures.size();
+  for (const auto& capture : captures) capture->profile.rank = parse_rank(std::to_string(rank++));
+}
+
 }  // namespace
 
 bool is_wanted_file(std::string_view name) {
-  return is_archive_name(name) || std::any_of(formats.begin(), formats.end(),
-                                              [&](const Format* format) { return format->wants_file(name); });
+  return is_archive_name(name) || name.ends_with("-wal") || name.ends_with("-journal") ||
+         std::any_of(formats.begin(), formats.end(), [&](const Format* format) {
+           return format->wants_file != nullptr && format->wants_file(name);
+         });
 }
 
-Claims claim_folder(Folder& folder) {
-  Claims claims{.folders_to_visit = folder.list().folders};
-  for (const Format* format : formats) format->claim(folder, claims);
-  for (const auto& [name, file] : folder.list().files) {
-    if (is_archive_name(name)) {
+const MemberFilter wanted_members{is_wanted_file, is_outside_raw_data, is_recognised};
+
+Claims claim_folder(Folder& folder, const ReadOptions& options) {
+  const Listing& listing = folder.list();
+  Claims claims{.folders_to_visit = listing.folders};
+  bool is_rank_folder = false;
+  for (const Format* format : formats) {
+    if (format->claim != nullptr && is_allowed(*format, options)) format->claim(folder, claims);
+    is_rank_folder =
+        is_rank_folder || (!claims.sources.empty() && claims.sources.back().path == folder.path() &&
+                           !claims.sources.back().contents.files.empty());
+  }
+  for (const auto& [name, file] : listing.files) {
+    if (is_archive_name(name))
       claims.sources.push_back(
           {std::string(archive_format), file.path, {.files = {{name, file}}}, file.size_bytes});
-    }
+    if (!is_rank_folder && !is_wanted_file(name)) claim_by_contents(file, listing, options, claims);
   }
+  if (is_rank_folder) return claims;
+  for (const std::string& name : listing.other_files)
+    claim_by_contents(disk_file(child_path(folder.path(), name)), listing, options, claims);
   return claims;
 }
 
-std::optional<Source> claim_file(const File& file) {
+std::optional<Source> claim_file(const File& file, const ReadOptions& options) {
   LoneFile folder(file);
-  Claims claims = claim_folder(folder);
-  if (claims.sources.empty()) return std::nullopt;
-  return std::move(claims.sources.front());
+  Claims claims = claim_folder(folder, options);
+  if (!claims.sources.empty()) return std::move(claims.sources.front());
+  for (const Format* format : formats) {
+    if (format->name == options.format && format->recognises != nullptr)
+      return file_source(*format, file, {});
+  }
+  return std::nullopt;
 }
 
 bool is_archive(const Source& source) { return source.format == archive_format; }
 
-Captures open_source(const Source& source) {
-  for (const Format* format : formats) {
-    if (format->name == source.format) return format->open(source);
+Captures open_source(const Source& source, const ReadOptions& options) {
+  const auto* format = std::find_if(formats.begin(), formats.end(),
+                                    [&](const Format* known) { return known->name == source.format; });
+  if (format == formats.end()) throw std::logic_error("no format is called " + source.format);
+  try {
+    Captures captures = (*format)->open(source, options);
+    if (options.rank_pattern) apply_rank_pattern(*options.rank_pattern, source, captures);
+    return captures;
+  } catch (const InputError& error) {
+    return refusal(source, error.as_issue(source.format + " file", source.path));
   }
-  throw std::logic_error("no format is called " + source.format);
+}
+
+std::vector<std::string> format_names() {
+  std::vector<std::string> names(formats.size());
+  std::transform(formats.begin(), formats.end(), names.begin(),
+                 [](const Format* format) { return format->name; });
+  return names;
 }
 
 std::string describe_formats() {

@@ -135,4 +135,28 @@ std::string readable_size(uint64_t size_bytes) {
   return fmt::format("{:.{}f} {}", size, unit == 0 ? 0 : 1, units[unit]);
 }
 
+std::vector<std::string_view> lines_of(std::string_view text) {
+  std::vector<std::string_view> lines;
+  for (const std::string_view part : split(text, '\n')) {
+    for (const std::string_view line : split(part, '\r')) {
+      if (!trimmed(line).empty()) lines.push_back(trimmed(line));
+    }
+  }
+  return lines;
+}
+
+std::string shell_quoted(std::string_view text) {
+  const auto is_plain = [](unsigned char letter) {
+    return std::isalnum(letter) != 0 ||
+           std::string_view("_-+./:,@%").find(static_cast<char>(letter)) != std::string_view::npos;
+  };
+  if (!text.empty() && std::all_of(text.begin(), text.end(), is_plain)) return std::string(text);
+  std::string quoted = "\"";
+  for (const char letter : text) {
+    if (std::string_view("\"$`\\").find(letter) != std::string_view::npos) quoted += '\\';
+    quoted += letter;
+  }
+  return quoted + '"';
+}
+
 }  // namespace rankfold

@@ -18,6 +18,8 @@ inline bool equal_ignoring_case(std::string_view left, std::string_view right) {
 }
 std::string_view trimmed(std::string_view text);
 std::vector<std::string_view> split(std::string_view text, char separator);
+/// Trimmed, and without the blank ones.
+std::vector<std::string_view> lines_of(std::string_view text);
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
 /// "too noisy" for "too_noisy".
 inline std::string as_words(std::string_view key) {
@@ -40,6 +42,8 @@ bool is_utf8(std::string_view bytes);
 std::string as_utf8(std::string_view bytes);
 /// One line that is safe to show in a terminal, whatever a file or a path held.
 std::string printable(std::string_view bytes);
+/// As one word of a POSIX shell.
+std::string shell_quoted(std::string_view text);
 std::string json_quoted(std::string_view text);
 
 /// Sixteen hexadecimal digits that are the same in every release.

@@ -31,7 +31,7 @@ void JobSpec::check() const {
   constexpr double most_events = 1e9;
   const double rank_count = static_cast<double>(layout.tensor) * layout.data * layout.pipeline;
   if (rank_count > limits::world_size ||
-      rank_count * steps * microbatches * layers_per_stage * 12 > most_events) {
+      rank_count * steps * microbatches * layers_per_stage * (8 + 4.0 * kernels_per_block) > most_events) {
     throw std::invalid_argument(
         fmt::format("the job is over {} ranks or a billion events", limits::world_size));
   }

@@ -8,7 +8,7 @@
 namespace rankfold::synth {
 
 enum class Schedule : uint8_t { one_forward_one_backward, gpipe };
-enum class Profiler : uint8_t { pytorch, mindspore, msprof, msmonitor };
+enum class Profiler : uint8_t { pytorch, mindspore, msprof, msmonitor, kineto };
 enum class Form : uint8_t { database, text, both };
 
 struct Fault {
@@ -27,6 +27,7 @@ struct JobSpec {
   int32_t steps = 2;
   int32_t microbatches = 4;
   int32_t layers_per_stage = 2;
+  int32_t kernels_per_block = 1;
   int32_t devices_per_host = 8;
   Schedule schedule = Schedule::one_forward_one_backward;
   bool overlaps_gradients = false;

@@ -67,7 +67,7 @@ class Recorder {
     const Kind kind = instruction.kind;
     if (kind == Kind::await_background) return;
     if (kind == Kind::compute) {
-      out_.timeline.push_back({Activity::compute, clock_ns(event.start_us), clock_ns(event.end_us())});
+      record_kernels(clock_ns(event.start_us), clock_ns(event.end_us()));
     } else if (kind == Kind::collective || kind == Kind::background_collective) {
       record_operation(instruction.collective, instruction, event);
     } else if (out_.spec.batches_transfers) {
@@ -75,6 +75,23 @@ class Recorder {
     } else {
       if (kind != Kind::receive) record_operation("send", instruction, event);
       if (kind != Kind::send) record_operation("receive", instruction, event);
+    }
+  }
+
+  void record_kernels(int64_t start_ns, int64_t end_ns) {
+    constexpr std::array types{"MatMul", "FlashAttentionScore", "GroupedMatmul", "RmsNorm", "Add", "Cast",
+                               "SwiGlu"};
+    const int64_t count = out_.spec.kernels_per_block;
+    // Each is longer than the one before.
+    const auto boundary_ns = [&](int64_t index) {
+      return start_ns + std::llround(static_cast<double>(end_ns - start_ns) *
+                                     std::pow(static_cast<double>(index) / static_cast<double>(count), 1.5));
+    };
+    for (int64_t index = 0; index < count; ++index) {
+      out_.timeline.push_back({.activity = Activity::compute,
+                               .start_ns = boundary_ns(index),
+                               .end_ns = boundary_ns(index + 1),
+                               .kernel_type = types.at(index % types.size())});
     }
   }
 
@@ -128,6 +145,8 @@ class Recorder {
         members.position_of(met.at((met.position_of(out_.rank).value_or(0) + 1) % met.size())).value_or(0);
     out_.links.push_back({step_, name, group, symbols.intern("LOCAL"), no_symbol, own, own, size_mb,
                           transit_ms * 19 / local_copy_gb_per_s});
+    out_.timeline.back().size_mb = size_mb;
+    out_.timeline.back().peer = members.at(peer);
     if (kind != "receive" && instruction.kind != Kind::receive) {
       out_.links.push_back({step_, name, group, transport, no_symbol, own, peer, size_mb, transit_ms});
     }

@@ -16,6 +16,9 @@ struct Recording {
     int64_t end_ns;
     Symbol name = no_symbol;
     const Group* group = nullptr;
+    double size_mb = 0;
+    Rank peer = 0;
+    std::string_view kernel_type;
   };
 
   const JobSpec& spec;

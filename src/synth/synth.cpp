@@ -7,6 +7,7 @@
 #include "support/os_file.hpp"
 #include "support/workers.hpp"
 #include "synth/ascend_files.hpp"
+#include "synth/kineto_trace.hpp"
 
 namespace rankfold::synth {
 namespace {
@@ -73,6 +74,9 @@ double write_job(const JobSpec& spec, const std::string& folder) {
     if (spec.profiler == Profiler::msmonitor) {
       write_profiler_database(
           recording, fmt::format("{}/msmonitor_{}_{}000_{}.db", folder, 41000 + index, stamp, index));
+    } else if (spec.profiler == Profiler::kineto) {
+      write_kineto_trace(recording, fmt::format("{}/{}_{}.1766000000000.pt.trace.json", folder,
+                                                recording.host.label(), 41000 + index));
     } else if (spec.profiler == Profiler::msprof) {
       write_msprof(recording, folder);
     } else {

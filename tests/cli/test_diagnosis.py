@@ -79,7 +79,7 @@ def test_the_summary_of_other_files(chain, merge):
     execute(result.path, "PRAGMA user_version = 77; PRAGMA journal_mode = WAL; CREATE TABLE status_info (key)")  # As Insight does.
     assert "communication 53.5 %" in run("summary", result.folder).stdout
     assert json.loads(run("summary", result.path, "--json").stdout)["findings"] is None
-    assert "no RunInfo" in run("summary", chain[0].analysis, status=1).stderr
+    assert "no ranks" in run("summary", chain[0].analysis, status=1).stderr
     assert "No such file" in run("summary", chain[0].folder, status=1).stderr
 
 

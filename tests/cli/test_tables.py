@@ -29,7 +29,7 @@ def test_a_whole_job(ranks, merge, job):
     assert result.rows(f"SELECT * FROM {MATRIX} WHERE src_rank = 2 AND dst_rank = 0") == [
         ("step1", name, GROUP, 2, 0, "HCCS", "", 50, 4, 12.5) for name in ("allreduce-total", TOTAL)]
     assert result.rows(f"SELECT * FROM {STEPS}")[2:] == [
-        ("1", "rank", "2", 102.5, 20, 5, 25, 30, 150, 0, 20, 7, 2, 0, 0, 0)]
+        ("1", "rank", "2", 102.5, 20, 5, 25, 30, 150, 0, 20, 7, 2, 0, 0, 0, None, None)]
     assert result.rows("SELECT * FROM HostInfo") == [("70", "node0"), ("71", "node1")]
     assert result.rows("SELECT * FROM RankDeviceMap")[1] == (1, 1, "70", str(ranks[1].folder))
     assert result.rows("SELECT * FROM CommunicationGroupMapping") == [

@@ -69,7 +69,7 @@ def resave(capture, name, change):
 def test_a_resaved_step_csv(ranks, merge, change):
     resave(ranks[0], "step_trace_time.csv", change)
     result = merge("--strict", "--expected-ranks", 1)
-    assert result.rows(f"SELECT * FROM {STEPS}") == [("1", "rank", "0", 100.5, 20, 5, 25, 30, 150, 0, 20, 7, 0, 0, 0, None)]
+    assert result.rows(f"SELECT * FROM {STEPS}") == [("1", "rank", "0", 100.5, 20, 5, 25, 30, 150, 0, 20, 7, 0, 0, 0, *[None] * 3)]
 
 
 def test_the_oldest_step_csv_has_no_preparing(ranks, merge):
@@ -90,7 +90,7 @@ def test_resaved_json(ranks, merge, change):
     ("communication.json", lambda text: "My run\n" + text, "starts with 'My run'"),
     ("communication.json", lambda text: text.replace(", ", "; "), "malformed"),
     ("step_trace_time.csv", lambda text: text.encode("utf-16"), "UTF-16"),
-    ("step_trace_time.csv", lambda text: text.replace(",", "|"), "commas, semicolons or tabs"),
+    ("step_trace_time.csv", lambda text: text.replace(",", "!"), "commas, semicolons or tabs"),
     ("step_trace_time.csv", lambda text: text[:-12], "where the header has 10"),
     ("step_trace_time.csv", lambda text: text.replace("100.5", '"1,005"'), "Computing is '1,005'")])
 def test_what_cannot_be_read_is_named(ranks, merge, name, change, cause):

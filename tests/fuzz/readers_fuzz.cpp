@@ -33,7 +33,7 @@ class CheckingSink final : public BatchSink {
 };
 
 void read_source(const Source& source) {
-  for (const auto& capture : open_source(source)) {
+  for (const auto& capture : open_source(source, {})) {
     Symbols symbols;
     CheckingSink sink(symbols);
     Issues issues;
@@ -43,7 +43,7 @@ void read_source(const Source& source) {
 }
 
 void read_tree(Folder& folder) {
-  const Claims claims = claim_folder(folder);
+  const Claims claims = claim_folder(folder, {});
   for (const Source& source : claims.sources) {
     if (!is_archive(source)) read_source(source);
   }
@@ -54,19 +54,21 @@ void read_tree(Folder& folder) {
 void read_input(std::string_view input) {
   const size_t newline = input.find('\n');
   const std::string name(input.substr(0, newline));
-  if (newline == std::string_view::npos || input.size() > File::piece_bytes || !is_wanted_file(name)) return;
+  if (newline == std::string_view::npos || input.size() > File::piece_bytes) return;
   const Spool spool(size_t{256} << 20);
   const std::string_view contents = input.substr(newline + 1);
   const File file{name, contents.size(), "", std::vector{spool.store(Bytes(contents))}};
   if (is_archive_name(name)) {
     Issues issues;
-    return read_tree(*stage_archive(file, is_wanted_file, spool, issues));
+    return read_tree(*stage_archive(file, wanted_members, spool, issues));
   }
-  const auto alone = claim_file(file);
-  read_source(alone.value_or(
-      Source{name.starts_with("info.") || name.starts_with("msprof_") ? "msprof" : "ascend-framework",
-             name,
-             {.files = {{name, file}}}}));
+  const auto alone = claim_file(file, {});
+  read_source(
+      alone.value_or(Source{name == "pmc_perf.csv"                                     ? "omniperf"
+                            : name.starts_with("info.") || name.starts_with("msprof_") ? "msprof"
+                                                                                       : "ascend-framework",
+                            name,
+                            {.files = {{name, file}}}}));
 }
 
 }  // namespace

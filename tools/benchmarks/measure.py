@@ -28,6 +28,7 @@ class Bench:
     peer: str | None
     repeats: int
     first_seed: int
+    hta: str | None
     misses: int = 0
     last_output: str = ""
 

@@ -13,8 +13,8 @@ constexpr double smallest_telling_mb = 0.064;  // Below it, latency sets the tim
 uint8_t traits_of(std::string_view kind) {
   const std::string name = lower_case(kind);
   const auto has = [&](std::string_view word) { return name.find(word) != std::string::npos; };
-  const int direction =
-      (has("send") ? Call::sends : 0) | (has("recv") || has("receive") ? Call::receives : 0);
+  const auto [sends, receives] = direction_of(kind);
+  const int direction = (sends ? Call::sends : 0) | (receives ? Call::receives : 0);
   const bool involves_all =
       (has("all") && !has("alltoallv")) || has("barrier") || (has("reduce") && has("scatter"));
   return static_cast<uint8_t>(direction != 0 ? direction : involves_all ? 0 : Call::is_rooted);
@@ -30,6 +30,7 @@ class CallScan final : public RankScan {
     for (const Operation& operation : batch) {
       if (!(operation.start_us < 1e18 && operation.elapsed_ms < longest_ms)) continue;  // Or unknown.
       if (operation.step != step_symbol_) step_ = step_id_of(rank_.symbols[step_symbol_ = operation.step]);
+      if (step_ == unmarked_step && rank_.symbols[operation.step] == outside_steps_name) continue;
       const Kind& kind = kind_for(operation.name);
       calls_[operation.group].push_back({operation.start_us, static_cast<float>(operation.elapsed_ms * 1e3),
                                          step_, short_text::hash(rank_.symbols[operation.name].value_or("")),

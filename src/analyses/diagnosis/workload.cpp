@@ -17,8 +17,12 @@ std::vector<RankSet> stages_of(const Job& job, const Facts& facts) {
   }
   const bool has_pipelines = std::any_of(facts.groups.begin(), facts.groups.end(),
                                          [](const UsedGroup& group) { return group.is_point_to_point; });
-  return has_pipelines ? find_stages(facts.groups, PipelineGroups::all_point_to_point)
-                       : std::vector{job.found};
+  // Sends across the whole job are the exchanges of equals, as between the parts of a mesh.
+  const bool are_equals = std::any_of(facts.groups.begin(), facts.groups.end(), [](const UsedGroup& group) {
+    return group.is_point_to_point && group.declared != nullptr && group.declared->role == world_role;
+  });
+  return has_pipelines && !are_equals ? find_stages(facts.groups, PipelineGroups::all_point_to_point)
+                                      : std::vector{job.found};
 }
 
 }  // namespace

@@ -2,9 +2,9 @@
 #include <array>
 
 #include "readers/ascend/capture.hpp"
-#include "readers/ascend/formats.hpp"
 #include "readers/ascend/identity.hpp"
 #include "readers/ascend/naming.hpp"
+#include "readers/formats.hpp"
 #include "support/text.hpp"
 
 namespace rankfold::ascend {
@@ -122,7 +122,7 @@ std::optional<DatabaseFiles> choose_database(const Listing& contents, Capture& c
   return find_database(contents, names.front());
 }
 
-Captures open_framework(const Source& source) {
+Captures open_framework(const Source& source, const ReadOptions& /*options*/) {
   const Listing& contents = source.contents;
   const bool mindspore = is_mindspore(source);
   auto capture = std::make_unique<AscendCapture>(source, mindspore ? "MindSpore" : "PyTorch",

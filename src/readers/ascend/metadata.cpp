@@ -46,34 +46,12 @@ void read_arguments(Json& arguments, RankProfile& profile) {
     if (source != "null")
       sizes[lower_case(key)] = parse_integer(between(source, "\"", "\"").value_or(source));
   });
-  const int64_t world_size = sizes["world_size"].value_or(0);
-  if (world_size > limits::world_size) {
-    throw_over_limit(fmt::format("a world size of {}", world_size), std::to_string(limits::world_size));
-  }
+  const auto world_size = as_world_size(sizes["world_size"].value_or(0));
   if (profile.launch_arguments_json || members.empty()) return;
   profile.launch_arguments_json = checked_name("{" + join(members, ", ") + "}");
-  if (world_size > 0) profile.world_size = static_cast<int32_t>(world_size);
+  if (world_size) profile.world_size = world_size;
   profile.layout = layout_from(sizes, profile.world_size);
   if (profile.layout) profile.world_size = profile.layout->world_size();
-}
-
-RankSet read_members(Json& list) {
-  if (!list.is_array()) throw InputError("global_ranks is not a list");
-  const std::string_view source = list.flat_array_source();
-  // Every rank repeats the world group, which would make parsing quadratic in the job's size.
-  thread_local std::pair<std::string, RankSet> longest;
-  if (source == longest.first) return longest.second;
-
-  std::vector<Rank> ranks;
-  const std::string_view items = trimmed(between(source, "[", "]").value_or(source));
-  for (const std::string_view item : items.empty() ? std::vector<std::string_view>() : split(items, ',')) {
-    const auto rank = parse_rank(between(trimmed(item), "\"", "\"").value_or(item));
-    if (!rank) throw InputError(fmt::format("global_ranks holds '{}'", trimmed(item).substr(0, 30)));
-    ranks.push_back(*rank);
-  }
-  RankSet members(std::move(ranks));
-  if (source.size() >= longest.first.size()) longest = {std::string(source), members};
-  return members;
 }
 
 void read_groups(Json& entries, RankProfile& profile) {
@@ -98,13 +76,6 @@ bool is_metadata_key(std::string_view key) {
 
 void read_metadata_entry(std::string_view key, Json& value, RankProfile& profile) {
   equal_ignoring_case(key, arguments_key) ? read_arguments(value, profile) : read_groups(value, profile);
-}
-
-std::string checked_name(std::string_view name) {
-  if (name.size() > limits::name_bytes) {
-    throw_over_limit("a name of " + counted(name.size(), "byte"), std::to_string(limits::name_bytes));
-  }
-  return as_utf8(name);
 }
 
 }  // namespace rankfold::ascend

@@ -12,7 +12,4 @@ bool is_metadata_key(std::string_view key);
 /// An entry that throws InputError adds nothing.
 void read_metadata_entry(std::string_view key, Json& value, RankProfile& profile);
 
-/// The name as valid UTF-8. Throws InputError for one over the limit.
-std::string checked_name(std::string_view name);
-
 }  // namespace rankfold::ascend

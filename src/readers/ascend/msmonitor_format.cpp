@@ -1,7 +1,7 @@
 #include "readers/ascend/capture.hpp"
-#include "readers/ascend/formats.hpp"
 #include "readers/ascend/identity.hpp"
 #include "readers/ascend/naming.hpp"
+#include "readers/formats.hpp"
 #include "support/text.hpp"
 
 namespace rankfold::ascend {
@@ -34,7 +34,7 @@ void claim_msmonitor(Folder& folder, Claims& claims) {
   }
 }
 
-Captures open_msmonitor(const Source& source) {
+Captures open_msmonitor(const Source& source, const ReadOptions& /*options*/) {
   const std::string name(base_name(source.path));
   auto capture = std::make_unique<AscendCapture>(source, "msMonitor", RowFiles({}, ""));
   take_rank(rank_in_monitor_name(name).value_or(""), source.path, *capture);

@@ -1,9 +1,9 @@
 #include <algorithm>
 
 #include "readers/ascend/capture.hpp"
-#include "readers/ascend/formats.hpp"
 #include "readers/ascend/identity.hpp"
 #include "readers/ascend/naming.hpp"
+#include "readers/formats.hpp"
 #include "support/text.hpp"
 
 namespace rankfold::ascend {
@@ -75,7 +75,7 @@ void claim_msprof(Folder& folder, Claims& claims) {
   claims.sources.push_back(std::move(source));
 }
 
-Captures open_msprof(const Source& source) {
+Captures open_msprof(const Source& source, const ReadOptions& /*options*/) {
   auto capture = std::make_unique<AscendCapture>(source, "msprof", msprof_row_files(source.contents));
   capture->profile.richness = 1;
   std::vector<int32_t>& devices = capture->profile.devices;

@@ -15,30 +15,10 @@ std::string_view without_companion_suffix(std::string_view name) {
   return between(name, "", "-wal").value_or(between(name, "", "-journal").value_or(name));
 }
 
-std::optional<File> find_file(const Listing& contents, std::string_view name) {
-  const auto found = contents.files.find(name);
-  return found == contents.files.end() ? std::nullopt : std::optional(found->second);
-}
-
-std::optional<DatabaseFiles> find_database(const Listing& contents, const std::string& name) {
-  const auto main = find_file(contents, name);
-  if (!main) return std::nullopt;
-  return DatabaseFiles{*main, find_file(contents, name + "-wal"), find_file(contents, name + "-journal")};
-}
-
 std::optional<int32_t> device_of_folder(std::string_view name) {
   const std::string_view digits = between(name, "device_", "").value_or("");
   if (!all_digits(digits) || digits.size() > 6) return std::nullopt;
   return static_cast<int32_t>(parse_integer(digits).value_or(0));
-}
-
-std::optional<Rank> parse_rank(std::string_view text) {
-  const auto number = parse_real(text);
-  if (!number || *number < 0 || *number != std::floor(*number)) return std::nullopt;
-  if (*number >= limits::world_size) {
-    throw_over_limit(fmt::format("rank {}", text.substr(0, 30)), std::to_string(limits::world_size - 1));
-  }
-  return static_cast<Rank>(*number);
 }
 
 std::optional<int64_t> capture_time_ms(std::string_view name) {

@@ -11,10 +11,10 @@ namespace rankfold::ascend {
 Timeline::Timeline(ForeignDatabase& database, const RowTarget& target, bool by_step)
     : database_(database), target_(target) {
   if (!by_step || !database.has_table("STEP_TIME")) return;
-  database.scan("STEP_TIME", {"startNs", "id"}, [&](const SqlRow& row) {
+  database.scan("STEP_TIME", {"startNs", "id", "endNs"}, [&](const SqlRow& row) {
     const auto start_ns = integer_in(row, 0);
     const auto step = integer_in(row, 1);
-    if (start_ns && step) steps_by_start_ns_.emplace(*start_ns, *step);
+    if (start_ns && step) windows_.add({*start_ns, row.integer(2), *step});
   });
 }
 
@@ -24,8 +24,8 @@ bool Timeline::has_compute() const {
 bool Timeline::has_communication() const { return database_.has_table("COMMUNICATION_OP"); }
 
 std::optional<int64_t> Timeline::step_at(int64_t time_ns) const {
-  const auto after = steps_by_start_ns_.upper_bound(time_ns);
-  return after == steps_by_start_ns_.begin() ? std::nullopt : std::optional(std::prev(after)->second);
+  const StepWindows::Window* window = windows_.last_started_by(time_ns);
+  return window != nullptr ? std::optional(window->step) : std::nullopt;
 }
 
 bool Timeline::is_finished(const SqlRow& event) const {
@@ -96,7 +96,6 @@ uint64_t Timeline::read_operations() {
   database_.query(sql, [&](const SqlRow& event) {
     if (!is_finished(event)) return;
     const int64_t start_ns = event.integer(0);
-    const int64_t whole_us = start_ns / 1000;
     const auto step = step_at(start_ns);
     OwnedText group = owned(event.text(3));
     if (group && !group->empty() && !all_digits(*group)) group = group_name_of(*group);
@@ -104,7 +103,7 @@ uint64_t Timeline::read_operations() {
                                                 (step ? std::to_string(*step) : "")),
                  .name = target_.symbols.intern(event.text(2)),
                  .group = target_.symbols.intern(group),
-                 .start_us = static_cast<double>(whole_us) + static_cast<double>(start_ns % 1000) / 1e3,
+                 .start_us = microseconds_of(start_ns),
                  .elapsed_ms = static_cast<double>(event.integer(1) - start_ns) / 1e6});
   });
   return batcher.flush();

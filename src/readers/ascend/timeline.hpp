@@ -1,6 +1,7 @@
 #pragma once
 
 #include "input/foreign_database.hpp"
+#include "model/step_windows.hpp"
 #include "readers/ascend/rows.hpp"
 
 namespace rankfold::ascend {
@@ -28,7 +29,7 @@ class Timeline {
 
   ForeignDatabase& database_;
   const RowTarget& target_;
-  std::map<int64_t, int64_t> steps_by_start_ns_;
+  StepWindows windows_;
 };
 
 }  // namespace rankfold::ascend

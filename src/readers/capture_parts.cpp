@@ -1,0 +1,114 @@
+#include "readers/capture_parts.hpp"
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "model/limits.hpp"
+#include "support/text.hpp"
+
+namespace rankfold {
+namespace {
+
+class RefusedCapture final : public Capture {
+ public:
+  void read(const ReadRequest& /*request*/) override {}
+};
+
+}  // namespace
+
+std::optional<Rank> parse_rank(std::string_view text) {
+  const auto number = parse_real(text);
+  if (!number || *number < 0 || *number != std::floor(*number)) return std::nullopt;
+  if (*number >= limits::world_size) {
+    throw_over_limit(fmt::format("rank {}", text.substr(0, 30)), std::to_string(limits::world_size - 1));
+  }
+  return static_cast<Rank>(*number);
+}
+
+std::optional<File> find_file(const Listing& contents, std::string_view name) {
+  const auto found = contents.files.find(name);
+  return found == contents.files.end() ? std::nullopt : std::optional(found->second);
+}
+
+std::optional<DatabaseFiles> find_database(const Listing& contents, const std::string& name) {
+  const auto main = find_file(contents, name);
+  if (!main) return std::nullopt;
+  return DatabaseFiles{*main, find_file(contents, name + "-wal"), find_file(contents, name + "-journal")};
+}
+
+RankSet read_members(Json& list) {
+  if (!list.is_array()) throw InputError("global_ranks is not a list");
+  const std::string_view source = list.flat_array_source();
+  // Every rank repeats the world group, which would make parsing quadratic in the job's size.
+  thread_local std::pair<std::string, RankSet> longest;
+  if (source == longest.first) return longest.second;
+
+  std::vector<Rank> ranks;
+  const std::string_view items = trimmed(between(source, "[", "]").value_or(source));
+  for (const std::string_view item : items.empty() ? std::vector<std::string_view>() : split(items, ',')) {
+    const auto rank = parse_rank(between(trimmed(item), "\"", "\"").value_or(item));
+    if (!rank) throw InputError(fmt::format("global_ranks holds '{}'", trimmed(item).substr(0, 30)));
+    ranks.push_back(*rank);
+  }
+  RankSet members(std::move(ranks));
+  if (source.size() >= longest.first.size()) longest = {std::string(source), members};
+  return members;
+}
+
+std::optional<int32_t> as_world_size(int64_t size) {
+  if (size > limits::world_size)
+    throw_over_limit(fmt::format("a world size of {}", size), std::to_string(limits::world_size));
+  return size > 0 ? std::optional(static_cast<int32_t>(size)) : std::nullopt;
+}
+
+std::optional<Rank> rank_called_so(std::string_view path) {
+  static const NumberPattern pattern(R"((?:^|[^a-z0-9])rank[-_]?(\d+))");
+  return parse_rank(pattern.find_in(base_name(path)).value_or(""));
+}
+
+std::optional<Rank> rank_in_file_name(std::string_view path) {
+  // A longer number is a date or a job's id.
+  static const NumberPattern last_number(R"((?:^|\D)(\d{1,6})\D*$)");
+  const auto rank = rank_called_so(path);
+  return rank ? rank : parse_rank(last_number.find_in(base_name(path)).value_or(""));
+}
+
+void take_launch_variables(FunctionRef<OwnedText(std::string_view name)> value_of, RankProfile& profile) {
+  // The innermost launcher first.
+  for (const auto& [rank, size] : {std::pair{"RANK", "WORLD_SIZE"},
+                                   {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
+                                   {"MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE"},
+                                   {"PMI_RANK", "PMI_SIZE"},
+                                   {"MPI_RANK", "MPI_SIZE"},
+                                   {"PMIX_RANK", "SLURM_STEP_NUM_TASKS"},
+                                   {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"}}) {
+    profile.rank = parse_rank(value_of(rank).value_or(""));
+    if (!profile.rank) continue;
+    profile.world_size = as_world_size(parse_integer(value_of(size).value_or("")).value_or(0));
+    return;
+  }
+}
+
+std::optional<Host> host_named(Text name) {
+  if (name.value_or("").empty()) return std::nullopt;
+  const std::string checked = checked_name(name.value_or(""));
+  return Host{checked, checked};
+}
+
+bool is_sqlite(std::string_view /*name*/, std::string_view head) {
+  return head.starts_with("sqlite format 3");
+}
+
+Issue not_recorded(std::string what, const std::string& path, std::string how_to_capture) {
+  return {IssueCode::not_recorded, std::move(what), path, std::move(how_to_capture), Severity::notice};
+}
+
+Captures refusal(const Source& source, Issue issue) {
+  const auto capture = std::make_shared<RefusedCapture>();
+  capture->profile = {.path = source.path, .is_refused = true};
+  capture->identity_issues.push_back(std::move(issue));
+  return {capture};
+}
+
+}  // namespace rankfold

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "input/foreign_database.hpp"
+#include "readers/trace/trace.hpp"
+
+namespace rankfold::nsys {
+
+/// SQL for the process in a globalTid or a globalPid.
+inline std::string pid_in(std::string_view column) {
+  return "(" + std::string(column) + " >> 24 & 0xffffff)";
+}
+
+std::string mpi_group_name(std::string_view communicator);
+constexpr std::string_view world_communicator = "MPI_COMM_WORLD";
+
+std::optional<int64_t> mpi_rank_of(ForeignDatabase& database, int64_t pid);
+/// The GPU behind each of a process's CUDA ordinals.
+std::map<int64_t, int32_t> devices_by_ordinal(ForeignDatabase& database, int64_t pid);
+
+void read_events(ForeignDatabase& database, int64_t pid, const NumberPattern& step_pattern, Symbols& symbols,
+                 Trace& trace);
+
+}  // namespace rankfold::nsys

@@ -1,0 +1,167 @@
+#include <fmt/core.h>
+
+#include "input/foreign_database.hpp"
+#include "readers/capture_parts.hpp"
+#include "readers/formats.hpp"
+#include "readers/trace/trace.hpp"
+#include "support/text.hpp"
+
+namespace rankfold {
+namespace {
+
+constexpr CaptureHints rocpd_hints{
+    .steps =
+        "one window covers the capture; put a ROCTx range around each step, profile with --marker-trace, and "
+        "give --step-pattern",
+    .sizes = "rocprofv3 records no arguments of RCCL calls; PyTorch's profiler has them",
+    .peers = "rocprofv3 records no arguments of RCCL calls; PyTorch's profiler has those of sends",
+    .device_work = "the database has no dispatches; profile with --kernel-trace or --sys-trace"};
+
+/// The plain names are views, which are never run. Each process has its own tables, under a suffix.
+std::string with_tables(ForeignDatabase& database, const std::string& suffix, std::string_view select) {
+  std::vector<std::string> aliases;
+  for (const char* name : {"string", "info_node", "info_process", "info_agent", "info_kernel_symbol", "event",
+                           "region", "kernel_dispatch", "memory_copy"}) {
+    const std::string table = fmt::format("rocpd_{}{}", name, suffix);
+    if (database.has_table(table))
+      aliases.push_back(
+          fmt::format("{} AS NOT MATERIALIZED (SELECT * FROM {})", name, sql_identifier(table)));
+  }
+  return fmt::format("WITH {} {}", join(aliases, ", "), select);
+}
+
+class RocpdCapture final : public TraceCapture {
+ public:
+  RocpdCapture(DatabaseFiles files, std::string suffix, int64_t process, NumberPattern step_pattern)
+      : files_(std::move(files)),
+        suffix_(std::move(suffix)),
+        process_(process),
+        step_pattern_(std::move(step_pattern)) {}
+
+ private:
+  void read_trace(Trace& trace, Symbols& symbols, Issues& /*issues*/) override {
+    ForeignDatabase database(files_);
+    const auto select = [&](std::string_view table, std::string_view columns, RowVisitor visit) {
+      if (!database.has_table(fmt::format("rocpd_{}{}", table, suffix_))) return;
+      database.query(with_tables(database, suffix_,
+                                 fmt::format("SELECT t.start, t.\"end\", e.stack_id, {} FROM {} t LEFT JOIN "
+                                             "event e ON e.id = t.event_id WHERE t.pid = {}",
+                                             columns, table, process_)),
+                     visit);
+    };
+    const auto event_in = [&](const SqlRow& row) {
+      return TraceEvent{row.integer(0), row.integer(1), integer_in(row, 2).value_or(-1),
+                        symbols.intern(row.text(3)),
+                        row.is_null(4) ? -1 : static_cast<int32_t>(row.integer(4))};
+    };
+    select("kernel_dispatch",
+           "(SELECT coalesce(nullif(display_name, ''), kernel_name) FROM info_kernel_symbol WHERE id = "
+           "t.kernel_id), "
+           "(SELECT type_index FROM info_agent WHERE id = t.agent_id)",
+           [&](const SqlRow& row) { trace.add_kernel(event_in(row)); });
+    select("memory_copy",
+           "NULL, coalesce((SELECT type_index FROM info_agent WHERE type = 'GPU' AND id = t.src_agent_id), "
+           "(SELECT type_index FROM info_agent WHERE type = 'GPU' AND id = t.dst_agent_id))",
+           [&](const SqlRow& row) {
+             if (!row.is_null(4)) trace.add_copy(event_in(row));
+           });
+    select("region",
+           "t.tid, (SELECT string FROM string WHERE id = e.category_id), (SELECT string FROM string WHERE id "
+           "= t.name_id), "
+           "iif(json_valid(e.extdata), json_extract(e.extdata, '$.message'), NULL)",
+           [&](const SqlRow& row) { add_region(row, trace, symbols); });
+    trace.deliver(profile.path, rocpd_hints);
+  }
+
+  void add_region(const SqlRow& row, Trace& trace, Symbols& symbols) const {
+    const std::string_view category = row.text(4).value_or("");
+    const std::string_view name = row.text(5).value_or("");
+    if (category.starts_with("MARKER")) {
+      if (const auto number = step_pattern_.find_in(row.text(6).value_or(name)))
+        trace.add_step(*number, row.integer(0), row.integer(1));
+    } else if (category.starts_with("RCCL")) {
+      trace.add_nccl_call(name, {HostCall::Role::precedes_launch,
+                                 row.integer(3),
+                                 row.integer(0),
+                                 row.integer(1),
+                                 {symbols.intern(message_kind("nccl", name))}});
+    } else if (!row.is_null(2)) {
+      trace.add_launch(row.integer(2), row.integer(3), row.integer(0));
+    }
+  }
+
+  DatabaseFiles files_;
+  std::string suffix_;
+  int64_t process_;
+  NumberPattern step_pattern_;
+};
+
+Captures open_rocpd(const Source& source, const ReadOptions& options) {
+  ForeignDatabase database(database_of(source));
+  if (database.has_table("rocpd_op"))
+    throw InputError("it has the older RPD layout; profile with rocprofv3 --output-format rocpd");
+  Captures captures;
+  constexpr std::string_view stem = "rocpd_info_process";
+  for (const std::string& table : database.tables_starting_with(stem)) {
+    const std::string suffix = table.substr(stem.size());
+    if (!database.has_column("rocpd_kernel_dispatch" + suffix, "agent_id"))
+      throw InputError("its dispatches are not those of rocpd's schema 3");
+    const auto query = [&](const std::string& select, RowVisitor visit) {
+      database.query(with_tables(database, suffix, select), visit);
+    };
+    std::map<int64_t, RankProfile> processes;
+    query("SELECT p.id, hostname FROM info_process p LEFT JOIN info_node n ON n.id = nid",
+          [&](const SqlRow& row) {
+            processes[row.integer(0)] = {.path = source.path,
+                                         .profiler = "rocprofv3",
+                                         .richness = 1,
+                                         .captured_at_ms = file_of(source).modified_ns / 1'000'000,
+                                         .host = host_named(row.text(1))};
+          });
+    for (auto& process : processes) {
+      const int64_t id = process.first;
+      RankProfile& profile = process.second;
+      take_launch_variables(
+          [&](std::string_view name) {
+            OwnedText value;
+            query(fmt::format("SELECT json_extract(environment, '$.{}') FROM info_process WHERE id = {} AND "
+                              "json_valid(environment)",
+                              name, id),
+                  [&](const SqlRow& row) { value = owned(row.text(0)); });
+            return value;
+          },
+          profile);
+      query(fmt::format("SELECT DISTINCT type_index FROM info_agent WHERE id IN (SELECT agent_id FROM "
+                        "kernel_dispatch WHERE pid = {}) ORDER BY 1",
+                        id),
+            [&](const SqlRow& row) { profile.devices.push_back(static_cast<int32_t>(row.integer(0))); });
+      if (!profile.rank) profile.rank = rank_called_so(source.path);
+      profile.has_data = !profile.devices.empty();  // A launcher's database shares its worker's environment.
+      profile.numbered_by_device = !profile.rank && profile.has_data;
+      captures.push_back(
+          std::make_shared<RocpdCapture>(database_of(source), suffix, id, options.step_pattern));
+      captures.back()->profile = std::move(profile);
+      captures.back()->weight_bytes = source.weight_bytes;
+    }
+  }
+  if (captures.empty()) throw InputError("it has no process in rocpd_info_process");
+  return captures;
+}
+
+bool is_rocpd(const Source& source) {
+  try {
+    return !ForeignDatabase(database_of(source)).tables_starting_with("rocpd_").empty();
+  } catch (const InputError&) {
+    return source.path.ends_with("_results.db");
+  }
+}
+
+}  // namespace
+
+const Format rocpd_format{.name = "rocpd",
+                          .looks_like = "rocprofv3: a rocpd database",
+                          .open = open_rocpd,
+                          .recognises = is_sqlite,
+                          .confirms = is_rocpd};
+
+}  // namespace rankfold

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <queue>
+#include <span>
+#include <type_traits>
+#include <vector>
+
+#include "support/os_file.hpp"
+
+namespace rankfold {
+
+/// Sorts any number of plain records by one member, stably and in a few megabytes: sorted runs wait in
+/// node-local scratch, and are merged as they are taken.
+template <class Record, int64_t Record::*key, size_t run_bytes = size_t{8} << 20>
+class ExternalSorter {
+  static_assert(std::is_trivially_copyable_v<Record>);
+
+ public:
+  void add(const Record& record) {
+    if (newest_.size() == run_records) spill();
+    newest_.push_back(record);
+  }
+  [[nodiscard]] bool empty() const { return newest_.empty() && runs_.empty(); }
+
+  /// Null after the last. The record lasts until the next call, and nothing may be added any more.
+  const Record* next() {
+    if (!std::exchange(is_merging_, true)) start_merging();
+    if (heads_.empty()) return nullptr;
+    const size_t index = heads_.top().second;
+    heads_.pop();
+    current_ = runs_[index].records[runs_[index].taken++];
+    offer(index);
+    return &current_;
+  }
+
+ private:
+  static constexpr size_t run_records = run_bytes / sizeof(Record);
+  struct Run {
+    uint64_t offset = 0;
+    size_t unread = 0;
+    std::vector<Record> records;
+    size_t taken = 0;
+  };
+
+  void sort_newest() {
+    const auto precedes = [](const Record& a, const Record& b) { return a.*key < b.*key; };
+    if (!std::is_sorted(newest_.begin(), newest_.end(), precedes))
+      std::stable_sort(newest_.begin(), newest_.end(), precedes);
+  }
+
+  void spill() {
+    sort_newest();
+    if (!scratch_.is_open()) scratch_ = OsFile::scratch();
+    runs_.push_back({runs_.size() * run_records * sizeof(Record), newest_.size()});
+    scratch_.write_at(runs_.back().offset,
+                      {reinterpret_cast<const char*>(newest_.data()), newest_.size() * sizeof(Record)});
+    newest_.clear();
+  }
+
+  void start_merging() {
+    sort_newest();
+    runs_.push_back({.records = std::exchange(newest_, {})});
+    for (size_t index = 0; index < runs_.size(); ++index) offer(index);
+  }
+
+  void offer(size_t index) {
+    Run& run = runs_[index];
+    if (run.taken == run.records.size()) {
+      run.records.resize(std::min(run.unread, run_records / runs_.size() + 1));
+      if (run.records.empty()) return;
+      run.offset += scratch_.read_at(
+          run.offset, {reinterpret_cast<char*>(run.records.data()), run.records.size() * sizeof(Record)});
+      run.unread -= run.records.size();
+      run.taken = 0;
+    }
+    heads_.emplace(run.records[run.taken].*key, index);
+  }
+
+  std::vector<Record> newest_;
+  std::vector<Run> runs_;
+  OsFile scratch_;
+  bool is_merging_ = false;
+  using Head = std::pair<int64_t, size_t>;
+  std::priority_queue<Head, std::vector<Head>, std::greater<>> heads_;
+  Record current_{};
+};
+
+}  // namespace rankfold

@@ -1,0 +1,38 @@
+"""Speed and memory on Kineto traces."""
+import shlex
+
+from measure import Bench
+
+HTA_SCRIPT = """
+import sys, time
+from hta.trace_analysis import TraceAnalysis
+start = time.perf_counter()
+analysis = TraceAnalysis(trace_dir=sys.argv[1])
+analysis.get_temporal_breakdown(visualize=False)
+analysis.get_comm_comp_overlap(visualize=False)
+print(time.perf_counter() - start)
+"""
+
+
+def kineto(bench: Bench) -> None:
+    """Over 1 GB of Kineto traces, against Holistic Trace Analysis"""
+    job = bench.simulate("kineto", "--profiler", "kineto", "--tp", 4, "--pp", 2, "--dp", 2, "--steps", 4, "--microbatches", 8,
+                         "--layers", 8, "--kernels", 100)
+    [own] = bench.medians(bench.merge(job))
+    print(f"  {sum(path.stat().st_size for path in job.iterdir()) / 1e9:.2f} GB: rankfold, with its diagnosis, {own}")
+    bench.judge("MiB a process", own.peak_mib, most=512)
+    if bench.hta:
+        rival = bench.once([*shlex.split(bench.hta), "-c", HTA_SCRIPT, job])
+        rival.seconds = float(bench.last_output.split()[-1])
+        print(f"  Holistic Trace Analysis, less its imports, {rival}")
+        bench.judge("times faster", rival.seconds / own.seconds, least=25)
+
+
+def huge_trace(bench: Bench) -> None:
+    """One Kineto trace of over 5 GB (needs 11 GB of disk)"""
+    job = bench.simulate("huge-trace", "--profiler", "kineto", "--tp", 2, "--pp", 1, "--dp", 1, "--steps", 52, "--microbatches", 32,
+                         "--layers", 12, "--kernels", 100)
+    trace = min(job.iterdir())
+    cost = bench.once(bench.merge(trace))
+    print(f"  {trace.stat().st_size / 1e9:.2f} GB: {cost}")
+    bench.judge("MiB", cost.peak_mib, most=512)
