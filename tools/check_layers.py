@@ -10,7 +10,7 @@ def violations() -> list[str]:
     found = []
     for layer, uses in re.findall(r"^add_layer\((\w+)(?: USES ([a-z\s]+))?", (SOURCE / "CMakeLists.txt").read_text(), re.M):
         allowed = {layer, *uses.split()}
-        if "pipeline" in allowed:
+        if "parallel" in allowed or layer == "api":
             allowed.add("rankfold")  # The installed API.
         for path in sorted((SOURCE / layer).rglob("*.[ch]pp")):
             text = path.read_text()

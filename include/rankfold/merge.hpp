@@ -23,10 +23,13 @@ struct MergeOptions {
   std::map<std::string, std::string> labels;
   TextFiles text_files = TextFiles::for_text_input;
   bool totals_only = false;
-  int thread_count = 0;      ///< 0: as many as the affinity mask allows.
-  std::string format;        ///< Empty: whatever the files turn out to be.
-  std::string rank_pattern;  ///< A regular expression whose first group is the rank in a path.
-  std::string step_pattern;  ///< One that matches the names of steps' ranges.
+  int thread_count = 0;             ///< 0: as many as the affinity mask allows.
+  std::string format;               ///< Empty: whatever the files turn out to be.
+  std::string rank_pattern;         ///< A regular expression whose first group is the rank in a path.
+  std::string step_pattern;         ///< One that matches the names of steps' ranges.
+  std::optional<size_t> top_count;  ///< Empty: each mode's own default.
+  bool excludes_op_name = false;
+  std::string base_path;  ///< The result that cluster_time_compare_summary compares with.
 };
 
 struct PhaseTime {

@@ -6,8 +6,10 @@
 #include "model/batches.hpp"
 #include "model/issue.hpp"
 #include "model/job.hpp"
+#include "model/names.hpp"
 #include "model/table.hpp"
 #include "parallel/communicator.hpp"
+#include "rankfold/merge.hpp"
 #include "support/workers.hpp"
 
 namespace rankfold {
@@ -45,7 +47,7 @@ struct RunContext {
   const Workers& workers;
   Facts& facts;
   Collector<Issue>& issues;
-  bool totals_only = false;
+  const MergeOptions& options;
 };
 
 struct RankContext {
@@ -54,6 +56,14 @@ struct RankContext {
   Symbols& symbols;
   TableStore& tables;
 };
+
+inline void report_bad_values(const BadValues& bad, std::string_view subject, const RankContext& rank,
+                              Collector<Issue>& issues) {
+  Issues found;
+  bad.report(subject, rank.profile.path, found);
+  for (Issue& issue : found) issue.rank = rank.rank;
+  issues.add_all(std::move(found));
+}
 
 /// One analysis at work on one rank, in one thread.
 class RankScan : public BatchSink {
@@ -70,6 +80,9 @@ class Analysis {
 
   [[nodiscard]] virtual Tables tables() const = 0;
   [[nodiscard]] virtual StreamSet streams() const { return {}; }
+
+  /// Those of its timeline streams whose absence is a fault.
+  [[nodiscard]] virtual StreamSet required_streams() const { return {}; }
 
   /// Called from many threads, for each rank of this process, unless streams() is empty.
   virtual std::unique_ptr<RankScan> scan(const RankContext& /*rank*/) { return nullptr; }

@@ -17,7 +17,7 @@ class RankTable final : public Analysis {
   [[nodiscard]] Tables tables() const override { return {&Rows::table}; }
   [[nodiscard]] StreamSet streams() const override { return {Row::stream}; }
   std::unique_ptr<RankScan> scan(const RankContext& rank) override {
-    return std::make_unique<Scan>(rank, run_.totals_only);
+    return std::make_unique<Scan>(rank, run_.options.totals_only);
   }
 
  private:

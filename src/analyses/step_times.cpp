@@ -44,10 +44,7 @@ class StepScan final : public RankScan {
       sound.push_back(std::move(row));
     }
     all_.add_all(std::move(sound));
-    Issues found;
-    bad.report("step times", rank_.profile.path, found);
-    for (Issue& issue : found) issue.rank = rank_.rank;
-    issues_.add_all(std::move(found));
+    report_bad_values(bad, "step times", rank_, issues_);
   }
 
  private:

@@ -107,6 +107,18 @@ void add_compatibility_options(CLI::App& merge, MergeArguments& arguments) {
                   "text: also write the JSON and CSV files; db: never [default: for text input]")
       ->transform(CLI::IsMember({"db", "text", "notebook"}, CLI::ignore_case))
       ->group(group);
+  merge
+      .add_option_function<size_t>(
+          "--top_num", [&](size_t count) { arguments.options.top_count = count; },
+          "Rows that hccl_sum and slow_link (15) and free_analysis (10) keep")
+      ->check(CLI::Range(1, 100000).description(""))
+      ->group(group);
+  merge
+      .add_flag("--exclude_op_name", arguments.options.excludes_op_name,
+                "compute_op_sum: leave out the table by name")
+      ->group(group);
+  merge.add_option("--bp", arguments.options.base_path, "cluster_time_compare_summary: the base's result")
+      ->group(group);
   merge.add_flag("--agent", arguments.is_agent, "Print the outcome as one JSON object")->group(group);
   merge.add_flag("--force,--data_simplification")->description("Accepted; no effect")->group(group);
   merge.add_option("--parallel_mode")->description("Accepted; no effect")->group(group);

@@ -5,6 +5,7 @@
 #include <CLI/CLI.hpp>
 
 #include "cli/command.hpp"
+#include "model/mode_schema.hpp"
 #include "model/views.hpp"
 
 namespace rankfold::cli {
@@ -26,6 +27,7 @@ ExitStatus print_schema() {
       "declarations that also create them. Unknown is NULL; a total is the sum of what is known.\n",
       schema::version);
   for (const Table* table : schema::all_tables()) print_table("", *table);
+  for (const Table* table : schema::mode_tables()) print_table("", *table);
   for (const views::View* view : views::all_views()) print_table("v_", view->table);
   return ExitStatus::done;
 }

@@ -74,6 +74,7 @@ Command add_synth(CLI::App& program) {
   add_choice(command, "--form", spec.form,
              {{"db", synth::Form::database}, {"text", synth::Form::text}, {"both", synth::Form::both}},
              "Databases, or JSON and CSV");
+  command.add_flag("--timeline", spec.has_timeline, "Write all that the summary modes read");
   command.add_flag("--zero-waits", spec.zeroes_waits, "Record every wait as 0, as real profilers often do");
   return {&command, [arguments] { return run_synth(*arguments); }};
 }

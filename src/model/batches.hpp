@@ -8,33 +8,10 @@
 
 #include "model/numbers.hpp"
 #include "model/symbols.hpp"
+#include "model/timeline_rows.hpp"
 
 /// What a capture holds, in no vendor's terms. Readers produce it and analyses consume it.
 namespace rankfold {
-
-enum class Stream : uint8_t { operations, transfers, links, steps, workers, functions };
-
-class StreamSet {
- public:
-  StreamSet(std::initializer_list<Stream> streams = {}) {
-    for (const Stream stream : streams) bits_ |= 1U << static_cast<unsigned>(stream);
-  }
-  [[nodiscard]] bool has(Stream stream) const { return (bits_ >> static_cast<unsigned>(stream) & 1U) != 0; }
-  [[nodiscard]] bool empty() const { return bits_ == 0; }
-  [[nodiscard]] std::vector<Stream> members() const {
-    std::vector<Stream> streams;
-    for (unsigned bit = 0; bits_ >> bit != 0; ++bit) {
-      if (has(static_cast<Stream>(bit))) streams.push_back(static_cast<Stream>(bit));
-    }
-    return streams;
-  }
-  void add(StreamSet other) { bits_ |= other.bits_; }
-  void remove(StreamSet other) { bits_ &= ~other.bits_; }
-  void keep_only(StreamSet other) { bits_ &= other.bits_; }
-
- private:
-  unsigned bits_ = 0;
-};
 
 /// One collective, send or receive, as one rank saw it.
 struct Operation {
@@ -161,6 +138,14 @@ class BatchSink {
   virtual void consume(std::span<const Step> /*batch*/) {}
   virtual void consume(std::span<const Worker> /*batch*/) {}
   virtual void consume(std::span<const Function> /*batch*/) {}
+  virtual void consume(std::span<const Kernel> /*batch*/) {}
+  virtual void consume(std::span<const Collective> /*batch*/) {}
+  virtual void consume(std::span<const ApiCall> /*batch*/) {}
+  virtual void consume(std::span<const LaunchedWork> /*batch*/) {}
+  virtual void consume(std::span<const Dispatch> /*batch*/) {}
+  virtual void consume(std::span<const Mark> /*batch*/) {}
+  virtual void consume(std::span<const HostStep> /*batch*/) {}
+  virtual void consume(std::span<const Frequency> /*batch*/) {}
   /// The file behind `stream` turned out damaged: forget its batches. Another file may start it afresh.
   virtual void discard(Stream stream) = 0;
 };

@@ -37,4 +37,9 @@ inline bool is_point_to_point(Text operation_name) {
 /// The decimal hash by which operations name the group with this id.
 std::string group_name_of(std::string_view group_id);
 
+/// The end of a group's name, which its operations' names repeat.
+inline std::string_view group_tag_of(std::string_view group_name) {
+  return group_name.substr(group_name.size() < 3 ? 0 : group_name.size() - 3);
+}
+
 }  // namespace rankfold

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <filesystem>
 #include <string_view>
 
 /// The names of what a merge publishes.
@@ -19,5 +20,12 @@ constexpr std::string_view report = "report.html";
 
 /// Every file that may stand beside the database.
 inline constexpr std::array companions{step_csv, communication_json, matrix_json, group_json, hdf5, report};
+
+/// `path` is a database, or one of the two folders above it.
+inline std::string database_under(const std::filesystem::path& path) {
+  std::error_code absent;
+  if (!is_directory(path, absent)) return path;
+  return exists(path / database, absent) ? path / database : path / folder / database;
+}
 
 }  // namespace rankfold::result_files

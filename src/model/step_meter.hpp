@@ -6,8 +6,6 @@
 
 namespace rankfold {
 
-enum class Activity : uint8_t { compute, communication, receive, memory };
-
 /// Completes a breakdown from its four measured parts.
 StepTimes step_times_from(int64_t computing_ns, int64_t communication_ns, int64_t exposed_ns, int64_t free_ns,
                           int64_t receive_ns);

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cstdint>
 #include <map>
-#include <optional>
+#include <string>
+
+#include "model/names.hpp"
 
 namespace rankfold {
 
@@ -31,6 +33,12 @@ class StepWindows {
   [[nodiscard]] const Window* containing(int64_t time_ns) const {
     const Window* window = last_started_by(time_ns);
     return window != nullptr && time_ns <= window->end_ns ? window : nullptr;
+  }
+
+  /// As operations name their step.
+  [[nodiscard]] std::string name_of(const Window* window) const {
+    return window != nullptr ? std::string(unmarked_step_name) + std::to_string(window->step)
+                             : std::string(empty() ? unmarked_step_name : outside_steps_name);
   }
 
  private:

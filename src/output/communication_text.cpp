@@ -16,6 +16,12 @@
 namespace rankfold {
 namespace {
 
+SqlConnection open_finished(const std::string& database_path) {
+  SqlConnection database(database_path, SQLITE_OPEN_READONLY, "unix-none");
+  database.execute("PRAGMA cache_size=32");
+  return database;
+}
+
 /// A group in a step: the unit that stands together in both files.
 struct Section {
   std::string_view key;
@@ -264,12 +270,6 @@ std::string matrix_entries(const SqlConnection& database, const Section& section
 }
 
 }  // namespace
-
-SqlConnection open_finished(const std::string& database_path) {
-  SqlConnection database(database_path, SQLITE_OPEN_READONLY, "unix-none");
-  database.execute("PRAGMA cache_size=32");
-  return database;
-}
 
 void write_communication_json(const std::string& database_path, const RankSet& ranks, const GroupKeys& keys,
                               const Workers& workers, const std::string& path) {

@@ -13,9 +13,6 @@ namespace rankfold {
 /// For each group name, the top-level key that it stands under.
 using GroupKeys = std::map<std::string, std::string>;
 
-/// Opens a database of our own that nobody writes any more, without locks.
-SqlConnection open_finished(const std::string& database_path);
-
 void write_communication_json(const std::string& database_path, const RankSet& ranks, const GroupKeys& keys,
                               const Workers& workers, const std::string& path);
 void write_matrix_json(const std::string& database_path, const GroupKeys& keys, const Workers& workers,

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include "model/views.hpp"
-#include "output/communication_text.hpp"
 #include "output/hdf5_image.hpp"
 
 namespace rankfold {
@@ -56,7 +55,7 @@ void add_columns(Hdf5Image& image, const SqlConnection& database, const std::str
 }  // namespace
 
 void add_views(ResultFolder& folder) {
-  const SqlConnection database(folder.stage(result_files::database), SQLITE_OPEN_READWRITE, "unix-none");
+  const SqlConnection database = folder.open_database(SQLITE_OPEN_READWRITE);
   std::string script = "PRAGMA journal_mode=OFF; PRAGMA synchronous=OFF; BEGIN;";
   for (const views::View* view : views::all_views()) {
     script += fmt::format(
@@ -68,7 +67,7 @@ void add_views(ResultFolder& folder) {
 
 void write_hdf5(ResultFolder& folder, const RankSet& ranks, const std::string& run_id) {
   constexpr size_t most_cells = 50'000'000;
-  const SqlConnection database = open_finished(folder.stage(result_files::database));
+  const SqlConnection database = folder.open_database();
   const std::vector<Rank> rank_list = ranks.to_vector();
   std::vector<int64_t> steps;
   database.query(

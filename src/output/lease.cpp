@@ -24,7 +24,7 @@ constexpr auto heartbeat_interval = 5s;
 constexpr auto abandoned_after = 60s;
 
 /// What a signal handler removes, last first. It may take no lock and must never see a freed path.
-std::array<std::atomic<const char*>, 64> doomed_paths;
+std::array<std::atomic<const char*>, 128> doomed_paths;
 std::atomic<size_t> doomed_count = 0;
 std::atomic<bool> handles_signals = false;
 std::atomic<bool> signals_wait = false;
@@ -140,6 +140,7 @@ void Lease::release() noexcept {
 
 std::string Lease::temporary_path(std::string_view name) {
   std::string path = fmt::format("{}/{}.{}.part", folder_, name, run_id_);
+  std::replace(path.begin() + static_cast<ptrdiff_t>(folder_.size()) + 1, path.end(), '/', '.');
   doom(path);
   return path;
 }

@@ -8,6 +8,8 @@
 #include <filesystem>
 #include <vector>
 
+#include "output/mode_files.hpp"
+
 namespace rankfold {
 namespace {
 
@@ -34,6 +36,10 @@ const std::string& ResultFolder::stage(std::string_view name) {
   return entry->second;
 }
 
+SqlConnection ResultFolder::open_database(int open_flags) {
+  return {stage(result_files::database), open_flags, "unix-none"};
+}
+
 void ResultFolder::publish() {
   for (const auto& [name, path] : staged_) OsFile(path, O_RDONLY).sync();
 
@@ -50,10 +56,12 @@ void ResultFolder::publish() {
   };
   try {
     for (const std::string_view name : result_files::companions) set_aside(std::string(name));
+    for (const std::string& name : mode_file_names()) set_aside(name);
     // SQLite would apply a log that a viewer left beside the earlier database to the new one.
     for (const char* suffix : {"-wal", "-shm", "-journal"})
       set_aside(std::string(result_files::database) + suffix);
     for (const auto& [name, path] : staged_) {
+      std::filesystem::create_directories(std::filesystem::path(published_path(name)).parent_path());
       if (name != result_files::database) move(path, published_path(name));
     }
     move(stage(result_files::database), published_path(result_files::database));

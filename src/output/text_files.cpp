@@ -85,7 +85,7 @@ GroupKeys write_group_json(const SqlConnection& database, const RankSet& merged_
 
 void write_text_files(ResultFolder& folder, const Workers& workers) {
   const std::string& path = folder.stage(result_files::database);
-  const SqlConnection database = open_finished(path);
+  const SqlConnection database = folder.open_database();
   std::vector<Rank> ranks;
   database.query("SELECT rankId FROM RankDeviceMap",
                  [&](const SqlRow& row) { ranks.push_back(static_cast<Rank>(row.integer(0))); });

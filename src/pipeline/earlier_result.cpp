@@ -6,7 +6,9 @@
 #include <filesystem>
 #include <set>
 
+#include "analyses/registry.hpp"
 #include "model/result_files.hpp"
+#include "model/schema.hpp"
 #include "support/sqlite.hpp"
 #include "support/text.hpp"
 
@@ -37,19 +39,33 @@ OwnedText EarlierResult::info(const std::string& key) const {
   return found == info_.end() ? std::nullopt : found->second;
 }
 
-bool EarlierResult::is_of_same_input(const Plan& plan, const Job& job, const Facts& facts) const {
-  const std::string key = "provenance.input_fingerprint";
+bool EarlierResult::has_same_selection(const Plan& plan, const Job& job) const {
   const auto& step = plan.options.step;
-  return info(key) == facts.run_info.at(key) && info("found_rank_set") == job.found.ranges() &&
-         info("expected_rank_set") == job.expected.ranges() &&
+  return info("found_rank_set") == job.found.ranges() && info("expected_rank_set") == job.expected.ranges() &&
          info("step_id") == (step ? std::to_string(*step) : OwnedText());
+}
+
+bool EarlierResult::can_take(const Plan& plan, const Job& job, const Facts& facts) const {
+  const std::string key = "provenance.input_fingerprint";
+  return info(key) == facts.run_info.at(key) &&
+         (has_same_selection(plan, job) || only_summarises(plan.options.modes));
 }
 
 bool EarlierResult::has_text_files() const {
   return std::filesystem::exists(std::filesystem::path(path_).replace_filename(result_files::step_csv));
 }
 
-void EarlierResult::hand_on(const Plan& plan, Facts& facts, Issues& issues) const {
+void EarlierResult::hand_on(const Plan& plan, Job& job, Facts& facts, Issues& issues) {
+  keeps_own_tables_ = !has_same_selection(plan, job);
+  const auto& step = plan.options.step;
+  for (const std::string& mode : plan.options.modes) {
+    info_.erase("selection." + mode);
+    if (keeps_own_tables_)
+      facts.run_info["selection." + mode] =
+          fmt::format("ranks {}, step {}", job.found.ranges(), step ? std::to_string(*step) : "all");
+  }
+  job.found = RankSet::parse(info("found_rank_set").value_or(""));
+  job.expected = RankSet::parse(info("expected_rank_set").value_or(""));
   for (const auto& [key, value] : info_) {
     if (!key.starts_with("timing.")) facts.run_info.try_emplace(key, value);
   }
@@ -71,6 +87,10 @@ void EarlierResult::copy_other_tables(const std::string& new_path) const {
   const SqlConnection database(new_path, SQLITE_OPEN_READWRITE, "unix-none");
   database.execute("PRAGMA journal_mode=OFF; PRAGMA synchronous=OFF; ATTACH " +
                    sql_literal(std::filesystem::absolute(path_).string()) + " AS earlier");
+  for (const Table* table : keeps_own_tables_ ? schema::all_tables() : Tables()) {
+    if (table != &schema::run_info && table != &schema::data_issue)
+      database.execute(fmt::format("DROP TABLE IF EXISTS main.{}", table->name));
+  }
   std::string script;
   // With their rowids, which say whose rows they are.
   database.query(

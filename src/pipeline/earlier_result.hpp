@@ -11,17 +11,21 @@ class EarlierResult {
  public:
   explicit EarlierResult(std::string path);
 
-  [[nodiscard]] bool is_of_same_input(const Plan& plan, const Job& job, const Facts& facts) const;
+  [[nodiscard]] bool can_take(const Plan& plan, const Job& job, const Facts& facts) const;
   [[nodiscard]] bool has_text_files() const;
 
   /// Adds its labels and modes to `facts`, and the issues of causes that this run did not look for.
-  void hand_on(const Plan& plan, Facts& facts, Issues& issues) const;
+  /// If this run covers other ranks or steps, `job` becomes the earlier one.
+  void hand_on(const Plan& plan, Job& job, Facts& facts, Issues& issues);
   void copy_other_tables(const std::string& new_path) const;
 
  private:
   [[nodiscard]] OwnedText info(const std::string& key) const;
 
+  [[nodiscard]] bool has_same_selection(const Plan& plan, const Job& job) const;
+
   std::string path_;
+  bool keeps_own_tables_ = false;
   std::map<std::string, OwnedText> info_;
   Issues issues_;
 };

@@ -6,9 +6,11 @@
 #include <chrono>
 #include <filesystem>
 
+#include "analyses/finding_details.hpp"
 #include "analyses/registry.hpp"
 #include "model/schema.hpp"
 #include "output/dashboard_files.hpp"
+#include "output/mode_files.hpp"
 #include "output/page_file.hpp"
 #include "output/result_folder.hpp"
 #include "output/text_files.hpp"
@@ -58,7 +60,7 @@ class Merge {
       std::vector<Source> sources =
           discover(plan_.options.inputs, plan_.reading, processes_, workers_, issues_);
       facts_.run_info["provenance.input_fingerprint"] = fingerprint_of(sources);
-      share = assign(std::move(sources), processes_);
+      share = assign(std::move(sources), plan_.reading, processes_);
     });
     phase("identify", [&] { captures_ = open_sources(std::move(share), plan_.reading, workers_, issues_); });
     phase("decide", [&] { decide(); });
@@ -136,8 +138,8 @@ class Merge {
     verdicts_ = scatter(processes_, verdicts);
     job_ = broadcast(processes_, std::move(job_));
 
-    analyses_ = make_analyses(plan_.options.modes,
-                              {job_, processes_, workers_, facts_, issues_, plan_.options.totals_only});
+    analyses_ =
+        make_analyses(plan_.options.modes, {job_, processes_, workers_, facts_, issues_, plan_.options});
     tables_ = {&schema::run_info, &schema::data_issue};
     for (const auto& analysis : analyses_) append(tables_, analysis->tables());
     serially([&] { pages_ = std::make_unique<PageFile>(folder_->stage(result_files::database), tables_); });
@@ -199,7 +201,7 @@ class Merge {
     const std::string path = folder_->published_path(result_files::database);
     if (!only_adds(plan_.options.modes) || !std::filesystem::exists(path)) return std::nullopt;
     EarlierResult earlier(path);
-    if (earlier.is_of_same_input(plan_, job_, facts_)) return earlier;
+    if (earlier.can_take(plan_, job_, facts_)) return earlier;
     throw std::runtime_error(
         fmt::format("{} was made from other input, ranks or steps, so nothing can be added to it; add the "
                     "mode 'all' to replace it, or choose another output",
@@ -207,8 +209,8 @@ class Merge {
   }
 
   void publish(Issues issues) {
-    const auto earlier = result_to_add_to();
-    if (earlier) earlier->hand_on(plan_, facts_, issues);
+    auto earlier = result_to_add_to();
+    if (earlier) earlier->hand_on(plan_, job_, facts_, issues);
     consolidate(issues);
     result_.warnings = aggregate_warnings(issues, facts_.sites);
     if (!has_rows_) throw std::runtime_error(nothing_usable());
@@ -224,12 +226,17 @@ class Merge {
     pages_->finish();
     if (earlier) earlier->copy_other_tables(folder_->stage(result_files::database));
 
+    detail_findings(folder_->open_database(SQLITE_OPEN_READWRITE));
     add_views(*folder_);
     const TextFiles text =
         earlier && earlier->has_text_files() ? TextFiles::always : plan_.options.text_files;
     if (text == TextFiles::always || (text == TextFiles::for_text_input && has_text_input_)) {
       write_text_files(*folder_, workers_);
     }
+    write_mode_files(
+        *folder_,
+        plan_.options.text_files == TextFiles::always ? plan_.options.modes : std::vector<std::string>(),
+        earlier.has_value());
     write_hdf5(*folder_, job_.expected, facts_.run_info.at("provenance.run_id").value_or(""));
     listener_.before_publishing(*folder_);
     folder_->publish();

@@ -62,8 +62,17 @@ Plan::Plan(MergeOptions given) : options(std::move(given)), reading(read_options
   const std::vector<std::string> known = mode_names();
   for (const std::string& mode : options.modes) {
     if (std::find(known.begin(), known.end(), mode) == known.end()) {
-      throw UsageError(fmt::format("rankfold has no mode '{}'; it has {}", mode, join(known, ", ")));
+      throw UsageError(fmt::format("rankfold has no mode '{}'{}; it has {}", mode,
+                                   is_lacking_mode(mode) ? ", for which you still need msprof-analyze" : "",
+                                   join(known, ", ")));
     }
+  }
+  reading.wants_timelines = reads_timelines(options.modes);
+  if (std::find(options.modes.begin(), options.modes.end(), "cluster_time_compare_summary") ==
+      options.modes.end()) {
+    options.base_path.clear();
+  } else if (options.base_path.empty()) {
+    throw UsageError("cluster_time_compare_summary needs --bp, the result to compare with");
   }
   if (!options.rank_list.empty() && options.rank_list != "all") {
     expected_ranks = selected_ranks = parse_ranges("--rank_list", options.rank_list);

@@ -16,6 +16,7 @@ class Fanout final : public BatchSink {
     for (const auto& analysis : analyses) {
       if (analysis->streams().empty()) continue;
       wanted.add(analysis->streams());
+      lacking.add(analysis->required_streams());
       subscribers_.emplace_back(analysis->streams(), analysis->scan(rank));
     }
   }
@@ -27,8 +28,17 @@ class Fanout final : public BatchSink {
 
   void consume(std::span<const Worker> batch) override { pass_on(batch); }
   void consume(std::span<const Function> batch) override { pass_on(batch); }
+  void consume(std::span<const Kernel> batch) override { pass_on(batch); }
+  void consume(std::span<const Collective> batch) override { pass_on(batch); }
+  void consume(std::span<const ApiCall> batch) override { pass_on(batch); }
+  void consume(std::span<const LaunchedWork> batch) override { pass_on(batch); }
+  void consume(std::span<const Dispatch> batch) override { pass_on(batch); }
+  void consume(std::span<const Mark> batch) override { pass_on(batch); }
+  void consume(std::span<const HostStep> batch) override { pass_on(batch); }
+  void consume(std::span<const Frequency> batch) override { pass_on(batch); }
   void discard(Stream stream) override {
     delivered.remove({stream});
+    lacking.remove({stream});  // Its damage is on record.
     for (const auto& [streams, scan] : subscribers_) {
       if (streams.has(stream)) scan->discard(stream);
     }
@@ -40,20 +50,22 @@ class Fanout final : public BatchSink {
 
   StreamSet wanted;
   StreamSet delivered;
+  StreamSet lacking;
 
  private:
   template <class Row>
   void pass_on(std::span<const Row> batch) {
+    lacking.remove({Row::stream});
     std::vector<Row> selected;
     if (only_step_) {
       std::copy_if(batch.begin(), batch.end(), std::back_inserter(selected), [&](const Row& row) {
         if constexpr (requires { row.step; }) return step_number(symbols_[row.step]) == only_step_;
-        return false;
+        return Row::stream == Stream::frequencies;
       });
       batch = selected;
     }
     if (batch.empty()) return;
-    delivered.add({Row::stream});
+    if (Row::stream != Stream::frequencies) delivered.add({Row::stream});
     for (const auto& [streams, scan] : subscribers_) {
       if (streams.has(Row::stream)) scan->consume(batch);
     }
@@ -72,6 +84,10 @@ bool read_rank(Capture& capture, Rank rank, const Analyses& analyses, std::optio
   Fanout fanout({rank, capture.profile, symbols, tables}, analyses, only_step);
   capture.read({fanout.wanted, symbols, fanout, issues});
   fanout.finish();
+  for (const Stream stream : fanout.lacking.members()) {
+    auto [subject, remedy] = capture.lack_of(stream);
+    issues.push_back({IssueCode::missing_table, std::move(subject), capture.profile.path, std::move(remedy)});
+  }
   if (only_step && fanout.delivered.empty()) {
     issues.push_back({IssueCode::missing_step, fmt::format("step {}", *only_step), capture.profile.path,
                       "the capture has no such step"});

@@ -56,11 +56,11 @@ void write_run_info(const Plan& plan, const Job& job, const MergeResult& result,
       layout ? fmt::format("{}x{}x{}x{}", layout->tensor, layout->context, layout->data, layout->pipeline)
              : OwnedText();
   info["complete"] = flag(result.is_complete);
-  info["step_markers"] =
-      flag(std::any_of(facts.steps.begin(), facts.steps.end(), [](auto& row) { return row.step; }));
+  info.try_emplace("step_markers", flag(std::any_of(facts.steps.begin(), facts.steps.end(),
+                                                    [](auto& row) { return row.step; })));
   info.try_emplace("modes", join(options.modes, ","));
   info.try_emplace("totals_only", flag(options.totals_only));
-  info["step_id"] = options.step ? std::to_string(*options.step) : OwnedText();
+  info.try_emplace("step_id", options.step ? std::to_string(*options.step) : OwnedText());
   for (const auto& [key, value] : options.labels) info["label." + key] = value;
 
   info["provenance.version"] = program_version();

@@ -16,11 +16,13 @@ namespace rankfold {
 struct Source {
   std::string format;
   std::string path;
-  Listing contents;           // By base name.
-  uint64_t weight_bytes = 0;  // What will be read, for balancing.
+  Listing contents;             // By base name.
+  uint64_t weight_bytes = 0;    // What will be read, for balancing,
+  uint64_t timeline_bytes = 0;  // and what the summary modes read besides.
 
   static auto fields(auto& self) {
-    return std::tie(self.format, self.path, self.contents.files, self.contents.folders, self.weight_bytes);
+    return std::tie(self.format, self.path, self.contents.files, self.contents.folders, self.weight_bytes,
+                    self.timeline_bytes);
   }
 };
 
@@ -38,6 +40,12 @@ struct ReadRequest {
   Issues& issues;
 };
 
+/// What a capture has no rows of, and how to record it.
+struct Lack {
+  std::string subject;
+  std::string remedy;
+};
+
 /// One process's profile: an identity, read up front, and rows, read only if it is chosen.
 class Capture {
  public:
@@ -46,6 +54,12 @@ class Capture {
   virtual void prefetch() const {}
   /// Reports damage as issues, never as an InputError.
   virtual void read(const ReadRequest& request) = 0;
+
+  [[nodiscard]] virtual Lack lack_of(Stream /*timeline_stream*/) const {
+    return {"timeline",
+            "a mode needs rows that this capture or its format does not hold; docs/modes.md lists what each "
+            "reads"};
+  }
 
   RankProfile profile;
   Issues identity_issues;

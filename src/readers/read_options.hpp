@@ -24,6 +24,7 @@ class NumberPattern {
 /// What the user says of the input, over what it says of itself.
 struct ReadOptions {
   std::string format;  // Empty: any.
+  bool wants_timelines = false;
   std::optional<NumberPattern> rank_pattern;
   NumberPattern step_pattern{
       R"(^(?:profiler|train(?:ing)?|global)?[ _]?(?:step|iteration|iter)[ _#:=-]*(\d*)$)"};

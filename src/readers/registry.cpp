@@ -148,6 +148,10 @@ std::optional<Source> claim_file(const File& file, const ReadOptions& options) {
 
 bool is_archive(const Source& source) { return source.format == archive_format; }
 
+bool is_copied_whole(const Source& source) {
+  return source.format == ascend::framework_format.name || source.format == ascend::msprof_format.name;
+}
+
 Captures open_source(const Source& source, const ReadOptions& options) {
   const auto* format = std::find_if(formats.begin(), formats.end(),
                                     [&](const Format* known) { return known->name == source.format; });

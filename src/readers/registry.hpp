@@ -18,6 +18,9 @@ std::optional<Source> claim_file(const File& file, const ReadOptions& options);
 
 bool is_archive(const Source& source);
 
+/// Whether it gives about as many bytes of rows as it has, unlike an archive or a trace.
+bool is_copied_whole(const Source& source);
+
 /// For any source but an archive.
 Captures open_source(const Source& source, const ReadOptions& options);
 

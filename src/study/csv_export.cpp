@@ -25,8 +25,7 @@ void export_csv(const StoredResult& result, const std::string& path) {
         const bool needs_guard =
             row.type(column) == SQLITE_TEXT && cell.size() > most_digits && all_digits(cell);
         text.append(needs_guard ? ",'" : ",");
-        text += row.type(column) == SQLITE_FLOAT ? fmt::format("{}", row.real(column))
-                                                 : csv_cell(row.text(column).value_or(""));
+        text += csv_cell(row, column);
       }
       text += '\n';
     });

@@ -15,13 +15,6 @@
 namespace rankfold {
 namespace {
 
-std::string find_database_under(const std::filesystem::path& path) {
-  std::error_code absent;
-  if (!is_directory(path, absent)) return path;
-  const auto direct = path / result_files::database;
-  return exists(direct, absent) ? direct : path / result_files::folder / result_files::database;
-}
-
 std::optional<File> companion(const std::string& path) {
   return std::filesystem::exists(path) ? std::optional(disk_file(path)) : std::nullopt;
 }
@@ -32,7 +25,7 @@ std::optional<File> companion(const std::string& path) {
 
 }  // namespace
 
-StoredResult::StoredResult(const std::string& path) : path_(find_database_under(path)) {
+StoredResult::StoredResult(const std::string& path) : path_(result_files::database_under(path)) {
   try {
     database_ = std::make_unique<ForeignDatabase>(
         DatabaseFiles{disk_file(path_), companion(path_ + "-wal"), companion(path_ + "-journal")});

@@ -1,6 +1,7 @@
 #include "support/csv_cell.hpp"
 
 #include <csv.h>
+#include <fmt/core.h>
 
 #include "support/text.hpp"
 
@@ -13,6 +14,11 @@ std::string csv_cell(std::string_view text) {
   std::string quoted(2 * plain.size() + 2, '\0');
   quoted.resize(csv_write(quoted.data(), quoted.size(), plain.data(), plain.size()));
   return quoted;
+}
+
+std::string csv_cell(const SqlRow& row, int column) {
+  return row.type(column) == SQLITE_FLOAT ? fmt::format("{}", row.real(column))
+                                          : csv_cell(row.text(column).value_or(""));
 }
 
 }  // namespace rankfold

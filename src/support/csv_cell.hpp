@@ -3,9 +3,14 @@
 #include <string>
 #include <string_view>
 
+#include "support/sqlite.hpp"
+
 namespace rankfold {
 
 /// Text as one CSV cell, quoted where it must be, that no spreadsheet will run as a formula.
 std::string csv_cell(std::string_view text);
+
+/// A number in its shortest exact form, and nothing for NULL.
+std::string csv_cell(const SqlRow& row, int column);
 
 }  // namespace rankfold

@@ -5,52 +5,7 @@
 #include "synth/ascend_files.hpp"
 
 namespace rankfold::synth {
-namespace {
-
-class NewDatabase {
- public:
-  explicit NewDatabase(const std::string& path)
-      : connection_(path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE) {
-    connection_.execute("PRAGMA journal_mode=OFF; PRAGMA synchronous=OFF; BEGIN");
-  }
-
-  Inserter create(std::string_view table, std::string_view columns) {
-    connection_.execute(fmt::format("CREATE TABLE {} ({})", table, columns));
-    return {connection_, table};
-  }
-
-  void commit() const { connection_.execute("COMMIT"); }
-
- private:
-  SqlConnection connection_;
-};
-
-void add_timeline(const Recording& recording, NewDatabase& database) {
-  Inserter tasks =
-      database.create("TASK", "startNs INTEGER, endNs INTEGER, deviceId INTEGER, globalTaskId INTEGER");
-  Inserter computes = database.create("COMPUTE_TASK_INFO", "name INTEGER, globalTaskId INTEGER PRIMARY KEY");
-  Inserter operations = database.create(
-      "COMMUNICATION_OP",
-      "opName INTEGER, startNs INTEGER, endNs INTEGER, groupName INTEGER, connectionId INTEGER");
-  Inserter launches =
-      database.create("CANN_API", "startNs INTEGER, endNs INTEGER, connectionId INTEGER PRIMARY KEY");
-  Symbols strings;
-  int64_t id = 0;
-  for (const Recording::Span& span : recording.timeline) {
-    tasks.add({span.start_ns, span.end_ns, recording.device, ++id});
-    if (span.activity == Activity::compute) {
-      computes.add({strings.intern("MatMul"), id});
-    } else {
-      launches.add({span.start_ns, span.start_ns, id});
-      operations.add({strings.intern(recording.symbols[span.name]), span.start_ns, span.end_ns,
-                      strings.intern(span.group->id), id});
-    }
-  }
-  Inserter string_ids = database.create("STRING_IDS", "id INTEGER PRIMARY KEY, value TEXT");
-  for (Symbol symbol = 1; symbol < strings.size(); ++symbol) string_ids.add({symbol, strings[symbol]});
-}
-
-}  // namespace
+namespace {}  // namespace
 
 void write_profiler_database(const Recording& recording, const std::string& path) {
   const Profiler profiler = recording.spec.profiler;
@@ -71,7 +26,7 @@ void write_profiler_database(const Recording& recording, const std::string& path
     int64_t step = 0;
     for (const auto& [start_ns, end_ns] : recording.step_windows_ns) steps.add({++step, start_ns, end_ns});
   }
-  if (profiler != Profiler::pytorch) add_timeline(recording, database);
+  if (profiler != Profiler::pytorch || recording.spec.has_timeline) add_timeline(recording, database);
   database.commit();
 }
 

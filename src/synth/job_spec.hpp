@@ -41,6 +41,7 @@ struct JobSpec {
 
   Profiler profiler = Profiler::pytorch;
   Form form = Form::database;
+  bool has_timeline = false;
   bool zeroes_waits = false;
 
   /// Throws std::invalid_argument for a job that is too large, or a fault outside it.

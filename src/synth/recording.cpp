@@ -103,8 +103,8 @@ class Recorder {
                                                           : pipeline_group;
     const std::string_view group_name = group_names_[index];
     Symbols& symbols = out_.symbols;
-    const Symbol name = symbols.intern(fmt::format(
-        "hcom_{}__{}_{}_1", kind, group_name.substr(group_name.size() - 3), sequences_.at(index)++));
+    const Symbol name = symbols.intern(
+        fmt::format("hcom_{}__{}_{}_1", kind, group_tag_of(group_name), sequences_.at(index)++));
     const Symbol group = symbols.intern(group_name);
     const int64_t start_ns = clock_ns(event.start_us);
     const int64_t end_ns = clock_ns(event.end_us());
@@ -177,6 +177,8 @@ Recording::Recording(const Simulation& simulation, Rank own_rank)
   declare("tp", members_of(spec.layout, rank, Channel::tensor));
   declare("dp", members_of(spec.layout, rank, Channel::data));
   declare("pp", pipeline_of(spec.layout, rank));
+  if (spec.has_timeline)
+    groups.push_back({groups[data_group].id + "_exp", "exp", groups[data_group].members});
 
   Recorder recorder(simulation, *this);
   for (int32_t step = 0; step < spec.steps; ++step) recorder.record_step(step);

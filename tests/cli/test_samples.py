@@ -14,8 +14,8 @@ pytestmark = needs_samples
 ASCEND = SAMPLES / "ascend"
 
 
-def assert_equal_tables(sample, result, *tables):
-    expected = ASCEND / sample / "expected/cluster_analysis.db"
+def assert_equal_tables(sample, result, *tables, name="cluster_analysis"):
+    expected = ASCEND / sample / f"expected/{name}.db"
     compared = subprocess.run([sys.executable, SAMPLES.parent / "tools/dbdiff.py", expected, result.path, *tables],
                               capture_output=True, text=True)
     assert compared.stdout.strip() == "equal", compared.stdout + compared.stderr
@@ -68,3 +68,8 @@ def test_four_devices(tmp_path):
     assert result.rows(f"SELECT step, device_id, computing FROM {STEPS}") == [
         (None, 0, 75.72), (None, 1, 72.7), (None, 2, 73.36), (None, 3, 76.52)]
     assert result.rows("SELECT rankId, deviceId FROM RankDeviceMap") == [(0, 0), (0, 1), (0, 2), (0, 3)]
+
+
+@pytest.mark.parametrize("mode", ["hccl_sum", "compute_op_sum", "cann_api_sum", "cluster_time_summary", "free_analysis"])
+def test_summary_modes(mode, tmp_path):
+    assert_equal_tables("two-of-eight", merge(ASCEND / "two-of-eight/input", tmp_path, mode=mode), name=mode)

@@ -6,6 +6,7 @@
 #include "readers/ascend/naming.hpp"
 #include "readers/ascend/step_text.hpp"
 #include "readers/ascend/timeline.hpp"
+#include "readers/ascend/timeline_rows.hpp"
 #include "support/text.hpp"
 
 namespace rankfold::ascend {
@@ -165,6 +166,7 @@ uint64_t RowFiles::weight_bytes() const {
   const auto size_of = [](const std::optional<File>& file) { return file ? file->size_bytes : 0; };
   uint64_t total = analyzer ? analyzer->main.size_bytes : size_of(communication_json) + size_of(matrix_json);
   if (timeline) return total + timeline->main.size_bytes;
+  if (for_modes) total += for_modes->main.size_bytes;
   for (const File& slice : timeline_json) total += slice.size_bytes;
   return total + size_of(step_csv);
 }
@@ -179,7 +181,7 @@ AscendCapture::AscendCapture(const Source& source, std::string profiler, RowFile
 std::optional<DatabaseFiles> AscendCapture::identify_from(std::optional<DatabaseFiles> database) {
   if (database) {
     files.expects_databases = true;
-    return read_database_identity(*database, *this) ? std::move(database) : std::nullopt;
+    return files.for_modes = read_database_identity(*database, *this) ? std::move(database) : std::nullopt;
   }
   if (files.analyzer) {
     identity_issues.push_back({IssueCode::missing_file, std::string(profiler_database_subject), profile.path,
@@ -188,7 +190,8 @@ std::optional<DatabaseFiles> AscendCapture::identify_from(std::optional<Database
   return std::nullopt;
 }
 
-Captures AscendCapture::finished(std::unique_ptr<AscendCapture> capture) {
+Captures AscendCapture::finished(std::unique_ptr<AscendCapture> capture, const ReadOptions& options) {
+  if (!options.wants_timelines) capture->files.for_modes.reset();  // Frees an archive's member.
   capture->weight_bytes = capture->files.weight_bytes();
   capture->profile.has_data = capture->weight_bytes > 0;
   capture->profile.is_text = capture->profile.has_data && !capture->files.expects_databases;
@@ -209,6 +212,11 @@ void AscendCapture::prefetch() const {
   }
 }
 
-void AscendCapture::read(const ReadRequest& request) { Reading(files, profile, request).run(); }
+void AscendCapture::read(const ReadRequest& request) {
+  Reading(files, profile, request).run();
+  if (files.for_modes) read_timeline_rows(*files.for_modes, request);
+}
+
+Lack AscendCapture::lack_of(Stream stream) const { return ascend::lack_of(stream); }
 
 }  // namespace rankfold::ascend

@@ -9,7 +9,8 @@ namespace rankfold::ascend {
 struct RowFiles {
   std::string analyzer_name;  // Empty for a profiler that writes no such database.
   std::optional<DatabaseFiles> analyzer;
-  std::optional<DatabaseFiles> timeline;  // The profiler database, where rows must be derived from it.
+  std::optional<DatabaseFiles> timeline;   // The profiler database, where rows must be derived from it.
+  std::optional<DatabaseFiles> for_modes;  // The same, if a summary mode will read it.
   bool analyzer_has_steps = false;
   /// The profiler wrote databases, so a missing analyzer is one fault, and not three missing text files.
   bool expects_databases = false;
@@ -33,9 +34,10 @@ class AscendCapture final : public Capture {
   /// Reads what the profiler database says, and notes its absence. Returns it if it can be opened.
   std::optional<DatabaseFiles> identify_from(std::optional<DatabaseFiles> database);
   /// Call once `files` is complete.
-  static Captures finished(std::unique_ptr<AscendCapture> capture);
+  static Captures finished(std::unique_ptr<AscendCapture> capture, const ReadOptions& options);
 
   void prefetch() const override;
+  [[nodiscard]] Lack lack_of(Stream stream) const override;
   void read(const ReadRequest& request) override;
 
   RowFiles files;

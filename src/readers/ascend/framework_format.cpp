@@ -100,6 +100,7 @@ void claim_framework(Folder& folder, Claims& claims) {
   source.weight_bytes = framework_row_files(source.contents, is_mindspore(source)).weight_bytes();
   for (const auto& [name, file] : source.contents.files) {
     if (name.starts_with(mindspore_database)) source.weight_bytes += file.size_bytes;
+    if (name.starts_with(pytorch_database)) source.timeline_bytes += file.size_bytes;
   }
   claims.sources.push_back(std::move(source));
 }
@@ -122,7 +123,7 @@ std::optional<DatabaseFiles> choose_database(const Listing& contents, Capture& c
   return find_database(contents, names.front());
 }
 
-Captures open_framework(const Source& source, const ReadOptions& /*options*/) {
+Captures open_framework(const Source& source, const ReadOptions& options) {
   const Listing& contents = source.contents;
   const bool mindspore = is_mindspore(source);
   auto capture = std::make_unique<AscendCapture>(source, mindspore ? "MindSpore" : "PyTorch",
@@ -149,7 +150,7 @@ Captures open_framework(const Source& source, const ReadOptions& /*options*/) {
   if (!capture->files.expects_databases && !mindspore && !source.path.ends_with("ascend_pt")) {
     capture->profile.profiler.clear();
   }
-  return AscendCapture::finished(std::move(capture));
+  return AscendCapture::finished(std::move(capture), options);
 }
 
 }  // namespace

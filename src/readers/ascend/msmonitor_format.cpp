@@ -34,12 +34,12 @@ void claim_msmonitor(Folder& folder, Claims& claims) {
   }
 }
 
-Captures open_msmonitor(const Source& source, const ReadOptions& /*options*/) {
+Captures open_msmonitor(const Source& source, const ReadOptions& options) {
   const std::string name(base_name(source.path));
   auto capture = std::make_unique<AscendCapture>(source, "msMonitor", RowFiles({}, ""));
   take_rank(rank_in_monitor_name(name).value_or(""), source.path, *capture);
   capture->files.timeline = capture->identify_from(find_database(source.contents, name));
-  return AscendCapture::finished(std::move(capture));
+  return AscendCapture::finished(std::move(capture), options);
 }
 
 }  // namespace

@@ -75,7 +75,7 @@ void claim_msprof(Folder& folder, Claims& claims) {
   claims.sources.push_back(std::move(source));
 }
 
-Captures open_msprof(const Source& source, const ReadOptions& /*options*/) {
+Captures open_msprof(const Source& source, const ReadOptions& options) {
   auto capture = std::make_unique<AscendCapture>(source, "msprof", msprof_row_files(source.contents));
   capture->profile.richness = 1;
   std::vector<int32_t>& devices = capture->profile.devices;
@@ -95,7 +95,7 @@ Captures open_msprof(const Source& source, const ReadOptions& /*options*/) {
     }
   }
   capture->profile.numbered_by_device = has_info && !capture->profile.rank;
-  return AscendCapture::finished(std::move(capture));
+  return AscendCapture::finished(std::move(capture), options);
 }
 
 }  // namespace

@@ -3,12 +3,22 @@
 #include <fmt/core.h>
 
 #include "model/names.hpp"
+#include "support/text.hpp"
 
 namespace rankfold {
 namespace {
 
 std::optional<int64_t> number_of(const StepWindows::Window* window) {
   return window != nullptr ? std::optional(window->step) : std::nullopt;
+}
+
+/// Its name without template arguments and parameters.
+std::string_view kernel_type_of(std::string_view name) {
+  name = between(name, "void ", "").value_or(name);
+  size_t end = name.find_first_of("<(");
+  while (end != std::string_view::npos && name.substr(end).starts_with("(anonymous"))
+    end = name.find_first_of("<(", end + 1);
+  return name.substr(0, end);
 }
 
 /// "NCCL" for "nccl_allreduce".
@@ -27,13 +37,16 @@ TraceRows::TraceRows(const ReadRequest& request, const StepWindows& windows, int
       origin_ns_(origin_ns),
       operations_(sink_),
       transfers_(sink_),
+      kernels_(sink_),
+      collectives_(sink_),
+      work_(sink_),
+      streams_(request.streams),
       links_(symbols_, sink_, [](std::string_view name) { return std::string(name); }) {}
 
 Symbol TraceRows::step_name(const StepWindows::Window* window) {
   Symbol& name = step_names_[number_of(window)];
-  if (name != no_symbol) return name;
-  if (window != nullptr) return name = symbols_.intern(fmt::format("{}{}", unmarked_step_name, window->step));
-  return name = symbols_.intern(windows_.empty() ? unmarked_step_name : outside_steps_name);
+  if (name == no_symbol) name = symbols_.intern(windows_.name_of(window));
+  return name;
 }
 
 void TraceRows::add(const TraceEvent& event) {
@@ -43,7 +56,14 @@ void TraceRows::add(const TraceEvent& event) {
   meters_[{number_of(event.window), event.device}].add(
       direction.receives && !direction.sends ? Activity::receive : event.activity, event.start_ns,
       event.end_ns);
-  if (is_operation) add_operation(event);
+  is_operation ? add_operation(event) : add_work(event);
+}
+
+void TraceRows::add_work(const TraceEvent& event) {
+  if (streams_.has(Stream::launched_work)) work_.add({span_of(event), event.activity});
+  if (event.activity != Activity::compute || !streams_.has(Stream::kernels)) return;
+  kernels_.add({span_of(event), event.name,
+                symbols_.intern(kernel_type_of(symbols_[event.name].value_or(""))), symbols_.intern("GPU")});
 }
 
 void TraceRows::add_operation(const TraceEvent& event) {
@@ -52,11 +72,15 @@ void TraceRows::add_operation(const TraceEvent& event) {
   const std::string_view group = symbols_[message.group].value_or("0");
   const Symbol step = step_name(event.window);
   // The same on every member, as HCCL's names are.
-  const Symbol name = symbols_.intern(
-      fmt::format("{}__{}_{}_{}", kind, group.substr(group.size() - std::min<size_t>(3, group.size())),
-                  ordinals_[{step, message.group, message.kind}]++, number_of(event.window).value_or(-1)));
+  const Symbol name = symbols_.intern(fmt::format("{}__{}_{}_{}", kind, group_tag_of(group),
+                                                  ordinals_[{step, message.group, message.kind}]++,
+                                                  number_of(event.window).value_or(-1)));
   operations_.add({step, name, message.group, microseconds_of(origin_ns_ + event.start_ns),
                    static_cast<double>(event.end_ns - event.start_ns) / 1e6});
+  if (streams_.has(Stream::collectives))
+    collectives_.add({span_of(event), name, message.kind, message.group, no_symbol, message.size_bytes});
+  if (streams_.has(Stream::launched_work))
+    work_.add({span_of(event), Activity::communication, name, message.group});
   ++operation_count;
   add_link(message, event.window);
   if (!is_known(message.size_bytes)) {
@@ -90,6 +114,9 @@ void TraceRows::add_link(const Message& message, const StepWindows::Window* wind
 void TraceRows::finish(bool has_device_work) {
   operations_.flush();
   transfers_.flush();
+  kernels_.flush();
+  collectives_.flush();
+  work_.flush();
   links_.finish();
   Batcher<Link> positions(sink_);
   for (const auto& [key, position] : positions_) {
@@ -100,6 +127,8 @@ void TraceRows::finish(bool has_device_work) {
   std::map<StepNumber, std::pair<int64_t, int64_t>> marks;  // The first start and the summed length.
   for (const auto& [start_ns, window] : windows_.by_start_ns()) {
     marks.try_emplace(window.step, start_ns, 0).first->second.second += window.end_ns - start_ns;
+    const HostStep marked{{step_name(&window), origin_ns_ + start_ns, origin_ns_ + window.end_ns}};
+    sink_.consume(std::span(&marked, 1));
     if (!has_device_work) meters_.try_emplace({window.step, -1});
   }
   Batcher<Step> steps(sink_);

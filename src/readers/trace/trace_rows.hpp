@@ -25,6 +25,10 @@ class TraceRows {
   using StepNumber = std::optional<int64_t>;
   Symbol step_name(const StepWindows::Window* window);
   void add_operation(const TraceEvent& event);
+  void add_work(const TraceEvent& event);
+  Span span_of(const TraceEvent& event) {
+    return {step_name(event.window), origin_ns_ + event.start_ns, origin_ns_ + event.end_ns};
+  }
 
   Symbols& symbols_;
   BatchSink& sink_;
@@ -32,6 +36,10 @@ class TraceRows {
   int64_t origin_ns_;
   Batcher<Operation> operations_;
   Batcher<Transfer> transfers_;
+  Batcher<Kernel> kernels_;
+  Batcher<Collective> collectives_;
+  Batcher<LaunchedWork> work_;
+  StreamSet streams_;
   LinkDigest links_;
   std::map<std::pair<StepNumber, int32_t>, StepMeter> meters_;  // By step and device.
   std::map<StepNumber, Symbol> step_names_;

@@ -75,6 +75,12 @@ std::vector<Change> movers_of(const Comparison& comparison, const std::string& k
     return std::abs(a.new_us - a.base_us) > std::abs(b.new_us - b.base_us);
   });
   movers.resize(std::min(movers.size(), most_movers));
+  for (Change& mover : movers) {
+    for (const RunTimes& times : comparison.new_runs.runs) {
+      if (kind == "finding" && times.run->evidence.contains(mover.name))
+        mover.evidence = times.run->evidence.at(mover.name);
+    }
+  }
   return movers;
 }
 

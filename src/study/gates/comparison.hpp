@@ -11,6 +11,7 @@ struct Comparison {
     std::string name;
     double base_us = 0;
     double new_us = 0;
+    std::string evidence;  // Of a finding that the new runs have.
   };
 
   Gate gate;

@@ -21,12 +21,13 @@ JsonValue side_json(const Repeats& side) {
 
 JsonValue changes_json(const std::vector<Comparison::Change>& changes) {
   JsonValue list = JsonValue::array();
-  for (const auto& [kind, name, base_us, new_us] : changes) {
+  for (const auto& [kind, name, base_us, new_us, evidence] : changes) {
     list.push_back({{"kind", kind},
                     {"name", name},
                     {"base_us", base_us},
                     {"new_us", new_us},
                     {"change_us", new_us - base_us}});
+    if (!evidence.empty()) list.back()["evidence"] = evidence;
   }
   return list;
 }
@@ -45,14 +46,17 @@ GateOutput describe(const Comparison& comparison) {
       {"Each step", "Base, " + counted(comparison.base_runs.runs.size(), "run"),
        "New, " + counted(comparison.new_runs.runs.size(), "run"), "Change", "Of the step"},
       row_of("step time", step_us, comparison.new_runs.mean_of(&RunTimes::step_us))};
-  for (const auto& [kind, name, base_us, new_us] : comparison.parts)
+  for (const auto& [kind, name, base_us, new_us, evidence] : comparison.parts)
     rows.push_back(row_of(name, base_us, new_us));
   document.add_table(rows);
   rows = {{"What moved", "Base", "New", "Change", "Of the step"}};
-  for (const auto& [kind, name, base_us, new_us] : comparison.movers) {
+  for (const auto& [kind, name, base_us, new_us, evidence] : comparison.movers) {
     rows.push_back(row_of(fmt::format("{} {}", kind, name), base_us, new_us));
   }
   if (rows.size() > 1) document.add_table(rows);
+  for (const Comparison::Change& mover : comparison.movers) {
+    if (!mover.evidence.empty()) document.add(mover.evidence);
+  }
 
   const Interval& ratio = comparison.ratio;
   const JsonValue details{

@@ -60,10 +60,27 @@ void sample_findings(const StoredResult& result, RunSample& run) {
   if (!result.has_table("Finding")) return;
   RunSample::Costs& costs = run.costs["finding"];
   for (const Summary::Finding& finding : findings_in(result)) {
-    costs[finding.ranks.empty() ? finding.kind
-                                : fmt::format("{} on [{}]", finding.kind, finding.ranks.ranges(8))] +=
-        finding.cost_us;
+    const std::string name = finding.ranks.empty()
+                                 ? finding.kind
+                                 : fmt::format("{} on [{}]", finding.kind, finding.ranks.ranges(8));
+    costs[name] += finding.cost_us;
+    run.evidence[name] = finding.evidence;
   }
+}
+
+void sample_operators(const StoredResult& result, RunSample& run) {
+  if (!result.has_table("ComputeOpAllRankStats")) return;
+  RunSample::Costs& costs = run.costs["operator"];
+  // The mode may have covered some ranks or one step only.
+  const std::string selection = result.info("selection.compute_op_sum").value_or("all");
+  const double step_count =
+      selection.ends_with("all") ? std::max(1.0, static_cast<double>(run.steps.size())) : 1;
+  result.query(
+      "SELECT OpType, sum(SumNs) / 1e3 / (SELECT count(DISTINCT Rank) FROM ComputeOpPerRankStatsByOpType) "
+      "FROM ComputeOpAllRankStats GROUP BY 1",
+      [&](const SqlRow& row) {
+        costs[std::string(row.text(0).value_or("NULL"))] = row.real(1) / step_count;
+      });
 }
 
 }  // namespace
@@ -85,6 +102,7 @@ RunSample sample_of(const StoredResult& result) {
     sample_steps(result, run);
     sample_communication(result, run);
     sample_findings(result, run);
+    sample_operators(result, run);
   } catch (const std::invalid_argument& error) {
     throw std::runtime_error(fmt::format("cannot read {}: {}", printable(run.path), error.what()));
   }

@@ -38,6 +38,7 @@ struct RunSample {
   double calls_per_rank = unknown;
   std::vector<Step> steps;
   std::map<std::string, Costs> costs;  // Of each group, operation, finding and operator, where recorded.
+  std::map<std::string, std::string> evidence;  // Of each finding.
 };
 
 RunSample sample_of(const StoredResult& result);

@@ -1,0 +1,209 @@
+#include <fmt/core.h>
+
+#include "analyses/modes/meetings.hpp"
+#include "analyses/modes/mode.hpp"
+#include "analyses/registry.hpp"
+#include "model/result_files.hpp"
+#include "model/step_meter.hpp"
+#include "support/external_sorter.hpp"
+#include "support/sqlite.hpp"
+#include "support/text.hpp"
+
+namespace rankfold::modes {
+namespace {
+
+/// The columns of ClusterTimeSummary after the rank and the step.
+enum TimeColumn : uint8_t {
+  step_time,
+  computing,
+  exposed,
+  overlapped,
+  communication,
+  idle,
+  waiting,
+  transfer,
+  copying,
+  only_copying,
+  time_column_count
+};
+using RankAndStep = std::pair<Rank, int64_t>;
+using Times = std::array<double, time_column_count>;
+
+struct TimeTerm {
+  Rank rank;
+  int64_t step;
+  TimeColumn column;
+  int64_t time_ns;
+  auto operator<=>(const TimeTerm&) const = default;
+};
+
+int64_t summary_step(Text step) { return step_number(step).value_or(-1); }
+
+class WorkScan final : public RankScan {
+ public:
+  WorkScan(const RankContext& rank, Meetings& meetings, Collector<TimeTerm>& terms)
+      : rank_(rank), meetings_(meetings), terms_(terms) {}
+
+  void consume(std::span<const LaunchedWork> batch) override {
+    for (const LaunchedWork& work : batch) {
+      if (rank_.symbols[work.step] == outside_steps_name) continue;
+      by_start_->add({work.start_ns, work.end_ns, work.step, work.activity});
+      if (work.activity == Activity::communication)
+        collectives_.push_back({work, work.name, no_symbol, work.group_id});
+    }
+  }
+  void consume(std::span<const HostStep> batch) override {
+    steps_.insert(steps_.end(), batch.begin(), batch.end());
+  }
+  void discard(Stream stream) override {
+    if (stream == Stream::host_steps) return steps_.clear();
+    by_start_.emplace();
+    collectives_.clear();
+  }
+
+  void finish() override {
+    const auto add = [&](Symbol step, TimeColumn column, int64_t time_ns) {
+      terms_.add({rank_.rank, summary_step(rank_.symbols[step]), column, time_ns});
+    };
+    std::map<Symbol, std::pair<StepMeter, int64_t>> meters;  // With the sum of the copies.
+    while (const Interval* work = by_start_->next()) {
+      auto& [meter, copying_ns] = meters[work->step];
+      meter.add(work->activity, work->start_ns, work->end_ns);
+      if (work->activity == Activity::memory) copying_ns += work->end_ns - work->start_ns;
+    }
+    for (const auto& [step, measured] : meters) {
+      add(step, copying, measured.second);
+      add(step, only_copying, std::llround(measured.first.memory_only_us() * 1e3));
+      for (const TimeColumn column : {waiting, transfer}) add(step, column, 0);
+    }
+    for (const HostStep& step : steps_) add(step.step, step_time, step.duration_ns());
+    meetings_.add(rank_, collectives_);
+  }
+
+ private:
+  struct Interval {
+    int64_t start_ns;
+    int64_t end_ns;
+    Symbol step;
+    Activity activity;
+  };
+
+  RankContext rank_;
+  Meetings& meetings_;
+  Collector<TimeTerm>& terms_;
+  std::optional<ExternalSorter<Interval, &Interval::start_ns>> by_start_{std::in_place};
+  std::vector<Collective> collectives_;
+  std::vector<HostStep> steps_;
+};
+
+std::map<RankAndStep, Times> read_base_times(const std::string& given_path) {
+  const std::string path = result_files::database_under(given_path);
+  std::vector<std::string> columns;
+  for (const Column& column : schema::time_summary.columns) columns.emplace_back(column.name);
+  std::map<RankAndStep, Times> base;
+  try {
+    SqlConnection(path, SQLITE_OPEN_READONLY, "unix-none")
+        .query(fmt::format("SELECT {} FROM ClusterTimeSummary", join(columns, ", ")), [&](const SqlRow& row) {
+          Times& times = base[{static_cast<Rank>(row.integer(0)), row.integer(1)}];
+          for (int column = 0; column < time_column_count; ++column)
+            times.at(column) = row.real_or(column + 2, unknown);
+        });
+  } catch (const SqliteError& error) {
+    throw std::runtime_error(fmt::format("cannot read {} ({}); run -m cluster_time_summary on the base first",
+                                         printable(path), error.what()));
+  }
+  return base;
+}
+
+class ClusterTimeSummary final : public Mode {
+ public:
+  explicit ClusterTimeSummary(const RunContext& run)
+      : Mode(run,
+             run.options.base_path.empty() ? Tables{&schema::time_summary}
+                                           : Tables{&schema::time_summary, &schema::time_comparison},
+             Stream::launched_work, {Stream::host_steps}) {
+    if (!run.options.base_path.empty())
+      on_root(run.processes, [&] { base_ = read_base_times(run.options.base_path); });
+  }
+
+  std::unique_ptr<RankScan> scan(const RankContext& rank) override {
+    return std::make_unique<WorkScan>(rank, meetings_, terms_);
+  }
+
+  void combine() override {
+    meetings_.exchange(run_.processes);
+    meetings_.for_each_shard(run_.workers, [&](const Meetings::Shard& shard) {
+      std::map<std::pair<Rank, Symbol>, std::pair<int64_t, int64_t>> sums_ns;
+      for (const Meetings::Sides sides : shard.meetings) {
+        const int64_t transfer_ns = quickest_of(sides).duration_ns();
+        for (const Meetings::Side& side : sides) {
+          sums_ns[{side.rank, side.step}].first += side.duration_ns() - transfer_ns;
+          sums_ns[{side.rank, side.step}].second += transfer_ns;
+        }
+      }
+      for (const auto& [key, sums] : sums_ns) {
+        const int64_t step = summary_step(shard.symbols[key.second]);
+        terms_.add_all({{key.first, step, waiting, sums.first}, {key.first, step, transfer, sums.second}});
+      }
+    });
+    for (const TimeTerm& term : gather_sorted(run_, terms_))
+      accumulate(times_of({term.rank, term.step}).at(term.column), static_cast<double>(term.time_ns) / 1e3);
+    for (const RankStep& row : run_.facts.steps) {
+      Times& times = times_of({row.rank, summary_step(row.step)});
+      if (times[computing] >= row.times.computing_us) continue;  // Of several devices, the busiest.
+      times[step_time] = known_or(times[step_time], row.times.duration_us());
+      times[computing] = row.times.computing_us;
+      times[exposed] = row.times.exposed_communication_us;
+      times[overlapped] = row.times.overlapped_us;
+      times[communication] = row.times.communication_us;
+      times[idle] = row.times.free_us - known_or(times[only_copying], 0);
+      if (run_.job.found.size() == 1) times[waiting] = times[transfer] = unknown;
+    }
+  }
+
+  void finish(TableStore& tables) override {
+    write_rows(tables, schema::time_summary, 0, [&](RowSink& rows) {
+      for (const auto& [key, times] : times_) {
+        std::vector<Value> row{key.first, key.second};
+        row.insert(row.end(), times.begin(), times.end());
+        rows.add_row(row);
+      }
+    });
+    if (run_.options.base_path.empty()) return;
+    write_rows(tables, schema::time_comparison, 0, [&](RowSink& rows) {
+      for (const auto& [key, times] : times_) {
+        const auto base = base_.find(key);
+        if (base == base_.end()) {
+          run_.issues.add({IssueCode::missing_step, "step of the base", run_.options.base_path,
+                           "it lacks a step of this rank", Severity::warning, key.first});
+          continue;
+        }
+        std::vector<Value> row{key.first, key.second};
+        for (size_t column = 0; column < times.size(); ++column)
+          row.insert(row.end(),
+                     {times.at(column), base->second.at(column), times.at(column) - base->second.at(column)});
+        rows.add_row(row);
+      }
+    });
+  }
+
+ private:
+  Times& times_of(const RankAndStep& key) {
+    const auto [entry, is_new] = times_.try_emplace(key);
+    if (is_new) entry->second.fill(unknown);
+    return entry->second;
+  }
+
+  Meetings meetings_{Meetings::Identity::group_name_and_step};
+  Collector<TimeTerm> terms_;
+  std::map<RankAndStep, Times> times_;
+  std::map<RankAndStep, Times> base_;
+};
+
+}  // namespace
+
+std::unique_ptr<Analysis> make_cluster_time_summary(const RunContext& run) {
+  return std::make_unique<ClusterTimeSummary>(run);
+}
+
+}  // namespace rankfold::modes

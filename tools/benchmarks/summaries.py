@@ -1,0 +1,76 @@
+"""The summary modes, against msprof-analyze's."""
+import math
+import pathlib
+import re
+import shutil
+import sqlite3
+from typing import Any
+
+from measure import Bench
+from merging import RESULT
+
+MODES = ("hccl_sum", "compute_op_sum", "cann_api_sum", "mstx_sum", "cluster_time_summary", "slow_rank", "slow_link", "freq_analysis",
+         "ep_load_balance", "free_analysis", "communication_group_map", "communication_time_sum", "communication_matrix_sum")
+
+
+def modes(bench: Bench) -> None:
+    """Three summary modes on 128 ranks of 100,000 tasks"""
+    job = bench.simulate("timelines", "--tp", 8, "--pp", 4, "--dp", 4, "--microbatches", 8, "--layers", 8, "--kernels", 194, "--timeline")
+    options = "-m", ",".join(MODES[:3])
+    own, one, two = bench.medians(bench.merge(job, *options), bench.merge(job, *options, "--threads", 1, processes=1),
+                                  bench.merge(job, *options, "--threads", 1, processes=2))
+    print(f"  rankfold {own}; under mpirun with one thread each, one process {one} and two {two}")
+    bench.judge("MiB a process", max(cost.peak_mib for cost in (own, one, two)), most=512)
+    bench.judge("two processes, times as fast as one", one.seconds / two.seconds, least=1.7)
+    if bench.peer:
+        costs = [bench.once(bench.peer_merge(job, "-m", mode)) for mode in MODES[:3]]
+        print(f"  msprof-analyze {'; '.join(map(str, costs))}")
+        bench.judge("times faster than its three runs", sum(cost.seconds for cost in costs) / own.seconds, least=15)
+
+
+def comparable(table: str, column: str, cell: Any, is_peer: bool) -> Any:
+    """Evens out the deliberate differences that docs/modes.md lists."""
+    if column == "aicoreFrequency":
+        return re.sub(r"np.int64\((\d+)\)", r"\1", cell)
+    if column in ("Ranks", "minRank", "maxRank") and isinstance(cell, str):
+        return str(sorted(re.findall(r"\d+", cell)))
+    if column in ("wait_time_ratio", "synchronization_time_ratio") or table == "FreeAnalysis" and column != "duration(us)" and cell is None:
+        return 0
+    return cell * 1000 if table == "SlowOpStats" and column.endswith("Ns") and is_peer else "" if column == "op_name" and not cell else cell
+
+
+def differing_rows(peer: pathlib.Path, own: pathlib.Path) -> tuple[int, int]:
+    compared = differing = 0
+    for (table,) in sqlite3.connect(peer).execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall():
+        columns = [row[1] for row in sqlite3.connect(peer).execute(f"PRAGMA table_info({table})")]
+        want, got = (sorted(([comparable(table, column, cell, path == peer) for column, cell in zip(columns, row)]
+                             for row in sqlite3.connect(path).execute(f"SELECT {','.join(f'[{name}]' for name in columns)} FROM {table}")),
+                            key=lambda row: ([cell for cell in row if isinstance(cell, str)],
+                                             [float(f"{cell or 0:.9g}") for cell in row if not isinstance(cell, str)]))
+                     for path in (peer, own))
+        wrong = [(a, b) for a, b in zip(want, got)
+                 if not all(x == y or isinstance(x, float) and y is not None and math.isclose(x, y, rel_tol=1e-9, abs_tol=1e-9 + 1e-4 * (name == "bandwidth"))
+                            for name, x, y in zip(columns, a, b))]
+        if wrong or len(want) != len(got):
+            print(f"  {table}: {len(want)} rows against {len(got)}; {len(wrong)} differ {wrong[:1]}")
+        compared += len(want)
+        differing += len(wrong) + abs(len(want) - len(got))
+    return compared, differing
+
+
+def mode_agreement(bench: Bench) -> None:
+    """Agreement with each of msprof-analyze's summary modes, on 16 ranks and 3 steps (needs --peer)"""
+    shape = "--tp", 8, "--pp", 1, "--dp", 2, "--steps", 3, "--kernels", 9, "--timeline"
+    job = bench.simulate("modes", *shape, "--fault", "slow_compute:5:1.4", "--fault", "slow_link:9:1.01")
+    base, peer = bench.simulate("modes-base", *shape, "--seed", 2), bench.work / "peer.db"
+    cases: list[tuple[object, ...]] = [*((mode,) for mode in MODES), ("hccl_sum", "--step_id", 2, "--top_num", 3),
+                                       ("compute_op_sum", "--rank_list", "1,5", "--exclude_op_name"), ("cluster_time_compare_summary", "--bp", base)]
+    for case in cases if bench.peer else ():
+        if "--bp" in case:  # There it reads two finished results, each beside its input.
+            for folder in base, job:
+                bench.run([*bench.peer_merge(folder, "-m", "cluster_time_summary"), "-o", folder])
+        bench.once(bench.peer_merge(job, "-m", *case))
+        shutil.copy(bench.output / RESULT, peer)
+        bench.once(bench.merge(job, "-m", *case))
+        compared, differing = differing_rows(peer, bench.output / RESULT)
+        bench.judge(f"{' '.join(map(str, case[:2]))}: of {compared} rows, differ", differing if compared else math.inf, most=0)
