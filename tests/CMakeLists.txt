@@ -38,10 +38,12 @@ if(RANKFOLD_SANITIZE MATCHES fuzzer)
   target_link_options(readers_fuzz PRIVATE -fsanitize=fuzzer)
 endif()
 
-add_library(fail_write MODULE cli/fail_write.cpp)
-target_compile_options(fail_write PRIVATE -fno-sanitize=all)
-target_link_options(fail_write PRIVATE -fno-sanitize=all)
-set_target_properties(fail_write PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+foreach(name fail_write kill_on_read)
+  add_library(${name} MODULE cli/${name}.cpp)
+  target_compile_options(${name} PRIVATE -fno-sanitize=all)
+  target_link_options(${name} PRIVATE -fno-sanitize=all)
+  set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} CXX_VISIBILITY_PRESET default)
+endforeach()
 
 # The system's Python, since that is the one that the package manager gives pytest to.
 find_program(TEST_PYTHON python3 HINTS /usr/bin REQUIRED)

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#pragma GCC visibility push(default)
 namespace rankfold {
 
 /// Whether to write msprof-analyze's JSON and CSV files beside the database.
@@ -30,6 +31,8 @@ struct MergeOptions {
   std::optional<size_t> top_count;  ///< Empty: each mode's own default.
   bool excludes_op_name = false;
   std::string base_path;  ///< The result that cluster_time_compare_summary compares with.
+  bool is_node_local = false;
+  bool writes_in_parallel = false;
 };
 
 struct PhaseTime {
@@ -49,6 +52,8 @@ struct MergeResult {
   double serial_seconds = 0;  ///< Spent in the root process while any others wait.
   int process_count = 1;
   int thread_count = 1;
+  uint64_t root_received_bytes = 0;
+  double root_cpu_seconds = 0;
 };
 
 /// The options contradict each other or the file system.
@@ -61,3 +66,4 @@ class UsageError : public std::invalid_argument {
 MergeResult merge(const MergeOptions& options);
 
 }  // namespace rankfold
+#pragma GCC visibility pop

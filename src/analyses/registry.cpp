@@ -16,6 +16,7 @@ const std::vector<Registration> registrations{
     {make_step_times, {}},
     {make_hosts, {}},
     {make_totals, {}},
+    {make_probes, {}},
     {make_communication_time, {"all", "communication_time", "communication_time_sum"}},
     {make_communication_bandwidth, {"all", "communication_time", "communication_time_sum"}},
     {make_communication_matrix, {"all", "communication_matrix", "communication_matrix_sum"}},

@@ -27,6 +27,7 @@ std::unique_ptr<Analysis> make_groups(const RunContext& run);
 std::unique_ptr<Analysis> make_step_times(const RunContext& run);
 std::unique_ptr<Analysis> make_hosts(const RunContext& run);
 std::unique_ptr<Analysis> make_totals(const RunContext& run);
+std::unique_ptr<Analysis> make_probes(const RunContext& run);
 std::unique_ptr<Analysis> make_diagnosis(const RunContext& run);
 std::unique_ptr<Analysis> make_communication_time(const RunContext& run);
 std::unique_ptr<Analysis> make_communication_bandwidth(const RunContext& run);

@@ -30,6 +30,9 @@ Command add_report(CLI::App& program);
 Command add_export(CLI::App& program);
 Command add_compare(CLI::App& program);
 Command add_scaling(CLI::App& program);
+Command add_job(CLI::App& program);
+Command add_probe(CLI::App& program);
+Command add_manual(CLI::App& program);
 Command add_synth(CLI::App& program);
 Command add_schema(CLI::App& program);
 

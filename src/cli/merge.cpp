@@ -157,6 +157,9 @@ Command add_merge(CLI::App& program) {
   merge.add_option("--label", arguments->labels, "KEY=VALUE to keep in RunInfo; may repeat");
   merge.add_flag("--report", arguments->wants_report, "Also write report.html");
   merge.add_flag("--totals-only", options.totals_only, "Leave out the rows of single operations");
+  merge.add_flag("--node-local", options.is_node_local, "Each host reads the input on its own disk");
+  merge.add_flag("--parallel-write", options.writes_in_parallel,
+                 "Each process writes its own pages, with MPI-IO");
   merge.add_flag("--timings", arguments->shows_timings, "Print the time of each phase");
   add_choice(merge, "--progress", arguments->progress,
              {{"auto", ProgressStyle::automatic},

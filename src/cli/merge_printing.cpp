@@ -52,6 +52,8 @@ void print_timings(const MergeResult& result, std::FILE* stream) {
   for (const PhaseTime& time : result.phases) line(time.phase, time.seconds);
   line("total", total);
   line("serial at rank 0", result.serial_seconds);
+  fmt::print(stream, "  rank 0 received {} bytes, and used {:.3f} s of CPU\n", result.root_received_bytes,
+             result.root_cpu_seconds);
 }
 
 void print_agent_result(const MergeResult& result, ExitStatus status) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "model/numbers.hpp"
+#include "model/probe.hpp"
 #include "model/symbols.hpp"
 #include "model/timeline_rows.hpp"
 
@@ -146,6 +147,8 @@ class BatchSink {
   virtual void consume(std::span<const Mark> /*batch*/) {}
   virtual void consume(std::span<const HostStep> /*batch*/) {}
   virtual void consume(std::span<const Frequency> /*batch*/) {}
+  virtual void consume(std::span<const Probed> /*batch*/) {}
+  virtual void consume(std::span<const MemorySample> /*batch*/) {}
   /// The file behind `stream` turned out damaged: forget its batches. Another file may start it afresh.
   virtual void discard(Stream stream) = 0;
 };

@@ -11,6 +11,7 @@ constexpr uint64_t database_cell_bytes = 1 << 27;
 constexpr uint64_t json_bytes = uint64_t{1} << 31;
 constexpr uint64_t json_piece_bytes = 1 << 26;  // An event or the header of a trace.
 constexpr int json_depth = 64;
+constexpr uint64_t probe_bytes = 1 << 28;
 constexpr uint64_t csv_bytes = 1 << 26;
 
 /// An archive may expand to the allowance plus its own size times the ratio.

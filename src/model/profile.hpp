@@ -60,6 +60,8 @@ struct RankProfile {
   bool has_data = true;
   bool is_text = false;
   bool is_refused = false;  // Its issues say why.
+  bool is_probe =
+      false;  // Which is read beside its rank's profile, and stands for the rank only if there are none.
   std::optional<int64_t> captured_at_ms;
   std::optional<Host> host;
   std::vector<int32_t> devices;
@@ -70,8 +72,9 @@ struct RankProfile {
 
   static auto fields(auto& self) {
     return std::tie(self.path, self.profiler, self.richness, self.rank, self.numbered_by_device,
-                    self.has_data, self.is_text, self.is_refused, self.captured_at_ms, self.host,
-                    self.devices, self.world_size, self.layout, self.launch_arguments_json, self.groups);
+                    self.has_data, self.is_text, self.is_refused, self.is_probe, self.captured_at_ms,
+                    self.host, self.devices, self.world_size, self.layout, self.launch_arguments_json,
+                    self.groups);
   }
 };
 

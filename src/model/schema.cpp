@@ -169,6 +169,35 @@ const Table function_time{"FunctionTime",
                            {"calls", integer, "", "Their number"},
                            {"time_us", real, "us", "Their time"}}};
 
+const Table host_hardware{"HostHardware",
+                          "Each probed host, as its lowest rank found it.",
+                          {{"host", text, "", "Its name"},
+                           {"cpu_model", text, "", "On ARM, often only the kind of core"},
+                           {"sockets", integer, "", "Populated ones"},
+                           {"cores", integer, "", "In all sockets"},
+                           {"threads", integer, "", "Likewise"},
+                           {"memory_bytes", integer, "B", "Main memory"},
+                           {"cpu_mhz", real, "MHz", "Frequency"},
+                           {"mhz_source", text, "", "`user`, `dmidecode`, `cpufreq` or `cpuinfo`"},
+                           {"total_mhz", real, "MHz", "Total compute: cores times frequency"}}};
+
+const Table rank_memory{
+    "RankMemory",
+    "Each probed rank.",
+    {rank_id,
+     {"host", text, "", "As in `HostHardware`"},
+     {"binding", text, "", "Its CPUs, as `0-3,8`"},
+     {"peak_resident_bytes", integer, "B", "Of its process tree"},
+     {"peak_virtual_bytes", integer, "B", "Likewise"},
+     {"exit_status", integer, "", "128 and up for a signal; NULL if the probe saw no end"}}};
+
+const Table memory_sample{"MemorySample",
+                          "The probes' samples.",
+                          {rank_id,
+                           {"time_s", real, "s", "Since the probe began"},
+                           {"resident_bytes", integer, "B", "Of the process tree"},
+                           {"virtual_bytes", integer, "B", "Likewise"}}};
+
 const Table finding{"Finding",
                     "Why the job is slow, by falling cost. See [the diagnosis](diagnosis.md).",
                     {{"id", integer, "", "From 1"},
@@ -235,6 +264,9 @@ Tables all_tables() {
           &link_total,
           &worker_time,
           &function_time,
+          &host_hardware,
+          &rank_memory,
+          &memory_sample,
           &finding,
           &finding_rank,
           &rank_wait,

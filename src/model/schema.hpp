@@ -23,6 +23,9 @@ extern const Table link_total;
 
 extern const Table worker_time;
 extern const Table function_time;
+extern const Table host_hardware;
+extern const Table rank_memory;
+extern const Table memory_sample;
 extern const Table finding;
 extern const Table finding_rank;
 extern const Table rank_wait;

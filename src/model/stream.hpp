@@ -21,7 +21,9 @@ enum class Stream : uint8_t {
   dispatches,
   marks,
   host_steps,
-  frequencies
+  frequencies,
+  probed,
+  memory_samples
 };
 
 class StreamSet {
@@ -49,5 +51,7 @@ class StreamSet {
 constexpr StreamSet timeline_streams{Stream::kernels,       Stream::collectives, Stream::api_calls,
                                      Stream::launched_work, Stream::dispatches,  Stream::marks,
                                      Stream::host_steps,    Stream::frequencies};
+
+constexpr StreamSet probe_streams{Stream::probed, Stream::memory_samples};
 
 }  // namespace rankfold

@@ -44,28 +44,27 @@ PageNumber PageFile::allocate(uint32_t count) {
   return std::exchange(next_page_, next_page_ + count);
 }
 
-void PageFile::add(Bytes& chunk_message) {
-  const auto [info, pages] = parse_chunk(chunk_message);
-  const auto page_count = static_cast<uint32_t>(pages.size() / page_bytes);
-  PageNumber first = 0;
-
-  {
-    const std::lock_guard lock(mutex_);
-    first = allocate(page_count);
-    Segment& segment = segments_[info.segment];
-    segment.table = info.table;
-    segment.position = info.position;
-    segment.is_committed = info.fate == ChunkInfo::Fate::committed;
-    segment.extents.push_back({first, page_count});
-    for (const ChunkInfo::Leaf& leaf : info.leaves)
-      segment.leaves.push_back({first + leaf.page, leaf.last_row});
-    if (segment.is_committed) {
-      segment.leaves.shrink_to_fit();
-      row_count_ += segment.leaves.back().last_row;
-    }
+PageNumber PageFile::place(const ChunkInfo& info, uint32_t page_count) {
+  const std::lock_guard lock(mutex_);
+  const PageNumber first = allocate(page_count);
+  Segment& segment = segments_[info.segment];
+  segment.table = info.table;
+  segment.position = info.position;
+  segment.is_committed = info.fate == ChunkInfo::Fate::committed;
+  segment.extents.push_back({first, page_count});
+  for (const ChunkInfo::Leaf& leaf : info.leaves)
+    segment.leaves.push_back({first + leaf.page, leaf.last_row});
+  if (segment.is_committed) {
+    segment.leaves.shrink_to_fit();
+    row_count_ += segment.leaves.back().last_row;
   }
-  for (const uint32_t offset : info.pointer_offsets) put_u32(&pages[offset], get_u32(&pages[offset]) + first);
-  file_.write_at(offset_of(first), {pages.data(), pages.size()});
+  return first;
+}
+
+void PageFile::add(Bytes& chunk_message) {
+  const Chunk chunk = parse_chunk(chunk_message);
+  const PageNumber first = place(chunk.info, static_cast<uint32_t>(chunk.pages.size() / page_bytes));
+  file_.write_at(offset_of(first), chunk.moved_to(first));
 }
 
 void PageFile::write_interior(PageNumber page, std::span<const Child> children) {

@@ -17,6 +17,9 @@ class PageFile {
 
   /// Thread-safe.
   void add(Bytes& chunk_message);
+  /// For a chunk that the caller writes. Returns its first page. Thread-safe.
+  pages::PageNumber place(const ChunkInfo& info, uint32_t page_count);
+
   /// Makes the file a database, in which the pages of uncommitted segments are free.
   void finish();
 

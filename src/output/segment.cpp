@@ -116,6 +116,12 @@ class SegmentWriter final : public RowSink {
 
 }  // namespace
 
+std::string_view Chunk::moved_to(uint32_t first_page) const {
+  for (const uint32_t offset : info.pointer_offsets)
+    put_u32(&pages[offset], get_u32(&pages[offset]) + first_page);
+  return {pages.data(), pages.size()};
+}
+
 Chunk parse_chunk(Bytes& message) {
   const std::string_view whole = message;
   const auto pages_bytes = unpack<uint64_t>(whole.substr(whole.size() - sizeof(uint64_t)));

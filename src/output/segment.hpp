@@ -35,6 +35,9 @@ struct ChunkInfo {
 struct Chunk {
   ChunkInfo info;
   std::span<char> pages;
+
+  /// The pages, made to stand in a file from `first_page` on. Call it once.
+  [[nodiscard]] std::string_view moved_to(uint32_t first_page) const;
 };
 
 Chunk parse_chunk(Bytes& message);

@@ -1,5 +1,9 @@
 #include "parallel/communicator.hpp"
 
+#include <fcntl.h>
+
+#include "support/os_file.hpp"
+
 namespace rankfold {
 namespace {
 
@@ -20,6 +24,12 @@ class SingleProcess final : public Communicator {
 
   void funnel(FunctionRef<void(Post)> work, FunctionRef<void(Bytes&)> receive) override {
     work([&](Bytes message) { receive(message); });
+  }
+  std::unique_ptr<Communicator> of_this_host() override { return single_process(); }
+  void write_file(const std::string& path, FunctionRef<void(WriteAt)> work) override {
+    const OsFile file(path, O_WRONLY);
+    work([&](uint64_t offset, std::string_view bytes) { file.write_at(offset, bytes); });
+    file.sync();
   }
   void abort(int /*exit_status*/) override {}
 };

@@ -36,6 +36,16 @@ class Communicator {
   /// thread-safe. One thread's messages arrive in order. `work` itself may use no collective.
   virtual void funnel(FunctionRef<void(Post post)> work, FunctionRef<void(Bytes& message)> receive) = 0;
 
+  /// The processes that share this one's host.
+  virtual std::unique_ptr<Communicator> of_this_host() = 0;
+
+  using WriteAt = FunctionRef<void(uint64_t offset, std::string_view bytes)>;
+  /// Not collective. Lets `work` write parts of an existing file that others write too, and syncs them.
+  virtual void write_file(const std::string& path, FunctionRef<void(WriteAt)> work) = 0;
+
+  /// In the messages of gather(), exchange() and funnel().
+  [[nodiscard]] virtual uint64_t received_bytes() const { return 0; }
+
   /// Ends every process, after a failure that the others cannot know of. Returns only if there are none.
   virtual void abort(int exit_status) = 0;
 };

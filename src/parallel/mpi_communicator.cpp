@@ -5,11 +5,13 @@
 #include <atomic>
 #include <climits>
 #include <future>
+#include <numeric>
 #include <thread>
 
 #include "parallel/communicator.hpp"
 #include "parallel/launch.hpp"
 #include "parallel/outbox.hpp"
+#include "support/handle.hpp"
 
 // MPI's default error handler ends the job, which is all that we could do, so no status is checked.
 namespace rankfold {
@@ -27,20 +29,19 @@ constexpr auto idle_poll_interval = 10ms;
 /// Requests in flight. MPI's own waits spin, and would take a core from a process that still works.
 class Requests {
  public:
+  explicit Requests(MPI_Comm all) : all_(all) {}
   MPI_Request* add() { return &requests_.emplace_back(); }
 
   void send(const Bytes& message, int process) {
     for (size_t done = 0; done < message.size(); done += piece_bytes) {
-      MPI_Isend(message.data() + done, piece_size(message, done), MPI_BYTE, process, piece_tag,
-                MPI_COMM_WORLD, add());
+      MPI_Isend(message.data() + done, piece_size(message, done), MPI_BYTE, process, piece_tag, all_, add());
     }
   }
 
   void receive(Bytes& message, uint64_t size_bytes, int process) {
     message.resize(size_bytes);
     for (size_t done = 0; done < message.size(); done += piece_bytes) {
-      MPI_Irecv(message.data() + done, piece_size(message, done), MPI_BYTE, process, piece_tag,
-                MPI_COMM_WORLD, add());
+      MPI_Irecv(message.data() + done, piece_size(message, done), MPI_BYTE, process, piece_tag, all_, add());
     }
   }
 
@@ -60,6 +61,7 @@ class Requests {
   }
 
  private:
+  MPI_Comm all_;
   std::vector<MPI_Request> requests_;
 };
 
@@ -74,36 +76,65 @@ bool is_ready(const std::future<void>& worker) { return worker.wait_for(0us) == 
 
 class MpiCommunicator final : public Communicator {
  public:
+  /// Starts MPI.
   MpiCommunicator() {
     int granted = 0;
     MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &granted);
-    MPI_Comm_rank(MPI_COMM_WORLD, &index_);
-    MPI_Comm_size(MPI_COMM_WORLD, &count_);
-    MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host_);
+    join(all_);
   }
+  /// For a part of the world, which must outlive it.
+  explicit MpiCommunicator(MPI_Comm part) { join(part); }
   MpiCommunicator(const MpiCommunicator&) = delete;
 
   ~MpiCommunicator() override {
+    if (all_ != MPI_COMM_WORLD) return;
     // mpirun kills the rest once one process exits with a status, so none leaves before the root has spoken.
-    Requests requests;
-    MPI_Ibarrier(MPI_COMM_WORLD, requests.add());
+    Requests requests(all_);
+    MPI_Ibarrier(all_, requests.add());
     requests.wait();
     MPI_Comm_free(&host_);
     MPI_Finalize();
   }
 
+  std::unique_ptr<Communicator> of_this_host() override { return std::make_unique<MpiCommunicator>(host_); }
+  [[nodiscard]] uint64_t received_bytes() const override { return received_bytes_; }
+
+  void write_file(const std::string& path, FunctionRef<void(WriteAt)> work) override {
+    // Unlike the rest of MPI, its files return their errors.
+    const auto check = [&](int status, std::string_view advice = "") {
+      if (status == MPI_SUCCESS) return;
+      std::array<char, MPI_MAX_ERROR_STRING> cause{};
+      int size = 0;
+      MPI_Error_string(status, cause.data(), &size);
+      throw std::runtime_error(fmt::format("cannot write {}: {}{}", path, cause.data(), advice));
+    };
+    MPI_File file = MPI_FILE_NULL;
+    check(MPI_File_open(MPI_COMM_SELF, path.c_str(), MPI_MODE_WRONLY, MPI_INFO_NULL, &file),
+          "; with --parallel-write, every process must see the output");
+    const Handle<MPI_File, MPI_File_close> owner(&file);
+    work([&](uint64_t offset, std::string_view bytes) {
+      MPI_Status status;
+      check(MPI_File_write_at(file, static_cast<MPI_Offset>(offset), bytes.data(),
+                              static_cast<int>(bytes.size()), MPI_BYTE, &status));
+      int written = 0;
+      MPI_Get_count(&status, MPI_BYTE, &written);
+      check(static_cast<size_t>(written) == bytes.size() ? MPI_SUCCESS : MPI_ERR_IO);
+    });
+    check(MPI_File_sync(file));
+  }
+
   [[nodiscard]] int index() const override { return index_; }
   [[nodiscard]] int count() const override { return count_; }
-  void abort(int exit_status) override { MPI_Abort(MPI_COMM_WORLD, exit_status); }
+  void abort(int exit_status) override { MPI_Abort(all_, exit_status); }
 
   Bytes broadcast(Bytes message) override {
-    Requests requests;
+    Requests requests(all_);
     uint64_t size_bytes = message.size();
-    MPI_Ibcast(&size_bytes, 1, MPI_UINT64_T, 0, MPI_COMM_WORLD, requests.add());
+    MPI_Ibcast(&size_bytes, 1, MPI_UINT64_T, 0, all_, requests.add());
     requests.wait();
     message.resize(size_bytes);
     for (size_t done = 0; done < message.size(); done += piece_bytes) {
-      MPI_Ibcast(message.data() + done, Requests::piece_size(message, done), MPI_BYTE, 0, MPI_COMM_WORLD,
+      MPI_Ibcast(message.data() + done, Requests::piece_size(message, done), MPI_BYTE, 0, all_,
                  requests.add());
     }
     requests.wait();
@@ -111,13 +142,13 @@ class MpiCommunicator final : public Communicator {
   }
 
   std::vector<Bytes> gather(Bytes own) override {
-    Requests requests;
+    Requests requests(all_);
     const uint64_t size_bytes = own.size();
     std::vector<uint64_t> sizes(is_root() ? count_ : 0);
-    MPI_Igather(&size_bytes, 1, MPI_UINT64_T, sizes.data(), 1, MPI_UINT64_T, 0, MPI_COMM_WORLD,
-                requests.add());
+    MPI_Igather(&size_bytes, 1, MPI_UINT64_T, sizes.data(), 1, MPI_UINT64_T, 0, all_, requests.add());
     requests.wait();
     std::vector<Bytes> all(sizes.size());
+    received_bytes_ += is_root() ? std::accumulate(sizes.begin() + 1, sizes.end(), uint64_t{0}) : 0;
     if (is_root()) {
       all.front() = std::move(own);
       for (int process = 1; process < count_; ++process)
@@ -130,11 +161,10 @@ class MpiCommunicator final : public Communicator {
   }
 
   Bytes scatter(std::vector<Bytes> from_root) override {
-    Requests requests;
+    Requests requests(all_);
     const std::vector<uint64_t> sizes = sizes_of(from_root);
     uint64_t size_bytes = 0;
-    MPI_Iscatter(sizes.data(), 1, MPI_UINT64_T, &size_bytes, 1, MPI_UINT64_T, 0, MPI_COMM_WORLD,
-                 requests.add());
+    MPI_Iscatter(sizes.data(), 1, MPI_UINT64_T, &size_bytes, 1, MPI_UINT64_T, 0, all_, requests.add());
     requests.wait();
     Bytes own;
     if (is_root()) {
@@ -148,16 +178,16 @@ class MpiCommunicator final : public Communicator {
   }
 
   std::vector<Bytes> exchange(std::vector<Bytes> outgoing) override {
-    Requests requests;
+    Requests requests(all_);
     const std::vector<uint64_t> sent_sizes = sizes_of(outgoing);
     std::vector<uint64_t> sizes(count_);
-    MPI_Ialltoall(sent_sizes.data(), 1, MPI_UINT64_T, sizes.data(), 1, MPI_UINT64_T, MPI_COMM_WORLD,
-                  requests.add());
+    MPI_Ialltoall(sent_sizes.data(), 1, MPI_UINT64_T, sizes.data(), 1, MPI_UINT64_T, all_, requests.add());
     requests.wait();
     std::vector<Bytes> incoming(count_);
     incoming[index_] = std::move(outgoing[index_]);
     for (int process = 0; process < count_; ++process) {
       if (process == index_) continue;
+      received_bytes_ += sizes[process];
       requests.receive(incoming[process], sizes[process], process);
       requests.send(outgoing[process], process);
     }
@@ -170,7 +200,7 @@ class MpiCommunicator final : public Communicator {
     MPI_Comm_size(host_, &neighbours);
     const auto size_bytes = static_cast<int>(own.size());
     Bytes joined(own.size() * neighbours, '\0');
-    Requests requests;
+    Requests requests(all_);
     MPI_Iallgather(own.data(), size_bytes, MPI_BYTE, joined.data(), size_bytes, MPI_BYTE, host_,
                    requests.add());
     requests.wait();
@@ -188,7 +218,7 @@ class MpiCommunicator final : public Communicator {
 
  private:
   /// An empty message says that its sender has finished.
-  void collect(FunctionRef<void(Post)> work, FunctionRef<void(Bytes&)> receive) const {
+  void collect(FunctionRef<void(Post)> work, FunctionRef<void(Bytes&)> receive) {
     std::atomic<bool> has_failed = false;
     std::future<void> worker = std::async(std::launch::async, [&] {
       work([&](Bytes message) {
@@ -216,25 +246,25 @@ class MpiCommunicator final : public Communicator {
     if (worker.valid()) worker.get();
   }
 
-  static bool try_receive(Bytes& message) {
+  bool try_receive(Bytes& message) {
     int has_arrived = 0;
     MPI_Status status;
     // A probe drives the transport only after it has looked, so the second sees more.
     for (int attempt = 0; attempt < 2 && has_arrived == 0; ++attempt) {
-      MPI_Iprobe(MPI_ANY_SOURCE, funnel_tag, MPI_COMM_WORLD, &has_arrived, &status);
+      MPI_Iprobe(MPI_ANY_SOURCE, funnel_tag, all_, &has_arrived, &status);
     }
     if (has_arrived == 0) return false;
     int size_bytes = 0;
     MPI_Get_count(&status, MPI_BYTE, &size_bytes);
     message.resize(static_cast<size_t>(size_bytes));
-    Requests requests;
-    MPI_Irecv(message.data(), size_bytes, MPI_BYTE, status.MPI_SOURCE, funnel_tag, MPI_COMM_WORLD,
-              requests.add());
+    received_bytes_ += message.size();
+    Requests requests(all_);
+    MPI_Irecv(message.data(), size_bytes, MPI_BYTE, status.MPI_SOURCE, funnel_tag, all_, requests.add());
     requests.wait();
     return true;
   }
 
-  static void deliver(FunctionRef<void(Post)> work) {
+  void deliver(FunctionRef<void(Post)> work) const {
     constexpr size_t most_in_flight = 64;
     Outbox outbox;
     std::future<void> worker = std::async(std::launch::async, [&] {
@@ -263,11 +293,19 @@ class MpiCommunicator final : public Communicator {
       has_finished = !message;
       // A synchronous send, so that the root never has to buffer what it has not asked for.
       auto& [bytes, request] = in_flight.emplace_back(std::move(message).value_or(Bytes()), MPI_REQUEST_NULL);
-      MPI_Issend(bytes.data(), static_cast<int>(bytes.size()), MPI_BYTE, 0, funnel_tag, MPI_COMM_WORLD,
-                 &request);
+      MPI_Issend(bytes.data(), static_cast<int>(bytes.size()), MPI_BYTE, 0, funnel_tag, all_, &request);
     }
   }
 
+  void join(MPI_Comm all) {
+    all_ = host_ = all;
+    MPI_Comm_rank(all_, &index_);
+    MPI_Comm_size(all_, &count_);
+    if (all_ == MPI_COMM_WORLD) MPI_Comm_split_type(all_, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host_);
+  }
+
+  MPI_Comm all_ = MPI_COMM_WORLD;
+  uint64_t received_bytes_ = 0;
   int index_ = 0;
   int count_ = 1;
   MPI_Comm host_ = MPI_COMM_NULL;

@@ -143,7 +143,8 @@ std::string fingerprint_of(const std::vector<Source>& sources) {
   return fingerprint(files);
 }
 
-std::vector<Source> assign(std::vector<Source> sources, const ReadOptions& options, Communicator& processes) {
+std::vector<Source> assign(std::vector<Source> sources, const ReadOptions& options, bool root_writes_all,
+                           Communicator& processes) {
   std::vector<uint64_t> weights(sources.size());
   std::transform(sources.begin(), sources.end(), weights.begin(), [&](const Source& source) {
     return source.weight_bytes + (options.wants_timelines ? source.timeline_bytes : 0);
@@ -152,7 +153,7 @@ std::vector<Source> assign(std::vector<Source> sources, const ReadOptions& optio
   // The root also writes the others' pages, which costs it about a third of reading them.
   std::vector<uint64_t> start_loads(count);
   const bool is_copied = std::all_of(sources.begin(), sources.end(), is_copied_whole);
-  if (is_copied && !options.wants_timelines) {
+  if (root_writes_all && is_copied && !options.wants_timelines) {
     const uint64_t total = std::accumulate(weights.begin(), weights.end(), uint64_t{0});
     start_loads.front() = total / count * (count - 1) / 3;
   }

@@ -16,7 +16,8 @@ std::vector<Source> discover(const std::vector<std::string>& inputs, const ReadO
 std::string fingerprint_of(const std::vector<Source>& sources);
 
 /// Deals the root's sources by size. Collective; returns this process's share, largest first.
-std::vector<Source> assign(std::vector<Source> sources, const ReadOptions& options, Communicator& processes);
+std::vector<Source> assign(std::vector<Source> sources, const ReadOptions& options, bool root_writes_all,
+                           Communicator& processes);
 
 /// Stages archives and reads every capture's identity. The captures come largest first.
 Captures open_sources(std::vector<Source> sources, const ReadOptions& options, const Workers& workers,

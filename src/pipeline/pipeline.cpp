@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <ctime>
 #include <filesystem>
 
 #include "analyses/finding_details.hpp"
@@ -12,6 +13,7 @@
 #include "output/dashboard_files.hpp"
 #include "output/mode_files.hpp"
 #include "output/page_file.hpp"
+#include "output/remote_pages.hpp"
 #include "output/result_folder.hpp"
 #include "output/text_files.hpp"
 #include "parallel/launch.hpp"
@@ -57,10 +59,7 @@ class Merge {
     std::vector<Source> share;
     phase("discover", [&] {
       claim_output();
-      std::vector<Source> sources =
-          discover(plan_.options.inputs, plan_.reading, processes_, workers_, issues_);
-      facts_.run_info["provenance.input_fingerprint"] = fingerprint_of(sources);
-      share = assign(std::move(sources), plan_.reading, processes_);
+      share = find_sources();
     });
     phase("identify", [&] { captures_ = open_sources(std::move(share), plan_.reading, workers_, issues_); });
     phase("decide", [&] { decide(); });
@@ -77,6 +76,8 @@ class Merge {
       serially([&] { publish(std::move(issues)); });
     });
     result_.is_complete = broadcast(processes_, result_.is_complete);
+    result_.root_received_bytes = processes_.received_bytes();
+    result_.root_cpu_seconds = static_cast<double>(std::clock() - start_clock_) / CLOCKS_PER_SEC;
     return std::move(result_);
   }
 
@@ -96,7 +97,8 @@ class Merge {
   /// First of all, so that a run with nowhere to write fails before it has read anything.
   void claim_output() {
     serially([&] {
-      for (const std::string& input : plan_.options.inputs) {
+      for (const std::string& input :
+           plan_.options.is_node_local ? std::vector<std::string>() : plan_.options.inputs) {
         std::error_code error;
         if (!std::filesystem::exists(std::filesystem::status(input, error)))
           throw std::system_error(error, "cannot read " + input);
@@ -110,6 +112,20 @@ class Merge {
       folder_ = std::make_unique<ResultFolder>(*output, run_id);
       facts_.run_info["provenance.run_id"] = run_id;
     });
+  }
+
+  /// Returns this process's share. With node-local input, each host deals its own.
+  std::vector<Source> find_sources() {
+    const auto host = plan_.options.is_node_local ? processes_.of_this_host() : nullptr;
+    Communicator& sharers = host ? *host : processes_;
+    std::vector<Source> sources = discover(plan_.options.inputs, plan_.reading, sharers, workers_, issues_);
+    auto prints = concatenate(
+        processes_, sharers.is_root() ? std::vector{fingerprint_of(sources)} : std::vector<std::string>());
+    std::sort(prints.begin(), prints.end());
+    facts_.run_info["provenance.input_fingerprint"] =
+        prints.size() == 1 ? prints.front() : fingerprint(join(prints, ""));
+    const bool root_writes_all = !host && !plan_.options.writes_in_parallel;
+    return assign(std::move(sources), plan_.reading, root_writes_all, sharers);
   }
 
   void decide() {
@@ -148,14 +164,19 @@ class Merge {
   /// Lets `work` fill tables in every process, while the root puts their pages into the file.
   void write_tables(FunctionRef<void(TableStore&, Post)> work) {
     const auto store_id = static_cast<uint32_t>(store_count_++ * processes_.count() + processes_.index());
+    RemotePages remote;
+    const auto keep = [&](Bytes chunk) { remote.add(std::move(chunk)); };
+    const bool writes_itself = plan_.options.writes_in_parallel && !processes_.is_root();
     processes_.funnel(
         [&](Post post) {
-          SegmentStore store(tables_, store_id, post);
+          SegmentStore store(tables_, store_id, writes_itself ? Post(keep) : post);
           work(store, post);
         },
         [&](Bytes& message) {
           message.size() == 1 ? count_rank(unpack<RankDone>(message)) : pages_->add(message);
         });
+    if (plan_.options.writes_in_parallel)
+      remote.write(processes_, pages_.get(), folder_ ? folder_->stage(result_files::database) : "");
   }
 
   void count_rank(RankDone outcome) {
@@ -180,9 +201,11 @@ class Merge {
     write_tables([&](TableStore& tables, Post post) {
       workers_.for_each(captures_.size(), [&](size_t index) {
         const std::shared_ptr<Capture> capture = take_capture(index);
-        const auto [rank, keep_issues] = verdicts_[index];
+        const auto [rank, keep_issues, is_companion] = verdicts_[index];
         Issues issues = keep_issues ? std::move(capture->identity_issues) : Issues();
-        if (rank) {
+        if (is_companion) {
+          read_rank(*capture, rank.value_or(0), analyses_, std::nullopt, tables, issues);
+        } else if (rank) {
           const bool had_host = capture->profile.host.has_value();
           const bool has_rows = read_rank(*capture, *rank, analyses_, plan_.options.step, tables, issues);
           if (const auto& host = capture->profile.host; host && !had_host) late_hosts.add({*rank, *host});
@@ -211,6 +234,12 @@ class Merge {
   void publish(Issues issues) {
     auto earlier = result_to_add_to();
     if (earlier) earlier->hand_on(plan_, job_, facts_, issues);
+    std::erase_if(issues, [&](const Issue& issue) {  // A probe may have named the host since.
+      const bool is_of_host =
+          issue.severity == Severity::notice && (issue.subject == "host" || issue.subject == "HOST_INFO");
+      const auto site = facts_.sites.find(issue.rank.value_or(-1));
+      return is_of_host && site != facts_.sites.end() && site->second.host;
+    });
     consolidate(issues);
     result_.warnings = aggregate_warnings(issues, facts_.sites);
     if (!has_rows_) throw std::runtime_error(nothing_usable());
@@ -266,6 +295,7 @@ class Merge {
   Tables tables_;
   uint32_t store_count_ = 0;
   MergeResult result_;
+  std::clock_t start_clock_ = std::clock();
 
   // The root's alone.
   std::unique_ptr<ResultFolder> folder_;
@@ -280,11 +310,6 @@ class Merge {
 
 MergeResult run_merge(const Plan& plan, Communicator& processes, RunListener& listener) {
   return Merge(plan, processes, listener).run();
-}
-
-MergeResult merge(const MergeOptions& options) {
-  RunListener deaf;
-  return run_merge(Plan(options), *single_process(), deaf);
 }
 
 }  // namespace rankfold

@@ -14,7 +14,8 @@ class Fanout final : public BatchSink {
   Fanout(const RankContext& rank, const Analyses& analyses, std::optional<int64_t> only_step)
       : symbols_(rank.symbols), only_step_(only_step) {
     for (const auto& analysis : analyses) {
-      if (analysis->streams().empty()) continue;
+      if (analysis->streams().empty() || analysis->streams().has(Stream::probed) != rank.profile.is_probe)
+        continue;
       wanted.add(analysis->streams());
       lacking.add(analysis->required_streams());
       subscribers_.emplace_back(analysis->streams(), analysis->scan(rank));
@@ -36,6 +37,8 @@ class Fanout final : public BatchSink {
   void consume(std::span<const Mark> batch) override { pass_on(batch); }
   void consume(std::span<const HostStep> batch) override { pass_on(batch); }
   void consume(std::span<const Frequency> batch) override { pass_on(batch); }
+  void consume(std::span<const Probed> batch) override { pass_on(batch); }
+  void consume(std::span<const MemorySample> batch) override { pass_on(batch); }
   void discard(Stream stream) override {
     delivered.remove({stream});
     lacking.remove({stream});  // Its damage is on record.
@@ -60,7 +63,7 @@ class Fanout final : public BatchSink {
     if (only_step_) {
       std::copy_if(batch.begin(), batch.end(), std::back_inserter(selected), [&](const Row& row) {
         if constexpr (requires { row.step; }) return step_number(symbols_[row.step]) == only_step_;
-        return Row::stream == Stream::frequencies;
+        return Row::stream == Stream::frequencies || probe_streams.has(Row::stream);
       });
       batch = selected;
     }

@@ -36,9 +36,10 @@ class Judge {
       if (profile.is_refused) {
         verdict_on(profile).keep_issues = true;
       } else {
-        standing_.push_back(&profile);
+        (profile.is_probe ? probes_ : standing_).push_back(&profile);
       }
     }
+    if (standing_.empty()) standing_.swap(probes_);
     std::sort(standing_.begin(), standing_.end(), [](auto* a, auto* b) { return a->path < b->path; });
   }
 
@@ -54,6 +55,7 @@ class Judge {
     keep_newest();
     describe_job();
     admit();
+    admit_probes();
     return std::move(roster_);
   }
 
@@ -221,7 +223,30 @@ class Judge {
     }
   }
 
+  /// Each rank's newest, even if the rank left no profile: its memory may say why.
+  void admit_probes() {
+    std::sort(probes_.begin(), probes_.end(), [](auto* a, auto* b) {
+      return std::pair(age_order(*b), a->path) < std::pair(age_order(*a), b->path);
+    });
+    std::set<Rank> probed;
+    for (RankProfile* probe : probes_) {
+      if (probes_.size() == 1 && !probe->rank && roster_.job.found.size() == 1)
+        probe->rank = roster_.job.found.at(0);
+      if (!probe->rank) {
+        roster_.issues.push_back(
+            {IssueCode::unknown_rank, "probe", probe->path, "left out: give the probe --rank"});
+        continue;
+      }
+      const Rank rank = probe->rank.value_or(0);
+      if (!roster_.job.expected.contains(rank) || !probed.insert(rank).second) continue;
+      verdict_on(*probe) = {rank, true, true};
+      const auto site = roster_.sites.find(rank);
+      if (site != roster_.sites.end() && !site->second.host) site->second.host = probe->host;
+    }
+  }
+
   std::vector<RankProfile> profiles_;
+  std::vector<RankProfile*> probes_;
   const Plan& plan_;
   std::vector<RankProfile*> standing_;  // The captures still in the running.
   Rank highest_rank_ = 0;

@@ -7,8 +7,9 @@
 namespace rankfold {
 
 struct Verdict {
-  std::optional<Rank> rank;  // None: the capture is left out.
-  bool keep_issues = false;  // What is wrong with a capture that another replaces does not matter.
+  std::optional<Rank> rank;   // None: the capture is left out.
+  bool keep_issues = false;   // What is wrong with a capture that another replaces does not matter.
+  bool is_companion = false;  // A probe beside a profile.
 };
 
 /// The one global decision: which capture stands for which rank of which job.

@@ -75,14 +75,7 @@ std::optional<Rank> rank_in_file_name(std::string_view path) {
 }
 
 void take_launch_variables(FunctionRef<OwnedText(std::string_view name)> value_of, RankProfile& profile) {
-  // The innermost launcher first.
-  for (const auto& [rank, size] : {std::pair{"RANK", "WORLD_SIZE"},
-                                   {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
-                                   {"MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE"},
-                                   {"PMI_RANK", "PMI_SIZE"},
-                                   {"MPI_RANK", "MPI_SIZE"},
-                                   {"PMIX_RANK", "SLURM_STEP_NUM_TASKS"},
-                                   {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"}}) {
+  for (const auto& [rank, size] : launch_variables) {
     profile.rank = parse_rank(value_of(rank).value_or(""));
     if (!profile.rank) continue;
     profile.world_size = as_world_size(parse_integer(value_of(size).value_or("")).value_or(0));

@@ -18,5 +18,6 @@ extern const Format omniperf_format;
 extern const Format starpu_format;
 extern const Format vtune_format;
 extern const Format itac_format;
+extern const Format probe_format;
 
 }  // namespace rankfold

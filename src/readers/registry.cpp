@@ -22,7 +22,8 @@ constexpr std::array formats{&ascend::framework_format,
                              &omniperf_format,
                              &starpu_format,
                              &vtune_format,
-                             &itac_format};
+                             &itac_format,
+                             &probe_format};
 constexpr std::string_view archive_format = "archive";
 
 /// Shows one file as if it were alone in its folder.

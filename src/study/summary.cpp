@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "support/text.hpp"
+
 namespace rankfold {
 namespace {
 
@@ -43,6 +45,45 @@ void add_diagnosis(const StoredResult& result, Summary& summary) {
   summary.findings = findings_in(result);
   result.query("SELECT code, detail FROM Caveat",
                [&](const SqlRow& row) { summary.caveats.emplace_back(text_in(row, 0), text_in(row, 1)); });
+}
+
+void add_memory(const StoredResult& result, Summary& summary) {
+  result.query(
+      "SELECT max(peak_resident_bytes), rank_id, host, avg(peak_resident_bytes) FROM RankMemory",
+      [&](const SqlRow& row) {
+        if (row.is_null(0)) return;
+        summary.peak_resident_bytes = row.real(0);
+        summary.memory = {fmt::format("The peak is {} on rank {} ({}); the mean of the ranks' peaks is {}.",
+                                      readable_size(row.integer(0)), row.integer(1), text_in(row, 2),
+                                      readable_size(row.integer(3)))};
+      });
+}
+
+void add_odd_hosts(const StoredResult& result, Summary& summary) {
+  constexpr int most_named = 8;
+  // /proc/cpuinfo gives the frequency of the moment.
+  for (const auto& [value, unit, tolerance] :
+       {std::tuple{"cpu_model", "", 0.0},
+        {"cores", " cores", 0.0},
+        {"CAST(round(memory_bytes / 1073741824.0) AS INTEGER)", " GiB", 0.05},
+        {"iif(mhz_source = 'cpuinfo', NULL, CAST(cpu_mhz AS INTEGER))", " MHz", 0.05}}) {
+    result.query(
+        fmt::format(
+            "WITH hosts AS (SELECT host, {0} AS own, row_number() OVER (PARTITION BY {0} ORDER BY host) AS "
+            "place FROM HostHardware WHERE own NOT NULL), "
+            "most AS (SELECT own AS usual FROM hosts GROUP BY 1 ORDER BY count(*) DESC, 1 DESC LIMIT 1) "
+            "SELECT group_concat(iif(place <= {2}, host, NULL), ', '), count(*), own, usual FROM hosts, most "
+            "WHERE own != usual AND "
+            "(typeof(own) = 'text' OR abs(own - usual) > {1} * usual) GROUP BY own ORDER BY 2 DESC, 1 LIMIT "
+            "4",
+            value, tolerance, most_named),
+        [&, unit = unit](const SqlRow& row) {
+          summary.odd_hosts.push_back(fmt::format(
+              "{}{}: {}{}, against {} on most hosts.", text_in(row, 0),
+              row.integer(1) > most_named ? fmt::format(" and {} more", row.integer(1) - most_named) : "",
+              text_in(row, 2), unit, text_in(row, 3)));
+        });
+  }
 }
 
 /// A rank of each of the costliest findings, and an ordinary rank to hold beside the first.
@@ -125,6 +166,8 @@ Summary summarise_times(const StoredResult& result) {
 
 Summary summarise(const StoredResult& result) {
   Summary summary = summarise_times(result);
+  add_memory(result, summary);
+  add_odd_hosts(result, summary);
   add_traces(result, summary);
   return summary;
 }

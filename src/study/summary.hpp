@@ -42,6 +42,10 @@ struct Summary {
   double parallel_efficiency = unknown;
   double load_balance = unknown;
 
+  double peak_resident_bytes = unknown;
+  std::vector<std::string> memory;     // A sentence, if ranks were probed.
+  std::vector<std::string> odd_hosts;  // One for each difference from most hosts.
+
   bool is_diagnosed = false;
   double slowdown = unknown;
   double replay_error = unknown;
@@ -54,7 +58,7 @@ struct Summary {
 
 std::vector<Summary::Cause> warnings_in(const StoredResult& result);
 std::vector<Summary::Finding> findings_in(const StoredResult& result);
-/// All but the traces to open.
+/// All but the probes' part and the traces to open.
 Summary summarise_times(const StoredResult& result);
 Summary summarise(const StoredResult& result);
 std::string summary_text(const Summary& summary);

@@ -103,6 +103,8 @@ std::string summary_text(const Summary& summary) {
     screen.add("Efficiency", {fmt::format("parallel {:.0f} %, load balance {:.0f} %",
                                           100 * summary.parallel_efficiency, 100 * summary.load_balance)});
   }
+  screen.add("Memory", summary.memory);
+  screen.add("Odd hosts", summary.odd_hosts);
   screen.add("Findings", findings_of(summary));
   std::vector<std::string> lines;
   for (const auto& [code, detail] : summary.caveats) lines.push_back(detail);
@@ -156,6 +158,9 @@ std::string summary_json(const Summary& summary) {
            })},
       {"parallel_efficiency", summary.parallel_efficiency},
       {"load_balance", summary.load_balance},
+      {"peak_resident_bytes", whole(summary.peak_resident_bytes)},
+      {"memory", summary.memory},
+      {"odd_hosts", summary.odd_hosts},
       {"slowdown", summary.slowdown},
       {"replay_error", summary.replay_error},
       {"findings", summary.is_diagnosed ? findings : Json()},

@@ -29,10 +29,10 @@ struct Scan {
   std::exception_ptr failure;
 };
 
-void visit_row(sqlite3_context* context, int /*count*/, sqlite3_value** cells) {
+void visit_row(sqlite3_context* context, int count, sqlite3_value** cells) {
   auto& scan = *static_cast<Scan*>(sqlite3_user_data(context));
   try {
-    scan.visit(SqlRow(cells));
+    scan.visit(SqlRow(cells, count));
   } catch (...) {  // An exception must not cross SQLite's frames.
     scan.failure = std::current_exception();
     sqlite3_result_error_code(context, SQLITE_ABORT);
@@ -80,7 +80,7 @@ void SqlConnection::query(const std::string& sql, RowVisitor visit) const {
   while ((status = sqlite3_step(statement.get())) == SQLITE_ROW) {
     int column = 0;
     for (sqlite3_value*& cell : cells) cell = sqlite3_column_value(statement.get(), column++);
-    visit(SqlRow(cells.data()));
+    visit(SqlRow(cells.data(), column));
   }
   check(status);
 }

@@ -25,7 +25,8 @@ class SqliteError : public std::runtime_error {
 /// One result row, valid during the callback that receives it.
 class SqlRow {
  public:
-  explicit SqlRow(sqlite3_value** cells) : cells_(cells) {}
+  SqlRow(sqlite3_value** cells, int size) : cells_(cells), size_(size) {}
+  [[nodiscard]] int size() const { return size_; }
 
   [[nodiscard]] int type(int column) const { return sqlite3_value_type(cells_[column]); }
   [[nodiscard]] bool is_null(int column) const { return type(column) == SQLITE_NULL; }
@@ -42,6 +43,7 @@ class SqlRow {
 
  private:
   sqlite3_value** cells_;
+  int size_;
 };
 
 using RowVisitor = FunctionRef<void(const SqlRow&)>;

@@ -42,8 +42,10 @@ class TimelineWriter {
   }
 
  private:
-  /// From 0 to 9972, and unlike on any two ranks.
-  [[nodiscard]] int64_t jitter_ns() const { return (id_ * 7919 + int64_t{recording_.rank} * 4657) % 9973; }
+  /// From 0 to 9972, and scattered over ranks and tasks.
+  [[nodiscard]] int64_t jitter_ns() const {
+    return (id_ * 7919 + int64_t{recording_.rank} * 4657) % 9973 * (id_ % 9973 + 17) % 9973;
+  }
 
   void add_task(int64_t start_ns, int64_t end_ns, std::string_view engine) {
     ++id_;

@@ -6,6 +6,7 @@ import sys
 import agreement
 import diagnosing
 import merging
+import root_load
 import summaries
 import tracing
 import viewing
@@ -14,7 +15,7 @@ from measure import PROGRAM, Bench
 BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (
     merging.reference, merging.scale, merging.text, merging.archives, merging.strays, agreement.agreement,
     diagnosing.accuracy, diagnosing.slow_rank, diagnosing.diagnosis, viewing.dashboards, viewing.study,
-    tracing.kineto, tracing.huge_trace, summaries.modes, summaries.mode_agreement)}
+    tracing.kineto, tracing.huge_trace, summaries.modes, summaries.mode_agreement, root_load.root_load)}
 
 
 def main() -> int:

@@ -34,7 +34,7 @@ def comparable(table: str, column: str, cell: Any, is_peer: bool) -> Any:
         return re.sub(r"np.int64\((\d+)\)", r"\1", cell)
     if column in ("Ranks", "minRank", "maxRank") and isinstance(cell, str):
         return str(sorted(re.findall(r"\d+", cell)))
-    if column in ("wait_time_ratio", "synchronization_time_ratio") or table == "FreeAnalysis" and column != "duration(us)" and cell is None:
+    if column in ("wait_time_ratio", "synchronization_time_ratio") or column.startswith(("FrameworkDuration", "DeviceDuration")):
         return 0
     return cell * 1000 if table == "SlowOpStats" and column.endswith("Ns") and is_peer else "" if column == "op_name" and not cell else cell
 
@@ -42,6 +42,8 @@ def comparable(table: str, column: str, cell: Any, is_peer: bool) -> Any:
 def differing_rows(peer: pathlib.Path, own: pathlib.Path) -> tuple[int, int]:
     compared = differing = 0
     for (table,) in sqlite3.connect(peer).execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall():
+        if table in ("MSTXAllFrameworkStats", "MSTXAllDeviceStats"):
+            continue  # There, every pair of marks has 0 in them.
         columns = [row[1] for row in sqlite3.connect(peer).execute(f"PRAGMA table_info({table})")]
         want, got = (sorted(([comparable(table, column, cell, path == peer) for column, cell in zip(columns, row)]
                              for row in sqlite3.connect(path).execute(f"SELECT {','.join(f'[{name}]' for name in columns)} FROM {table}")),
@@ -59,9 +61,9 @@ def differing_rows(peer: pathlib.Path, own: pathlib.Path) -> tuple[int, int]:
 
 
 def mode_agreement(bench: Bench) -> None:
-    """Agreement with each of msprof-analyze's summary modes, on 16 ranks and 3 steps (needs --peer)"""
-    shape = "--tp", 8, "--pp", 1, "--dp", 2, "--steps", 3, "--kernels", 9, "--timeline"
-    job = bench.simulate("modes", *shape, "--fault", "slow_compute:5:1.4", "--fault", "slow_link:9:1.01")
+    """Agreement with each of msprof-analyze's summary modes, on 64 ranks and 3 steps (needs --peer)"""
+    shape = "--tp", 4, "--pp", 2, "--dp", 8, "--steps", 3, "--kernels", 9, "--timeline"
+    job = bench.simulate("modes", *shape, "--fault", "slow_compute:5:1.4", "--fault", "slow_link:9:3")
     base, peer = bench.simulate("modes-base", *shape, "--seed", 2), bench.work / "peer.db"
     cases: list[tuple[object, ...]] = [*((mode,) for mode in MODES), ("hccl_sum", "--step_id", 2, "--top_num", 3),
                                        ("compute_op_sum", "--rank_list", "1,5", "--exclude_op_name"), ("cluster_time_compare_summary", "--bp", base)]

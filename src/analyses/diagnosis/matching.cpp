@@ -181,6 +181,8 @@ class GroupMatcher {
     for (const Rank rank : all.to_vector()) {
       chains[spans_pipelines ? rank % job_.layout->ranks_per_stage() : 0].push_back(by_rank[rank]);
     }
+    // Among equals a rank's partner need not be its neighbour, and a wrong pair would blame a wrong rank.
+    if (declared_ != nullptr && declared_->role == world_role) chains.clear();
     for (const auto& [first, chain] : chains) match_chain(chain);
     for (const MemberCalls& member : members) {
       if (!member.calls.empty()) add_channel({member}, {}, 2);

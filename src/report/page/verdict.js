@@ -77,6 +77,8 @@ function verdictView() {
     ...(summary.findings ?? []).map(findingView),
     ...(baseline?.summary.findings ?? []).map((finding) => note(`In the baseline: ${finding.evidence}`)),
     ...summary.caveats.map((caveat) => note(`Not judged: ${caveat.detail}`)),
+    ...summary.memory.map((line) => element("p", {}, element("b", {}, "Memory. "), line)),
+    ...summary.odd_hosts.map((line) => element("p", {}, element("b", {}, "Odd hosts. "), line)),
     element("h3", {}, "Where a step goes"),
     partsView(run),
     baseline && partsView(baseline),

@@ -1,0 +1,83 @@
+#include "analyses/registry.hpp"
+#include "model/schema.hpp"
+
+namespace rankfold {
+namespace {
+
+struct HostHardware {
+  Rank rank = 0;
+  OwnedText host;
+  OwnedText cpu_model;
+  OwnedText mhz_source;
+  Probed numbers;
+
+  static auto fields(auto& self) {
+    return std::tie(self.rank, self.host, self.cpu_model, self.mhz_source, self.numbers);
+  }
+};
+
+class ProbeScan final : public RankScan {
+ public:
+  ProbeScan(const RankContext& rank, Collector<HostHardware>& hosts) : rank_(rank), hosts_(hosts) {}
+
+  void consume(std::span<const MemorySample> batch) override {
+    if (!samples_) samples_ = rank_.tables.open(schema::memory_sample, rank_.rank);
+    for (const MemorySample& row : batch)
+      samples_->add({rank_.rank, row.time_s, row.resident_bytes, row.virtual_bytes});
+  }
+  void consume(std::span<const Probed> batch) override {
+    const Symbols& symbols = rank_.symbols;
+    const Probed& row = batch.front();
+    const auto rows = rank_.tables.open(schema::rank_memory, rank_.rank);
+    rows->add({rank_.rank, symbols[row.host], symbols[row.binding], row.peak_resident_bytes,
+               row.peak_virtual_bytes, row.exit_status});
+    rows->commit();
+    hosts_.add({rank_.rank, owned(symbols[row.host]), owned(symbols[row.cpu_model]),
+                owned(symbols[row.mhz_source]), row});
+  }
+  void discard(Stream /*stream*/) override { samples_.reset(); }
+  void finish() override {
+    if (samples_) samples_->commit();
+  }
+
+ private:
+  RankContext rank_;
+  Collector<HostHardware>& hosts_;
+  std::unique_ptr<RowSink> samples_;
+};
+
+class Probes final : public Analysis {
+ public:
+  using Analysis::Analysis;
+  [[nodiscard]] Tables tables() const override {
+    return {&schema::host_hardware, &schema::rank_memory, &schema::memory_sample};
+  }
+  [[nodiscard]] StreamSet streams() const override { return probe_streams; }
+  std::unique_ptr<RankScan> scan(const RankContext& rank) override {
+    return std::make_unique<ProbeScan>(rank, own_);
+  }
+  void combine() override { all_ = concatenate(run_.processes, own_.take()); }
+
+  void finish(TableStore& tables) override {
+    std::sort(all_.begin(), all_.end(),
+              [](const HostHardware& a, const HostHardware& b) { return a.rank < b.rank; });
+    const auto rows = tables.open(schema::host_hardware, 0);
+    std::set<OwnedText> listed;
+    for (const auto& [rank, host, cpu_model, mhz_source, numbers] : all_) {
+      if (!listed.insert(host).second) continue;
+      rows->add({host, cpu_model, numbers.sockets, numbers.cores, numbers.threads, numbers.memory_bytes,
+                 numbers.cpu_mhz, mhz_source, numbers.cores * numbers.cpu_mhz});
+    }
+    rows->commit();
+  }
+
+ private:
+  Collector<HostHardware> own_;
+  std::vector<HostHardware> all_;
+};
+
+}  // namespace
+
+std::unique_ptr<Analysis> make_probes(const RunContext& run) { return std::make_unique<Probes>(run); }
+
+}  // namespace rankfold

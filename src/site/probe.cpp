@@ -1,0 +1,185 @@
+#include "site/probe.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <spawn.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <chrono>
+#include <csignal>
+#include <filesystem>
+#include <nlohmann/json.hpp>
+
+#include "model/probe.hpp"
+#include "site/process_tree.hpp"
+#include "support/os_file.hpp"
+#include "support/text.hpp"
+
+namespace rankfold::site {
+namespace {
+
+using Line = nlohmann::ordered_json;
+
+/// Written line by line, so that a job which is killed for its memory leaves what led there.
+class ProbeFile {
+ public:
+  explicit ProbeFile(const ProbeOptions& options) {
+    const auto variable = [](const char* name) {
+      return parse_integer(std::getenv(name) != nullptr ? std::getenv(name) : "");
+    };
+    std::optional<int64_t> rank = options.rank;
+    std::optional<int64_t> world_size;
+    for (const auto& [rank_name, size_name] : launch_variables) {
+      if (!rank && (rank = variable(rank_name))) world_size = variable(size_name);
+    }
+    const auto or_null = [](const auto& value) { return value ? Line(*value) : Line(); };
+    const HostFacts host = survey_host(options.host, options.watched_process);
+    std::filesystem::create_directories(options.folder);
+    const std::string name =
+        rank ? fmt::format("rank{}", *rank) : fmt::format("{}-{}", host_name(), ::getpid());
+    file_ = OsFile(fmt::format("{}/probe-{}.jsonl", options.folder, name), O_WRONLY | O_CREAT | O_TRUNC);
+    const auto now_ms = std::chrono::duration_cast<std::chrono::milliseconds>(
+        std::chrono::system_clock::now().time_since_epoch());
+    write({{probe_key, probe_version},
+           {"rank", or_null(rank)},
+           {"world_size", or_null(world_size)},
+           {"started_ms", now_ms.count()},
+           {"host", host_name()},
+           {"cpu_model", or_null(host.cpus.model)},
+           {"sockets", host.cpus.sockets},
+           {"cores", host.cpus.cores},
+           {"threads", host.cpus.threads},
+           {"memory_bytes", host.memory_bytes},
+           {"cpu_mhz", host.cpus.mhz},
+           {"mhz_source", or_null(host.mhz_source)},
+           {"binding", or_null(host.binding)}});
+  }
+
+  /// Once the program runs, a full disk must not end it.
+  void add(const Line& line) {
+    try {
+      if (file_.is_open()) write(line);
+    } catch (const std::system_error& error) {
+      fmt::print(stderr, "rankfold: warning: {}; the probe records no more\n", error.what());
+      file_ = {};
+    }
+  }
+
+ private:
+  void write(const Line& line) {
+    const std::string text = line.dump(-1, ' ', false, Line::error_handler_t::replace) + '\n';
+    file_.write_at(std::exchange(size_bytes_, size_bytes_ + text.size()), text);
+  }
+
+  OsFile file_;
+  uint64_t size_bytes_ = 0;
+};
+
+class Sampler {
+ public:
+  Sampler(const ProbeOptions& options, ProbeFile& file) : options_(options), file_(file) {}
+
+  /// Takes a sample if one is due. False once the time is up or the process has ended.
+  bool sample(int process) {
+    const double time_s = elapsed_s();
+    if (time_s > options_.duration_s) return false;
+    if (time_s < next_s_) return true;
+    next_s_ = (std::floor(time_s / options_.interval_s) + 1) * options_.interval_s;
+    const auto use = memory_of_tree(process);
+    if (use)
+      file_.add({{"time_s", std::round(time_s * 1e3) / 1e3},
+                 {"resident_bytes", use->resident_bytes},
+                 {"virtual_bytes", use->virtual_bytes}});
+    return use.has_value();
+  }
+
+  [[nodiscard]] timespec pause() const {
+    const double pause_s = elapsed_s() > options_.duration_s
+                               ? 60
+                               : std::max(0.0, std::min(next_s_, options_.duration_s) - elapsed_s());
+    return {static_cast<time_t>(pause_s), static_cast<long>(std::fmod(pause_s, 1) * 1e9)};
+  }
+  [[nodiscard]] double elapsed_s() const {
+    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
+  }
+
+ private:
+  const ProbeOptions& options_;
+  ProbeFile& file_;
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+  double next_s_ = 0;
+};
+
+/// Returns an errno.
+int spawn(std::vector<std::string> command, const sigset_t& mask, pid_t& child) {
+  std::vector<char*> words(command.size() + 1);
+  std::transform(command.begin(), command.end(), words.begin(),
+                 [](std::string& word) { return word.data(); });
+  posix_spawnattr_t attributes;
+  ::posix_spawnattr_init(&attributes);
+  const Handle<posix_spawnattr_t, ::posix_spawnattr_destroy> owner(&attributes);
+  ::posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+  ::posix_spawnattr_setsigmask(&attributes, &mask);
+  return ::posix_spawnp(&child, words.front(), nullptr, &attributes, words.data(), environ);
+}
+
+int run_command(const ProbeOptions& options, ProbeFile& file) {
+  sigset_t awaited;
+  sigset_t inherited;
+  ::sigemptyset(&awaited);
+  for (const int signal : {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU})
+    ::sigaddset(&awaited, signal);
+  std::signal(SIGCHLD, SIG_DFL);
+  ::sigprocmask(SIG_BLOCK, &awaited, &inherited);
+  pid_t child = 0;
+  if (const int error = spawn(options.command, inherited, child)) {
+    fmt::print(stderr, "rankfold: error: cannot run {}: {}\n", printable(options.command.front()),
+               std::generic_category().message(error));
+    return error == ENOENT ? 127 : 126;
+  }
+  Sampler sampler(options, file);
+  int status = 0;
+  rusage usage{};
+  while (::wait4(child, &status, WNOHANG, &usage) == 0) {
+    sampler.sample(child);
+    const timespec pause = sampler.pause();
+    siginfo_t sender{};
+    const int signal = ::sigtimedwait(&awaited, &sender, &pause);
+    // A terminal's signal has reached the whole process group already.
+    if (signal > 0 && signal != SIGCHLD && (sender.si_code != SI_KERNEL || signal == SIGHUP))
+      ::kill(child, signal);
+  }
+  const int exit_status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+  // The kernel's high-water mark catches a peak between samples.
+  file.add({{"exit_status", exit_status},
+            {"peak_resident_bytes",
+             sampler.elapsed_s() > options.duration_s ? Line() : Line(usage.ru_maxrss * 1024)}});
+  if (WIFSIGNALED(status)) {
+    const rlimit no_core{0, 0};
+    ::setrlimit(RLIMIT_CORE, &no_core);
+    std::signal(WTERMSIG(status), SIG_DFL);
+    std::raise(WTERMSIG(status));
+    ::sigprocmask(SIG_UNBLOCK, &awaited, nullptr);
+  }
+  return exit_status;
+}
+
+}  // namespace
+
+int probe(const ProbeOptions& options) {
+  if (options.watched_process > 0 && !memory_of_tree(options.watched_process)) {
+    throw std::runtime_error(fmt::format("there is no process {}", options.watched_process));
+  }
+  ProbeFile file(options);
+  if (!options.command.empty()) return run_command(options, file);
+  for (Sampler sampler(options, file);
+       options.watched_process > 0 && sampler.sample(options.watched_process);) {
+    const timespec pause = sampler.pause();
+    if (sampler.elapsed_s() <= options.duration_s) ::nanosleep(&pause, nullptr);
+  }
+  return 0;
+}
+
+}  // namespace rankfold::site

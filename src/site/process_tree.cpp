@@ -1,0 +1,45 @@
+#include "site/process_tree.hpp"
+
+#include <unistd.h>
+
+#include <filesystem>
+#include <map>
+
+#include "site/system.hpp"
+#include "support/text.hpp"
+
+namespace rankfold::site {
+
+std::optional<MemoryUse> memory_of_tree(int process) {
+  // The places in /proc/PID/stat after the name, which may hold anything: see proc(5).
+  enum Field : uint8_t { state = 0, parent = 1, virtual_bytes = 20, resident_pages = 21 };
+  std::map<int64_t, MemoryUse> uses;
+  std::multimap<int64_t, int64_t> children;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc")) {
+    const auto id = parse_integer(entry.path().filename().string());
+    if (!id) continue;
+    std::string line;
+    try {
+      line = read_small_file(entry.path() / "stat");
+    } catch (const std::system_error&) {
+      continue;  // It has just ended.
+    }
+    const auto fields = split(trimmed(std::string_view(line).substr(line.rfind(')') + 1)), ' ');
+    if (fields.size() <= resident_pages || fields[state] == "Z") continue;
+    const auto number = [&](Field field) { return parse_integer(fields[field]).value_or(0); };
+    uses[*id] = {number(resident_pages) * ::sysconf(_SC_PAGESIZE), number(virtual_bytes)};
+    children.emplace(number(parent), *id);
+  }
+  if (!uses.contains(process)) return std::nullopt;
+  MemoryUse sum;
+  for (std::vector<int64_t> pending{process}; !pending.empty();) {
+    const int64_t id = pending.back();
+    pending.pop_back();
+    sum.resident_bytes += uses[id].resident_bytes;
+    sum.virtual_bytes += uses[id].virtual_bytes;
+    while (const auto child = children.extract(id)) pending.push_back(child.mapped());
+  }
+  return sum;
+}
+
+}  // namespace rankfold::site

@@ -1,0 +1,31 @@
+# What `cmake --install` and CPack deliver.
+include(CMakePackageConfigHelpers)
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/rankfold)
+
+install(TARGETS rankfold)
+install(TARGETS rankfold_api EXPORT rankfold)
+install(EXPORT rankfold NAMESPACE rankfold:: FILE rankfold-config.cmake DESTINATION ${package_folder})
+write_basic_package_version_file(rankfold-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES ${PROJECT_BINARY_DIR}/rankfold-config-version.cmake DESTINATION ${package_folder})
+install(DIRECTORY include/rankfold TYPE INCLUDE)
+install(DIRECTORY jobs tools/dashboards DESTINATION ${CMAKE_INSTALL_DATADIR}/rankfold USE_SOURCE_PERMISSIONS)
+install(DIRECTORY docs TYPE DOC)
+install(FILES README.md TYPE DOC)
+
+add_custom_command(OUTPUT rankfold.1 rankfold.bash DEPENDS rankfold COMMAND rankfold manual > rankfold.1
+                   COMMAND rankfold manual --completion > rankfold.bash)
+add_custom_target(manual ALL DEPENDS rankfold.1 rankfold.bash)
+install(FILES ${PROJECT_BINARY_DIR}/rankfold.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+install(FILES ${PROJECT_BINARY_DIR}/rankfold.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME rankfold)
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_CONTACT "The rankfold project" CACHE STRING "The package's maintainer")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "Merges the per-rank profiles of a distributed job, and says why it is slow")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION science)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS openmpi-bin)
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS dmidecode)
+include(CPack)
