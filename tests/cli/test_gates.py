@@ -50,7 +50,8 @@ def test_the_interval_the_split_and_each_outcome(result, gate):
     margin = 2.132 * 0.01 * math.sqrt(2 / 3)
     assert list(found["change_percent"].values()) == pytest.approx([10, 110 / math.exp(margin) - 100, 110 * math.exp(margin) - 100], 1e-3)
     assert {part["name"]: part["change_us"] for part in found["parts"]} == pytest.approx({"compute": 20, "communication": 0, "idle": 0})
-    assert found["main_part"] == "compute" and found["junit"].get("failures") == "1" and "| compute | 100 us | 120 us |" in found["markdown"]
+    assert found["main_part"] == "compute"
+    assert found["junit"].get("failures") == "1" and "| compute | 100 us | 120 us |" in found["markdown"]
     assert gate("compare", "--base", *base, "--new", *new, "--tolerance", 10, status=5)["junit"].get("skipped") == "1"
     assert gate("compare", "--base", *base, "--new", *new, "--tolerance", 12)["outcome"] == "pass"
     assert "same capture" in gate("compare", "--base", base[0], base[0], "--new", *new, status=3)["printed"]
@@ -79,7 +80,8 @@ def test_missing_data_is_no_speed_up(result, gate):
 
 
 @pytest.mark.parametrize("fault, part, mover", [("slow_compute:0-15:1.2", "compute", None), ("slow_link:0-15:1.6", "transfer", None),
-                                                ("host_delay:0-15:1.2", "idle", None), ("slow_compute:5:1.5", "waiting", "slow_compute on [5]")])
+                                                ("host_delay:0-15:1.2", "idle", None),
+                                                ("slow_compute:5:1.5", "waiting", "slow_compute on [5]")])
 def test_a_simulated_fault_is_put_down_to_its_part(tmp_path, gate, fault, part, mover):
     base, new = (merge(synth(tmp_path / name, *options), tmp_path / name, mode=None).path
                  for name, options in (("base", ()), ("new", ("--seed", 2, "--fault", fault))))
@@ -102,7 +104,8 @@ def test_efficiencies_and_factors(result, gate, tmp_path):
     assert {"params": {"p": 2}, "callpath": "step->compute", "metric": "time", "value": [0.0002]} in lines
     weak = gate("scaling", *runs, "--weak", "-o", tmp_path / "weak")["scales"][1]
     assert (weak["efficiency"]["value"], weak["speedup"], weak["factors"]["computation_scalability"]) == pytest.approx((4 / 3, 8 / 3, 1.8))
-    assert "is a strong study" in gate("scaling", *runs, "--weak", "-o", tmp_path / "x", "--baseline", tmp_path / "study", status=3)["printed"]
+    assert "is a strong study" in gate("scaling", *runs, "--weak", "-o", tmp_path / "x", "--baseline", tmp_path / "study",
+                                       status=3)["printed"]
     gate("scaling", *runs[:2], "--strong", "-o", tmp_path / "x", "--baseline", tmp_path / "study", status=3)
 
 

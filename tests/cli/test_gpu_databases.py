@@ -56,23 +56,30 @@ def test_two_real_processes_in_one_export(tmp_path):
 @needs_samples
 def test_real_mpi(tmp_path):
     result = harness.merge(NSYS / "mpi-4rank-generated", tmp_path, "--strict", mode=None)
-    matrix = {(0, 1): 3000, (0, 2): 900, (0, 3): 192, (1, 0): 192, (1, 2): 6000, (1, 3): 900, (2, 1): 192, (2, 3): 9000, (3, 0): 12000, (3, 2): 192}
-    assert {(source, target): size for source, target, size in result.rows("SELECT src_rank, dst_rank, size_bytes FROM v_link")} == pytest.approx(matrix)
+    matrix = {(0, 1): 3000, (0, 2): 900, (0, 3): 192, (1, 0): 192, (1, 2): 6000, (1, 3): 900, (2, 1): 192, (2, 3): 9000, (3, 0): 12000,
+              (3, 2): 192}
+    assert {(source, target): size for source, target,
+            size in result.rows("SELECT src_rank, dst_rank, size_bytes FROM v_link")} == pytest.approx(matrix)
     for rank in range(4):
         totals = dict(result.rows("SELECT substr(hccl_op_name, 1, instr(hccl_op_name, '__') - 1), sum(elapsed_time) * 1e6 "
                                   "FROM ClusterCommunicationTime WHERE rank_id = ? AND start_timestamp > 0 GROUP BY 1", rank))
         theirs = csv.DictReader((NSYS / f"mpi-4rank-generated/expected-mpi_event_sum.rank{rank}.csv").open())
         assert totals == pytest.approx({row["Name"]: int(row["Total Time (ns)"]) for row in theirs if row["Source"] != "other"})
     sizes = "SELECT DISTINCT round(transit_size * 1e6) FROM ClusterCommunicationBandwidth WHERE hccl_op_name LIKE ? ORDER BY 1"
-    assert [result.column(sizes, f"MPI_{call}%") for call in ("Allreduce", "Bcast", "Allgather", "Irecv")] == [[64, 8192], [2048], [400], []]
+    assert [result.column(sizes, f"MPI_{call}%") for call in ("Allreduce", "Bcast", "Allgather", "Irecv")] == [[64, 8192], [2048], [400],
+                                                                                                               []]
     assert sorted(set(result.column("SELECT rank_set FROM CommunicationGroupMapping"))) == ["(0,1,2,3)", "(0,2)", "(1,3)"]
     assert result.column("SELECT step FROM v_step WHERE ranks = 4") == [0, 1, 2]
-    assert result.column("SELECT rank_id FROM RankWait GROUP BY 1 ORDER BY sum(caused_us) DESC")[0] == 3  # Which sleeps longest.
+    # Rank 3 sleeps longest, and holds the others up through point-to-point calls, which are not traced.
+    printed = harness.run("summary", tmp_path).stdout
+    assert "rank 3 (computes longest)" in printed and "their waiting was not traced" in printed
+    assert result.rows("SELECT * FROM Finding") == []
 
 
 @needs_samples
 def test_the_other_real_databases(tmp_path):
-    assert harness.merge(NSYS / "payload-generated", tmp_path).column("SELECT transit_size FROM ClusterCommunicationBandwidth")[0] == 0.004096
+    assert harness.merge(NSYS / "payload-generated",
+                         tmp_path).column("SELECT transit_size FROM ClusterCommunicationBandwidth")[0] == 0.004096
     assert "older RPD layout" in harness.merge(SAMPLES / "other/rpd-legacy", tmp_path, status=1).stderr
 
 
@@ -83,11 +90,14 @@ def test_rocpd(job, merge):
             "string (id INTEGER PRIMARY KEY, string)": "(1, 'MARKER_CORE_RANGE_API'), (2, 'HIP_RUNTIME_API_EXT'), (3, 'RCCL_API'), "
                                                        "(4, 'roctxThreadRangeA'), (5, 'hipLaunchKernel'), (6, 'ncclAllReduce')",
             "info_node (id, hostname)": f"(55, 'mi{rank}')",
-            "info_process (id, nid, environment)": f"""(42, 55, '{{"SLURM_PROCID": "{rank}", "MPI_LOCALRANKID": "0", "KEY": "hunter2"}}')""",
+            "info_process (id, nid, environment)":
+                f"""(42, 55, '{{"SLURM_PROCID": "{rank}", "MPI_LOCALRANKID": "0", "KEY": "hunter2"}}')""",
             "info_agent (id, type, type_index)": "(0, 'CPU', 0), (5, 'GPU', 3)",
-            "info_kernel_symbol (id, kernel_name, display_name)": "(1, '_Z4gemm.kd', 'gemm'), (2, '_Z4nccl.kd', 'ncclDevKernel_Generic(void*)')",
+            "info_kernel_symbol (id, kernel_name, display_name)":
+                "(1, '_Z4gemm.kd', 'gemm'), (2, '_Z4nccl.kd', 'ncclDevKernel_Generic(void*)')",
             "event (id INTEGER PRIMARY KEY, category_id, stack_id, extdata)":
-                """(1, 1, 10, '{"message": "step 4"}'), (2, 2, 11, '{}'), (3, 3, 12, '{}'), (4, 2, 13, '{}'), (5, 0, 11, '{}'), (6, 0, 13, '{}')""",
+                """(1, 1, 10, '{"message": "step 4"}'), (2, 2, 11, '{}'), (3, 3, 12, '{}'), """
+                """(4, 2, 13, '{}'), (5, 0, 11, '{}'), (6, 0, 13, '{}')""",
             'region (pid, tid, start, "end", name_id, event_id)':
                 "(42, 1, 1000, 2000, 4, 1), (42, 1, 1100, 1200, 5, 2), (42, 1, 1300, 1600, 6, 3), (42, 1, 1400, 1500, 5, 4)",
             'kernel_dispatch (pid, agent_id, kernel_id, start, "end", event_id)': "(42, 5, 1, 3000, 9000, 5), (42, 5, 2, 10000, 12000, 6)",
@@ -95,9 +105,12 @@ def test_rocpd(job, merge):
         (job / f"mi{rank}").mkdir(parents=True)
         for declaration, rows in tables.items():
             name, columns = declaration.split(" ", 1)
-            execute(job / f"mi{rank}/42_results.db", f"CREATE TABLE rocpd_{name}_0a1b {columns}; INSERT INTO rocpd_{name}_0a1b VALUES {rows};"
+            execute(job / f"mi{rank}/42_results.db",
+                    f"CREATE TABLE rocpd_{name}_0a1b {columns}; INSERT INTO rocpd_{name}_0a1b VALUES {rows};"
                     f"CREATE VIEW rocpd_{name} AS SELECT * FROM rocpd_{name}_0a1b")
     result = merge()
     assert result.rows(TIMES) == [(0, 3, 4, 6, 2, 1, 1), (1, 3, 4, 6, 2, 1, 1)]
-    assert result.rows("SELECT kind, calls FROM v_operation") == [("nccl_allreduce", 2)] and result.column("SELECT host FROM v_rank") == ["mi0", "mi1"]
-    assert result.issues()[:2] == [(0, "not_recorded", "message sizes"), (0, "not_recorded", "peers")] and b"hunter2" not in result.path.read_bytes()
+    assert result.rows("SELECT kind, calls FROM v_operation") == [("nccl_allreduce",
+                                                                   2)] and result.column("SELECT host FROM v_rank") == ["mi0", "mi1"]
+    assert result.issues()[:2] == [(0, "not_recorded", "message sizes"),
+                                   (0, "not_recorded", "peers")] and b"hunter2" not in result.path.read_bytes()

@@ -51,7 +51,8 @@ def differing_rows(peer: pathlib.Path, own: pathlib.Path) -> tuple[int, int]:
                                              [float(f"{cell or 0:.9g}") for cell in row if not isinstance(cell, str)]))
                      for path in (peer, own))
         wrong = [(a, b) for a, b in zip(want, got)
-                 if not all(x == y or isinstance(x, float) and y is not None and math.isclose(x, y, rel_tol=1e-9, abs_tol=1e-9 + 1e-4 * (name == "bandwidth"))
+                 if not all(x == y or isinstance(x, float) and y is not None and math.isclose(x, y, rel_tol=1e-9,
+                                                                                              abs_tol=1e-9 + 1e-4 * (name == "bandwidth"))
                             for name, x, y in zip(columns, a, b))]
         if wrong or len(want) != len(got):
             print(f"  {table}: {len(want)} rows against {len(got)}; {len(wrong)} differ {wrong[:1]}")
@@ -66,7 +67,8 @@ def mode_agreement(bench: Bench) -> None:
     job = bench.simulate("modes", *shape, "--fault", "slow_compute:5:1.4", "--fault", "slow_link:9:3")
     base, peer = bench.simulate("modes-base", *shape, "--seed", 2), bench.work / "peer.db"
     cases: list[tuple[object, ...]] = [*((mode,) for mode in MODES), ("hccl_sum", "--step_id", 2, "--top_num", 3),
-                                       ("compute_op_sum", "--rank_list", "1,5", "--exclude_op_name"), ("cluster_time_compare_summary", "--bp", base)]
+                                       ("compute_op_sum", "--rank_list", "1,5", "--exclude_op_name"),
+                                       ("cluster_time_compare_summary", "--bp", base)]
     for case in cases if bench.peer else ():
         if "--bp" in case:  # There it reads two finished results, each beside its input.
             for folder in base, job:
