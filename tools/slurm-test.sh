@@ -24,6 +24,8 @@ hostname localhost
 ip link set lo up
 # Slurm resolves names only if an address other than 127.0.0.1 is configured.
 ip address add 127.0.0.2/8 dev lo
+# Open MPI passes over loopback unless told.
+export OMPI_MCA_oob_tcp_if_include=lo OMPI_MCA_btl=self,vader
 export SLURM_CONF=$work/slurm.conf
 cat >"$SLURM_CONF" <<CONF
 ClusterName=test

@@ -107,7 +107,7 @@ def test_real_bytes(tmp_path):
 @needs_samples
 @pytest.mark.parametrize("path, rank, steps",
                          [("amd-mi250", 0, [1]), ("legacy-2021", 0, list(range(5, 11))), ("ns-hostname", 0, list(range(101, 106))),
-                                               ("gloo-cpu-only", 34, [551]), ("no-rank/rank_not_found.json.gz", 0, [1009])])
+                          ("gloo-cpu-only", 34, [551]), ("no-rank/rank_not_found.json.gz", 0, [1009])])
 def test_real_variants(path, rank, steps, tmp_path):
     result = harness.merge(KINETO / path, tmp_path, mode=None)
     assert result.rows("SELECT rank_id, step FROM v_rank_step") == [(rank, step) for step in steps]
