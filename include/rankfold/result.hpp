@@ -7,11 +7,10 @@
 #include <variant>
 #include <vector>
 
-#pragma GCC visibility push(default)
 namespace rankfold {
 
 /// A merged database, opened for reading by one thread at a time. Failures are std::runtime_error.
-class Result {
+class [[gnu::visibility("default")]] Result {
  public:
   using Cell = std::variant<std::monostate, int64_t, double, std::string>;
 
@@ -32,4 +31,3 @@ class Result {
 };
 
 }  // namespace rankfold
-#pragma GCC visibility pop

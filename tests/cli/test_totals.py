@@ -39,6 +39,11 @@ def test_vtune(job, merge, delimiter):
     assert result.rows(STEP) == [(0, 4.5e6, 0.75e6, 1.75e6)]
 
 
+def test_vtune_after_a_spreadsheet(job, merge):
+    write(job, "threads.csv", "CPU Time,Thread\n3,a (TID: 5)\n1,b (TID: 6)\n4,Total\n")
+    assert merge().rows("SELECT worker, busy_us FROM WorkerTime") == [("a (TID: 5)", 3e6), ("b (TID: 6)", 1e6)]
+
+
 def test_a_raw_vtune_result_is_not_walked(job, merge):
     write(job, "r000hs.vtune", "<root/>")
     write(job / "data.0", "threads.csv", "Thread,CPU Time\na,1\n")

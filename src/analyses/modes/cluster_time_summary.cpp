@@ -34,6 +34,7 @@ struct TimeTerm {
   int64_t step;
   TimeColumn column;
   int64_t time_ns;
+  // NOLINTNEXTLINE(modernize-use-nullptr): it mistakes the 0 that an ordering is compared with.
   auto operator<=>(const TimeTerm&) const = default;
 };
 

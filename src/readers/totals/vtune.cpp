@@ -11,8 +11,13 @@ namespace rankfold {
 namespace {
 
 bool is_vtune_header(std::string_view lower_line) {
-  return between(lower_line, "\"", "").value_or(lower_line).starts_with("thread") &&
-         lower_line.find("cpu time") != std::string_view::npos;
+  if (lower_line.find("cpu time") == std::string_view::npos) return false;
+  for (const char delimiter : {',', ';', '\t', '|'}) {
+    for (const std::string_view cell : split(lower_line, delimiter)) {
+      if (trimmed(cell) == "thread" || trimmed(cell) == "\"thread\"") return true;
+    }
+  }
+  return between(lower_line, "\"", "").value_or(lower_line).starts_with("thread");
 }
 
 /// Colons also stand within VTune's column names and thread names. So a column starts at a known name, and
@@ -55,8 +60,11 @@ Captures open_vtune(const Source& source, const ReadOptions& /*options*/) {
   auto capture = std::make_shared<TotalsCapture>(source, "VTune");
   capture->profile.rank = rank_in_file_name(source.path);
   std::map<std::string_view, std::optional<size_t>> columns;
+  const size_t thread_column = table.column("Thread").value_or(0);
   BadValues bad;
   for (const CsvTable::Row& row : table.rows()) {
+    const std::string_view thread = row[thread_column];
+    if (lower_case(thread) == "total") continue;  // A spreadsheet's; VTune's own names end in a TID.
     // An empty cell had no samples.
     const auto time_us = [&](std::string_view name) {
       const auto column = columns.contains(name) ? columns[name] : columns[name] = table.column(name);
@@ -67,13 +75,12 @@ Captures open_vtune(const Source& source, const ReadOptions& /*options*/) {
     const double overhead_us = spin_us + time_us("CPU Time:Overhead Time");
     const double wait_us = time_us("Wait Time");
     capture->add_worker(
-        row[table.column("Thread").value_or(0)],
-        {.busy_us = known_or(time_us("CPU Time:Effective Time"), cpu_us - known_or(overhead_us, 0)),
-         .wait_us = wait_us,
-         .overhead_us = overhead_us,
-         .total_us = cpu_us + known_or(wait_us, 0),
-         .spin_us = spin_us,
-         .mpi_wait_us = time_us("CPU Time:Spin Time:MPI Busy Wait Time")});
+        thread, {.busy_us = known_or(time_us("CPU Time:Effective Time"), cpu_us - known_or(overhead_us, 0)),
+                 .wait_us = wait_us,
+                 .overhead_us = overhead_us,
+                 .total_us = cpu_us + known_or(wait_us, 0),
+                 .spin_us = spin_us,
+                 .mpi_wait_us = time_us("CPU Time:Spin Time:MPI Busy Wait Time")});
   }
   if (table.rows().empty()) throw InputError("it lists no thread");
   bad.report("VTune report", source.path, capture->identity_issues);
