@@ -10,7 +10,7 @@ from measure import Bench
 from merging import RESULT
 
 MODES = ("hccl_sum", "compute_op_sum", "cann_api_sum", "mstx_sum", "cluster_time_summary", "slow_rank", "slow_link", "freq_analysis",
-         "ep_load_balance", "free_analysis", "communication_group_map", "communication_time_sum", "communication_matrix_sum")
+         "ep_load_balance", "communication_group_map", "communication_time_sum", "communication_matrix_sum")
 
 
 def modes(bench: Bench) -> None:
@@ -39,14 +39,23 @@ def comparable(table: str, column: str, cell: Any, is_peer: bool) -> Any:
     return cell * 1000 if table == "SlowOpStats" and column.endswith("Ns") and is_peer else "" if column == "op_name" and not cell else cell
 
 
+def selected(table: str, column: str) -> str:
+    """Ranks that tie for the shortest or longest transfer are equally right, so their times are compared."""
+    if table == "SlowLinkSum" and column in ("minRank", "maxRank"):
+        return (f"(SELECT {column[:3]}(transmitTime) FROM SlowLinkOps WHERE rankId = {column} "
+                "AND opType || relatedRanks || '_' || dataSize = opTypeRelatedRanksDataSize)")
+    return f"[{column}]"
+
+
 def differing_rows(peer: pathlib.Path, own: pathlib.Path) -> tuple[int, int]:
     compared = differing = 0
     for (table,) in sqlite3.connect(peer).execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall():
         if table in ("MSTXAllFrameworkStats", "MSTXAllDeviceStats"):
             continue  # There, every pair of marks has 0 in them.
         columns = [row[1] for row in sqlite3.connect(peer).execute(f"PRAGMA table_info({table})")]
+        query = f"SELECT {','.join(selected(table, column) for column in columns)} FROM {table}"
         want, got = (sorted(([comparable(table, column, cell, path == peer) for column, cell in zip(columns, row)]
-                             for row in sqlite3.connect(path).execute(f"SELECT {','.join(f'[{name}]' for name in columns)} FROM {table}")),
+                             for row in sqlite3.connect(path).execute(query)),
                             key=lambda row: ([cell for cell in row if isinstance(cell, str)],
                                              [float(f"{cell or 0:.9g}") for cell in row if not isinstance(cell, str)]))
                      for path in (peer, own))
@@ -66,15 +75,20 @@ def mode_agreement(bench: Bench) -> None:
     shape = "--tp", 4, "--pp", 2, "--dp", 8, "--steps", 3, "--kernels", 9, "--timeline"
     job = bench.simulate("modes", *shape, "--fault", "slow_compute:5:1.4", "--fault", "slow_link:9:3")
     base, peer = bench.simulate("modes-base", *shape, "--seed", 2), bench.work / "peer.db"
-    cases: list[tuple[object, ...]] = [*((mode,) for mode in MODES), ("hccl_sum", "--step_id", 2, "--top_num", 3),
+    # msprof-analyze breaks ties between gaps, and between tasks that end together, by an unstable sort.
+    # So every gap is compared, in a job without a pipeline's simultaneous sends and receives.
+    every_gap = "free_analysis", "--top_num", 100000
+    unpipelined = bench.simulate("modes-unpipelined", "--tp", 2, "--pp", 1, "--dp", 2, "--steps", 3, "--kernels", 9, "--timeline")
+    cases: list[tuple[object, ...]] = [*((mode,) for mode in MODES), every_gap, ("hccl_sum", "--step_id", 2, "--top_num", 3),
                                        ("compute_op_sum", "--rank_list", "1,5", "--exclude_op_name"),
                                        ("cluster_time_compare_summary", "--bp", base)]
     for case in cases if bench.peer else ():
         if "--bp" in case:  # There it reads two finished results, each beside its input.
             for folder in base, job:
                 bench.run([*bench.peer_merge(folder, "-m", "cluster_time_summary"), "-o", folder])
-        bench.once(bench.peer_merge(job, "-m", *case))
+        source = unpipelined if case == every_gap else job
+        bench.once(bench.peer_merge(source, "-m", *case))
         shutil.copy(bench.output / RESULT, peer)
-        bench.once(bench.merge(job, "-m", *case))
+        bench.once(bench.merge(source, "-m", *case))
         compared, differing = differing_rows(peer, bench.output / RESULT)
         bench.judge(f"{' '.join(map(str, case[:2]))}: of {compared} rows, differ", differing if compared else math.inf, most=0)
