@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <memory>
 
@@ -56,6 +57,21 @@ struct RankContext {
   Symbols& symbols;
   TableStore& tables;
 };
+
+inline void write_rows(TableStore& store, const Table& table, int32_t position,
+                       FunctionRef<void(RowSink&)> add_rows) {
+  const auto rows = store.open(table, position);
+  add_rows(*rows);
+  rows->commit();
+}
+
+/// Collective. At the root, every process's items in order.
+template <class Item, class Order = std::less<>>
+std::vector<Item> gather_sorted(const RunContext& run, Collector<Item>& items, Order precedes = {}) {
+  std::vector<Item> all = concatenate(run.processes, items.take());
+  std::sort(all.begin(), all.end(), precedes);
+  return all;
+}
 
 inline void report_bad_values(const BadValues& bad, std::string_view subject, const RankContext& rank,
                               Collector<Issue>& issues) {

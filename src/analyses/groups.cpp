@@ -72,9 +72,8 @@ class GroupMapping final : public Analysis {
 
   void combine() override {
     std::map<GroupKey, std::vector<Rank>> seen;
-    std::vector<Sighting> sightings = concatenate(run_.processes, sightings_.take());
-    std::sort(sightings.begin(), sightings.end(),
-              [](const Sighting& a, const Sighting& b) { return a.rank < b.rank; });
+    const std::vector<Sighting> sightings =
+        gather_sorted(run_, sightings_, [](const Sighting& a, const Sighting& b) { return a.rank < b.rank; });
     for (const Sighting& sighting : sightings) {
       seen[{is_point_to_point(sighting.kind), sighting.group}].push_back(sighting.rank);
       auto& [rank_count, sums] = totals_[{sighting.group, sighting.kind}];
@@ -104,14 +103,14 @@ class GroupMapping final : public Analysis {
     }
     rows->commit();
 
-    const auto total_rows = tables.open(schema::operation_total, 0);
-    for (const auto& [key, total] : totals_) {
-      const Group* declared = run_.job.declared(key.first);
-      const auto& [rank_count, sums] = total;
-      total_rows->add({key.first, declared != nullptr ? Value(declared->role) : Value(), key.second,
-                       rank_count, sums.calls, sums.elapsed_ms * 1e3, sums.transit_ms * 1e3});
-    }
-    total_rows->commit();
+    write_rows(tables, schema::operation_total, 0, [&](RowSink& total_rows) {
+      for (const auto& [key, total] : totals_) {
+        const Group* declared = run_.job.declared(key.first);
+        const auto& [rank_count, sums] = total;
+        total_rows.add({key.first, declared != nullptr ? Value(declared->role) : Value(), key.second,
+                        rank_count, sums.calls, sums.elapsed_ms * 1e3, sums.transit_ms * 1e3});
+      }
+    });
   }
 
  private:

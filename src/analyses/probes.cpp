@@ -28,10 +28,10 @@ class ProbeScan final : public RankScan {
   void consume(std::span<const Probed> batch) override {
     const Symbols& symbols = rank_.symbols;
     const Probed& row = batch.front();
-    const auto rows = rank_.tables.open(schema::rank_memory, rank_.rank);
-    rows->add({rank_.rank, symbols[row.host], symbols[row.binding], row.peak_resident_bytes,
-               row.peak_virtual_bytes, row.exit_status});
-    rows->commit();
+    write_rows(rank_.tables, schema::rank_memory, rank_.rank, [&](RowSink& rows) {
+      rows.add({rank_.rank, symbols[row.host], symbols[row.binding], row.peak_resident_bytes,
+                row.peak_virtual_bytes, row.exit_status});
+    });
     hosts_.add({rank_.rank, owned(symbols[row.host]), owned(symbols[row.cpu_model]),
                 owned(symbols[row.mhz_source]), row});
   }
@@ -56,19 +56,20 @@ class Probes final : public Analysis {
   std::unique_ptr<RankScan> scan(const RankContext& rank) override {
     return std::make_unique<ProbeScan>(rank, own_);
   }
-  void combine() override { all_ = concatenate(run_.processes, own_.take()); }
+  void combine() override {
+    all_ = gather_sorted(run_, own_,
+                         [](const HostHardware& a, const HostHardware& b) { return a.rank < b.rank; });
+  }
 
   void finish(TableStore& tables) override {
-    std::sort(all_.begin(), all_.end(),
-              [](const HostHardware& a, const HostHardware& b) { return a.rank < b.rank; });
-    const auto rows = tables.open(schema::host_hardware, 0);
-    std::set<OwnedText> listed;
-    for (const auto& [rank, host, cpu_model, mhz_source, numbers] : all_) {
-      if (!listed.insert(host).second) continue;
-      rows->add({host, cpu_model, numbers.sockets, numbers.cores, numbers.threads, numbers.memory_bytes,
-                 numbers.cpu_mhz, mhz_source, numbers.cores * numbers.cpu_mhz});
-    }
-    rows->commit();
+    write_rows(tables, schema::host_hardware, 0, [&](RowSink& rows) {
+      std::set<OwnedText> listed;
+      for (const auto& [rank, host, cpu_model, mhz_source, numbers] : all_) {
+        if (!listed.insert(host).second) continue;
+        rows.add({host, cpu_model, numbers.sockets, numbers.cores, numbers.threads, numbers.memory_bytes,
+                  numbers.cpu_mhz, mhz_source, numbers.cores * numbers.cpu_mhz});
+      }
+    });
   }
 
  private:

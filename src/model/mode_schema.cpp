@@ -208,7 +208,7 @@ const Table free_gaps{"FreeAnalysis",
                        us_column("cannIdleTime(us)", "Between the runtime's"),
                        text_column("reason", "One phrase"),
                        {"pytorchIdleTimeNs", ColumnType::integer, "ns",
-                        "Exact, where the column above is to a quarter of a microsecond"},
+                        "Exact, where the column above may be off by up to a microsecond"},
                        {"cannIdleTimeNs", ColumnType::integer, "ns", "Likewise"}}};
 
 const Table finding_operator{

@@ -18,6 +18,11 @@ struct Span {
   [[nodiscard]] int64_t duration_ns() const { return end_ns - start_ns; }
 };
 
+/// False for an unfinished event, and for times so late that their sums could overflow.
+constexpr bool is_sound_span(int64_t start_ns, int64_t end_ns) {
+  return start_ns > 0 && start_ns <= end_ns && end_ns < int64_t{1} << 62;
+}
+
 struct Kernel : Span {
   static constexpr Stream stream = Stream::kernels;
   Symbol name = no_symbol;

@@ -70,11 +70,9 @@ class TimelineReader {
   void scan_spans(std::string_view table, std::vector<std::string_view> columns, const auto& visit) {
     columns.insert(columns.begin(), {"startNs", "endNs"});
     scan(table, columns, [&](const SqlRow& row) {
-      constexpr int64_t latest_ns = int64_t{1} << 62;
       const int64_t start_ns = row.integer(0);
       const int64_t end_ns = row.integer(1);
-      if (start_ns > 0 && start_ns <= end_ns && end_ns < latest_ns)
-        return visit(Span{step_at(start_ns), start_ns, end_ns}, row);
+      if (is_sound_span(start_ns, end_ns)) return visit(Span{step_at(start_ns), start_ns, end_ns}, row);
       bad_.add("an event's span", fmt::format("{} to {}", start_ns, end_ns), "so it is left out");
     });
   }

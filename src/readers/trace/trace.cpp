@@ -32,8 +32,7 @@ std::string message_kind(std::string_view library, std::string_view name) {
 }
 
 bool Trace::is_sound(int64_t start_ns, int64_t end_ns) {
-  constexpr int64_t latest_ns = int64_t{1} << 62;
-  if (start_ns > 0 && start_ns <= end_ns && end_ns < latest_ns) return true;
+  if (is_sound_span(start_ns, end_ns)) return true;
   bad.add("an event's span", fmt::format("{} to {} ns", start_ns, end_ns), "so it is left out");
   return false;
 }

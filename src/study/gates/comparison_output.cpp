@@ -62,7 +62,7 @@ GateOutput describe(const Comparison& comparison) {
   const JsonValue details{
       {"tolerance_percent", comparison.tolerance_percent},
       {"change_percent", json_of({100 * (ratio.value - 1), 100 * (ratio.low - 1), 100 * (ratio.high - 1)})},
-      {"main_part", comparison.main_part.empty() ? JsonValue() : JsonValue(comparison.main_part)},
+      {"main_part", text_or_null(comparison.main_part)},
       {"base", side_json(comparison.base_runs)},
       {"new", side_json(comparison.new_runs)},
       {"parts", changes_json(comparison.parts)},

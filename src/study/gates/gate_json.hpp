@@ -8,6 +8,8 @@ namespace rankfold {
 
 using JsonValue = nlohmann::ordered_json;  // Prints an unknown number as null.
 
+inline JsonValue text_or_null(std::string_view text) { return text.empty() ? JsonValue() : JsonValue(text); }
+
 inline JsonValue json_of(const Interval& interval) {
   return {{"value", interval.value}, {"low", interval.low}, {"high", interval.high}};
 }

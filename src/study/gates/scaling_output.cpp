@@ -22,7 +22,7 @@ JsonValue points_json(const std::vector<ScalePoint>& points) {
                     {"speedup", point.speedup},
                     {"efficiency", json_of(point.efficiency)},
                     {"factors", factors},
-                    {"main_loss", point.main_loss.empty() ? JsonValue() : JsonValue(point.main_loss)}});
+                    {"main_loss", text_or_null(point.main_loss)}});
   }
   return list;
 }
@@ -31,12 +31,11 @@ JsonValue model_json(const ScalingModel& model) {
   JsonValue projections = JsonValue::array();
   for (const auto& [scale, step_us] : model.projections)
     projections.push_back({{"scale", scale}, {"step_us", json_of(step_us)}});
-  const auto or_null = [](const std::string& text) { return text.empty() ? JsonValue() : JsonValue(text); };
   return {{"serial_fraction", model.serial_fraction},
-          {"step_us_formula", or_null(model.formula)},
+          {"step_us_formula", text_or_null(model.formula)},
           {"validation_error", model.validation_error},
           {"projections", projections},
-          {"declined", or_null(model.refusal)}};
+          {"declined", text_or_null(model.refusal)}};
 }
 
 void add_model(Document& document, const Study& study) {
