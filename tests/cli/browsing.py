@@ -1,4 +1,5 @@
 """Headless Chromium, which must log no error and make no request."""
+
 import json
 import os
 import re
@@ -14,7 +15,10 @@ UNITS = {"µs": 1, "ms": 1e3, "s": 1e6, "%": 0.01, "B": 1, "kB": 1e3, "MB": 1e6,
 
 
 def quantities(text):
-    return [float(number.replace(",", "")) * UNITS[unit] for number, unit in re.findall(r"(-?[\d.,]+) (µs|ms|s|%|[kMG]?B)(?!\w)", text)]
+    return [
+        float(number.replace(",", "")) * UNITS[unit]
+        for number, unit in re.findall(r"(-?[\d.,]+) (µs|ms|s|%|[kMG]?B)(?!\w)", text)
+    ]
 
 
 def about(*values):
@@ -48,8 +52,17 @@ def chromium():
     options.binary_location = shutil.which("chromium") or ""
     if not options.binary_location:
         pytest.skip("Chromium is not installed")
-    for flag in ("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
-                 "--disable-component-update", "--disable-sync", "--window-size=1300,1000", *["--no-sandbox"] * (os.geteuid() == 0)):
+    for flag in (
+        "--headless",
+        "--disable-gpu",
+        "--disable-quic",
+        "--no-first-run",
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--disable-sync",
+        "--window-size=1300,1000",
+        *["--no-sandbox"] * (os.geteuid() == 0),
+    ):
         options.add_argument(flag)
     options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
     with webdriver.Chrome(service=Service(shutil.which("chromedriver")), options=options) as browser:

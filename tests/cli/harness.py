@@ -1,4 +1,5 @@
 """Runs the built program as a user would, and reads what it leaves."""
+
 import contextlib
 import os
 import pathlib
@@ -21,14 +22,23 @@ needs_samples = pytest.mark.skipif(not SAMPLES.is_dir(), reason=f"no samples in 
 def environment(uses_mpi=False, **extra):
     # Open MPI's own allocations outlive it. A sanitizer's exit status must not pass for one of ours.
     sanitizer = f"exitcode=99:verify_asan_link_order=0:detect_leaks={int(not uses_mpi)}"
-    return {**os.environ, "ASAN_OPTIONS": sanitizer, "UBSAN_OPTIONS": "exitcode=99",
-            **{name: str(value) for name, value in extra.items()}}
+    return {
+        **os.environ,
+        "ASAN_OPTIONS": sanitizer,
+        "UBSAN_OPTIONS": "exitcode=99",
+        **{name: str(value) for name, value in extra.items()},
+    }
 
 
 def run(*arguments, processes=None, status=0, prefix=(), **variables):
     launcher = [*MPIRUN, "-np", processes] if processes else []
-    done = subprocess.run([str(word) for word in (*launcher, *prefix, PROGRAM, *arguments)], capture_output=True,
-                          text=True, timeout=300, env=environment(bool(processes), **variables))
+    done = subprocess.run(
+        [str(word) for word in (*launcher, *prefix, PROGRAM, *arguments)],
+        capture_output=True,
+        text=True,
+        timeout=300,
+        env=environment(bool(processes), **variables),
+    )
     assert status is None or done.returncode == status, done.stdout + done.stderr
     return done
 
@@ -75,8 +85,7 @@ class Result:
     def dump(self, *tables):
         """Rows in stored order, without those that tell one run from another."""
         stable = " WHERE key NOT LIKE 'provenance.%' AND key NOT LIKE 'timing.%'"
-        return {table: self.rows(f"SELECT * FROM {table}" + stable * (table == "RunInfo"))
-                for table in tables or self.tables()}
+        return {table: self.rows(f"SELECT * FROM {table}" + stable * (table == "RunInfo")) for table in tables or self.tables()}
 
 
 def merge(source, output, *arguments, mode="all", **options):
@@ -100,7 +109,13 @@ def as_msprof_analyze_writes_it(result, folder):
     """A copy with that program's tables and columns only, and a table of MindStudio Insight's."""
     path = shutil.copy(result.path, folder / "foreign.db")
     theirs = ("Cluster", "Communication", "HostInfo", "RankDeviceMap")
-    execute(path, "".join(f"DROP {kind} {name};" for kind, name in result.rows("SELECT type, name FROM sqlite_master ORDER BY 1 DESC")
-                          if not name.startswith(theirs))
-            + "ALTER TABLE ClusterStepTraceTime DROP device_id; CREATE TABLE status_info (key, value)")
+    execute(
+        path,
+        "".join(
+            f"DROP {kind} {name};"
+            for kind, name in result.rows("SELECT type, name FROM sqlite_master ORDER BY 1 DESC")
+            if not name.startswith(theirs)
+        )
+        + "ALTER TABLE ClusterStepTraceTime DROP device_id; CREATE TABLE status_info (key, value)",
+    )
     return path

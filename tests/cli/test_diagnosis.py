@@ -1,4 +1,5 @@
 """Verdicts on real training jobs, on simulated ones, and on a chain small enough to work out by hand."""
+
 import json
 import random
 import shutil
@@ -12,8 +13,10 @@ from test_tables import group_name
 
 
 def findings(result):
-    return {(kind, tuple(result.column("SELECT rank_id FROM FindingRank WHERE finding_id = ?", number)))
-            for number, kind in result.rows("SELECT id, kind FROM Finding")}
+    return {
+        (kind, tuple(result.column("SELECT rank_id FROM FindingRank WHERE finding_id = ?", number)))
+        for number, kind in result.rows("SELECT id, kind FROM Finding")
+    }
 
 
 def caveats(result):
@@ -43,8 +46,21 @@ def chain(job):
     for capture, own, computing in zip(captures, calls, (40, 10, 10)):
         capture.metadata["parallel_group_info"] = {name: {"global_ranks": ranks} for name, ranks in members.items()}
         zero_us = 10**15 + 11_000_000 * (capture.rank == 2)
-        capture.times = [[f"hcom_allReduce__0_{step}_1", group_name(group), zero_us + (43 * step + start) * 1000, length,
-                          0, 0, 0, length, f"step{step}"] for step in (0, 1) for group, start, length in own]
+        capture.times = [
+            [
+                f"hcom_allReduce__0_{step}_1",
+                group_name(group),
+                zero_us + (43 * step + start) * 1000,
+                length,
+                0,
+                0,
+                0,
+                length,
+                f"step{step}",
+            ]
+            for step in (0, 1)
+            for group, start, length in own
+        ]
         exposed = (43 - computing) * 1000
         capture.steps = [[step, computing * 1000, exposed, 0, exposed, 0, 43000, 0, exposed, 0] for step in "01"]
     return write_all(captures)
@@ -54,7 +70,10 @@ def test_a_wait_that_is_passed_on_goes_back_to_its_origin(chain, merge):
     result = merge(mode=None)
     # Rank 2 waits 31 ms for rank 1, of which 30 are rank 1's own wait. Rank 0 waits 1 ms for rank 1's second transfer.
     assert result.rows("SELECT waited_us, caused_us, untraced_us FROM RankWait WHERE step = 1") == [
-        (1000, pytest.approx(60000), 0), (30000, pytest.approx(2000), 0), (31000, 0, 0)]
+        (1000, pytest.approx(60000), 0),
+        (30000, pytest.approx(2000), 0),
+        (31000, 0, 0),
+    ]
     assert result.column("SELECT offset_us FROM ClockOffset") == [0, 0, 11_000_000]
     assert findings(result) == {("slow_compute", (0,))}
     assert result.column("SELECT cost_us FROM Finding") == [30000]
@@ -76,7 +95,9 @@ def test_the_summary(chain, merge):
 
 def test_the_summary_of_other_files(chain, merge):
     result = merge()
-    execute(result.path, "PRAGMA user_version = 77; PRAGMA journal_mode = WAL; CREATE TABLE status_info (key)")  # As Insight does.
+    execute(
+        result.path, "PRAGMA user_version = 77; PRAGMA journal_mode = WAL; CREATE TABLE status_info (key)"
+    )  # As Insight does.
     assert "communication 53.5 %" in run("summary", result.folder).stdout
     assert json.loads(run("summary", result.path, "--json").stdout)["findings"] is None
     assert "no ranks" in run("summary", chain[0].analysis, status=1).stderr
@@ -103,30 +124,56 @@ def test_without_operations_the_cost_is_a_bound(chain, merge):
 
 def test_calls_that_contradict_each_other_do_not_hang(chain, merge):
     # By its names, rank 1 now meets rank 0 in the other order than rank 0 meets it.
-    execute(chain[1].analysis, f"""UPDATE CommAnalyzerTime SET group_name = CASE group_name WHEN '{group_name("a")}'
-        THEN '{group_name("all")}' WHEN '{group_name("all")}' THEN '{group_name("a")}' ELSE group_name END""")
+    execute(
+        chain[1].analysis,
+        f"""UPDATE CommAnalyzerTime SET group_name = CASE group_name WHEN '{group_name("a")}'
+        THEN '{group_name("all")}' WHEN '{group_name("all")}' THEN '{group_name("a")}' ELSE group_name END""",
+    )
     result = merge(mode=None)
     assert_all_waiting_is_accounted_for(result)
     assert merge(mode=None, processes=3).dump() == result.dump()
 
 
-JOB = ["--tp", 2, "--pp", 4, "--dp", 4, "--steps", 4, "--noise", 0.04, "--zero-waits", "--clock-offset-ms", 5000,
-       "--clock-drift-ppm", 50, "--devices-per-host", 4]
+JOB = [
+    "--tp",
+    2,
+    "--pp",
+    4,
+    "--dp",
+    4,
+    "--steps",
+    4,
+    "--noise",
+    0.04,
+    "--zero-waits",
+    "--clock-offset-ms",
+    5000,
+    "--clock-drift-ppm",
+    50,
+    "--devices-per-host",
+    4,
+]
 
 
 @pytest.mark.parametrize("style", [[], ["--schedule", "gpipe", "--overlap", "--batch-p2p"]])
-@pytest.mark.parametrize("faults, expected", [
-    ([], []),
-    (["slow_compute:13:1.3"], [("slow_compute", [13])]),
-    (["slow_compute:12-15:1.3"], [("slow_compute", range(12, 16))]),
-    (["slow_compute:2:1.6", "host_delay:29:1.3"], [("slow_compute", [2]), ("host_delay", [29])]),
-    (["slow_link:7:4"], [("slow_link", [7])]),
-    (["host_delay:8-15:1.5"], [("host_delay", range(8, 12)), ("host_delay", range(12, 16))]),
-    (["stage_imbalance:3:1.4"], [("stage_imbalance", range(24, 32))]),
-    (["workload_imbalance::1.4"], [("workload_imbalance", [])])])
+@pytest.mark.parametrize(
+    "faults, expected",
+    [
+        ([], []),
+        (["slow_compute:13:1.3"], [("slow_compute", [13])]),
+        (["slow_compute:12-15:1.3"], [("slow_compute", range(12, 16))]),
+        (["slow_compute:2:1.6", "host_delay:29:1.3"], [("slow_compute", [2]), ("host_delay", [29])]),
+        (["slow_link:7:4"], [("slow_link", [7])]),
+        (["host_delay:8-15:1.5"], [("host_delay", range(8, 12)), ("host_delay", range(12, 16))]),
+        (["stage_imbalance:3:1.4"], [("stage_imbalance", range(24, 32))]),
+        (["workload_imbalance::1.4"], [("workload_imbalance", [])]),
+    ],
+)
 def test_planted_faults(job, merge, tmp_path, style, faults, expected):
-    sound_us, faulty_us = (float(run("synth", folder, *JOB, *style, *(f"--fault={fault}" for fault in planted)).stdout.split()[-2])
-                           for folder, planted in ((tmp_path / "sound", []), (job, faults)))
+    sound_us, faulty_us = (
+        float(run("synth", folder, *JOB, *style, *(f"--fault={fault}" for fault in planted)).stdout.split()[-2])
+        for folder, planted in ((tmp_path / "sound", []), (job, faults))
+    )
     result = merge(mode="diagnose")
     assert findings(result) == {(kind, tuple(ranks)) for kind, ranks in expected}
     assert caveats(result) == set() and abs(float(result.info("replay_error"))) < 0.002
@@ -163,8 +210,10 @@ def test_without_a_layout_or_declared_groups(job, merge, profiler):
 
 
 @needs_samples
-@pytest.mark.parametrize("name, verdict, published_slowdown", [
-    ("slow-worker", ("slow_compute", (2,)), 1.973), ("heavy-stage", ("stage_imbalance", (6, 7)), 1.179)])
+@pytest.mark.parametrize(
+    "name, verdict, published_slowdown",
+    [("slow-worker", ("slow_compute", (2,)), 1.973), ("heavy-stage", ("stage_imbalance", (6, 7)), 1.179)],
+)
 def test_real_stragglers_whatever_the_clocks(tmp_path, name, verdict, published_slowdown):
     shutil.unpack_archive(SAMPLES / f"stragglers/{name}.tar.gz", tmp_path)
     as_recorded = harness.merge(tmp_path / name, tmp_path / "recorded", mode=None)
@@ -182,6 +231,7 @@ def test_real_stragglers_whatever_the_clocks(tmp_path, name, verdict, published_
 def test_the_smallest_jobs(tmp_path):
     def diagnose(name, *options):
         return harness.merge(synth(tmp_path / name, "--tp", 1, "--pp", 1, *options), tmp_path / "out", mode=None)
+
     assert caveats(diagnose("majority", "--dp", 3, "--fault", "slow_compute:0-1:2")) == {"quick_ranks"}
     assert findings(diagnose("pair", "--dp", 2, "--fault", "slow_link:1:20")) == {("slow_link", (1,))}
     assert "no_peers" in caveats(diagnose("alone", "--dp", 1))

@@ -1,4 +1,5 @@
 """Views, HDF5, exports and the dashboards over them."""
+
 import contextlib
 import csv
 import json
@@ -43,14 +44,18 @@ def test_hdf5_holds_the_values_of_the_database(job, merge):
         assert file.attrs["run_id"] == result.info("provenance.run_id")
         assert (compute.attrs["units"], compute.compression, compute.shape) == ("us", "gzip", (16, 3))
         assert [list(dimension[0]) for dimension in compute.dims] == [list(range(16)), [1, 2, 3]]
-        for step, rank, computing in result.rows("SELECT step - 1, [index] + 0, computing FROM ClusterStepTraceTime WHERE type = 'rank'"):
+        for step, rank, computing in result.rows(
+            "SELECT step - 1, [index] + 0, computing FROM ClusterStepTraceTime WHERE type = 'rank'"
+        ):
             assert compute[rank, step] == computing
         for step, rank, caused in result.rows("SELECT step - 1, rank_id, caused_us FROM RankWait"):
             assert file["rank_step/caused_us"][rank, step] == caused
         assert math.isnan(compute[5, 0]) and list(file["rank_step/valid"][4:7, 0]) == [1, 0, 1]
         assert (file["ranks/host"][9], file["ranks/device_id"][9], file["ranks/device_id"][5]) == (b"node0001", 1, -1)
-        links = result.rows("SELECT src_rank, dst_rank, sum(transit_size) * 1e6 FROM ClusterCommunicationMatrix "
-                            "WHERE hccl_op_name = 'Total Op Info' GROUP BY 1, 2, transport_type")
+        links = result.rows(
+            "SELECT src_rank, dst_rank, sum(transit_size) * 1e6 FROM ClusterCommunicationMatrix "
+            "WHERE hccl_op_name = 'Total Op Info' GROUP BY 1, 2, transport_type"
+        )
         for name, column in zip(("src_rank", "dst_rank", "size_bytes"), zip(*links)):
             assert list(file["links"][name]) == pytest.approx(column)
 
@@ -62,6 +67,7 @@ def test_csv_is_safe_in_a_spreadsheet(ranks, merge, tmp_path):
 
     def column(view, name):
         return [row[name] for row in csv.DictReader((tmp_path / f"csv/{view}.csv").read_text().splitlines())]
+
     assert column("rank", "host") == ["node0", "node0", '\'=cmd|"/c calc",x']
     assert (column("rank_step", "compute_us"), column("rank_step", "waiting_us")) == (["100.5", "101.5", "102.5"], [""] * 3)
     assert column("operation", "group_name") == ["'" + GROUP]
@@ -103,7 +109,10 @@ def test_repeating_a_history_export_changes_nothing(history):
     before = path.read_bytes()
     run("export", path.parent / "run", "--format", "history", "-o", path)
     assert path.read_bytes() == before
-    assert query(path, "SELECT value, count(*) FROM label JOIN rank_step USING (run_id) GROUP BY 1") == [("baseline", 32), ("run", 32)]
+    assert query(path, "SELECT value, count(*) FROM label JOIN rank_step USING (run_id) GROUP BY 1") == [
+        ("baseline", 32),
+        ("run", 32),
+    ]
     assert query(path, "SELECT run_id, kind, first_rank FROM finding") == [(ids["run"], "slow_compute", 9)]
 
 
@@ -137,6 +146,7 @@ def test_datasette_serves_every_canned_query(history):
                 address = f"http://127.0.0.1:{port}/history/{name}.json?_shape=array&run={ids['run']}&baseline={ids['baseline']}"
                 return json.load(direct.open(address, timeout=10))
             time.sleep(0.1)
+
     with subprocess.Popen([DATASETTE, path, "--metadata", DASHBOARDS / "datasette.yaml", "--port", str(port)]) as server:
         try:
             names = yaml.safe_load((DASHBOARDS / "datasette.yaml").read_text())["databases"]["history"]["queries"]
@@ -154,7 +164,9 @@ def test_a_database_of_msprof_analyze_gives_the_same_exports(ranks, merge, tmp_p
     for _ in range(2):
         run("export", foreign, "--format", "history", "-o", tmp_path / "history.db")
     for view in "rank", "rank_step", "step", "link", "operation":
-        assert [row[1:] for row in query(tmp_path / "history.db", f"SELECT * FROM {view}")] == result.rows(f"SELECT * FROM v_{view}")
+        assert [row[1:] for row in query(tmp_path / "history.db", f"SELECT * FROM {view}")] == result.rows(
+            f"SELECT * FROM v_{view}"
+        )
     assert query(tmp_path / "history.db", "SELECT expected_ranks, found_ranks, complete FROM run") == [(3, 2, None)]
     harness.execute(foreign, "DROP TABLE RankDeviceMap; DROP TABLE HostInfo; ALTER TABLE ClusterStepTraceTime DROP pp_index")
     assert "2 of 3 ranks" in run("summary", foreign).stdout
@@ -163,6 +175,9 @@ def test_a_database_of_msprof_analyze_gives_the_same_exports(ranks, merge, tmp_p
 def test_of_several_devices_a_view_shows_the_longest(ranks, merge):
     write_all(ranks)
     result = merge(mode=None)
-    harness.execute(result.path, "INSERT INTO ClusterStepTraceTime (step, type, [index], computing, communication_not_overlapped, free) "
-                    "VALUES ('1', 'rank', '0', 1, 2, 500), ('1', 'rank', '0', 200, 2, 3), ('2', 'rank', '0', 7, NULL, 1)")
+    harness.execute(
+        result.path,
+        "INSERT INTO ClusterStepTraceTime (step, type, [index], computing, communication_not_overlapped, free) "
+        "VALUES ('1', 'rank', '0', 1, 2, 500), ('1', 'rank', '0', 200, 2, 3), ('2', 'rank', '0', 7, NULL, 1)",
+    )
     assert result.rows("SELECT step_us, compute_us, idle_us FROM v_rank_step WHERE rank_id = 0") == [(503, 1, 500), (None, 7, 1)]

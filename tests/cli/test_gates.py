@@ -1,4 +1,5 @@
 """compare and scaling, on runs whose step times are written by hand."""
+
 import itertools
 import json
 import math
@@ -25,11 +26,14 @@ def result(tmp_path):
         for rank, compute in enumerate(computing):
             capture = Capture(folder, rank, len(computing))
             exposed = step_us - compute - 10
-            capture.steps = [[str(step), compute * pace, exposed * pace, 0, exposed * pace, 10 * pace, 0, 0, 0, 0]
-                             for step, pace in enumerate(paces, 1)]
+            capture.steps = [
+                [str(step), compute * pace, exposed * pace, 0, exposed * pace, 10 * pace, 0, 0, 0, 0]
+                for step, pace in enumerate(paces, 1)
+            ]
             if rank not in absent:
                 capture.write()
         return merge(folder, folder, *options).path
+
     return make
 
 
@@ -38,8 +42,13 @@ def gate(tmp_path):
     def run_gate(*arguments, status=0):
         files = [tmp_path / name for name in ("gate.json", "gate.xml", "gate.md")]
         done = run(*arguments, *itertools.chain(*zip(("--json", "--junit", "--markdown"), files)), status=status)
-        return {**json.loads(files[0].read_text()), "junit": ElementTree.parse(files[1]).find("testsuite"),
-                "markdown": files[2].read_text(), "printed": done.stdout + done.stderr}
+        return {
+            **json.loads(files[0].read_text()),
+            "junit": ElementTree.parse(files[1]).find("testsuite"),
+            "markdown": files[2].read_text(),
+            "printed": done.stdout + done.stderr,
+        }
+
     return run_gate
 
 
@@ -48,8 +57,12 @@ def test_the_interval_the_split_and_each_outcome(result, gate):
     new = [result([120, 120], step) for step in (217.8, 220, 222.2)]
     found = gate("compare", "--base", *base, "--new", *new, status=4)
     margin = 2.132 * 0.01 * math.sqrt(2 / 3)
-    assert list(found["change_percent"].values()) == pytest.approx([10, 110 / math.exp(margin) - 100, 110 * math.exp(margin) - 100], 1e-3)
-    assert {part["name"]: part["change_us"] for part in found["parts"]} == pytest.approx({"compute": 20, "communication": 0, "idle": 0})
+    assert list(found["change_percent"].values()) == pytest.approx(
+        [10, 110 / math.exp(margin) - 100, 110 * math.exp(margin) - 100], 1e-3
+    )
+    assert {part["name"]: part["change_us"] for part in found["parts"]} == pytest.approx(
+        {"compute": 20, "communication": 0, "idle": 0}
+    )
     assert found["main_part"] == "compute"
     assert found["junit"].get("failures") == "1" and "| compute | 100 us | 120 us |" in found["markdown"]
     assert gate("compare", "--base", *base, "--new", *new, "--tolerance", 10, status=5)["junit"].get("skipped") == "1"
@@ -79,16 +92,26 @@ def test_missing_data_is_no_speed_up(result, gate):
     assert "number of ranks" in gate("compare", "--base", whole, "--new", result([100], 200), status=3)["printed"]
 
 
-@pytest.mark.parametrize("fault, part, mover", [("slow_compute:0-15:1.2", "compute", None), ("slow_link:0-15:1.6", "transfer", None),
-                                                ("host_delay:0-15:1.2", "idle", None),
-                                                ("slow_compute:5:1.5", "waiting", "slow_compute on [5]")])
+@pytest.mark.parametrize(
+    "fault, part, mover",
+    [
+        ("slow_compute:0-15:1.2", "compute", None),
+        ("slow_link:0-15:1.6", "transfer", None),
+        ("host_delay:0-15:1.2", "idle", None),
+        ("slow_compute:5:1.5", "waiting", "slow_compute on [5]"),
+    ],
+)
 def test_a_simulated_fault_is_put_down_to_its_part(tmp_path, gate, fault, part, mover):
-    base, new = (merge(synth(tmp_path / name, *options), tmp_path / name, mode=None).path
-                 for name, options in (("base", ()), ("new", ("--seed", 2, "--fault", fault))))
+    base, new = (
+        merge(synth(tmp_path / name, *options), tmp_path / name, mode=None).path
+        for name, options in (("base", ()), ("new", ("--seed", 2, "--fault", fault)))
+    )
     found = gate("compare", "--base", base, "--new", new, status=4)
     moved = [change["name"] for change in found["moved"]]
     assert found["main_part"] == part and (not mover or {mover, "tp [4-5]", "hcom_reduceScatter in tp"} <= set(moved))
-    assert sum(change["change_us"] for change in found["parts"]) == pytest.approx(found["new"]["step_us"] - found["base"]["step_us"])
+    assert sum(change["change_us"] for change in found["parts"]) == pytest.approx(
+        found["new"]["step_us"] - found["base"]["step_us"]
+    )
 
 
 def test_efficiencies_and_factors(result, gate, tmp_path):
@@ -98,14 +121,22 @@ def test_efficiencies_and_factors(result, gate, tmp_path):
     assert [scale["efficiency"]["value"] for scale in study["scales"]] == pytest.approx([1, 2 / 3, 0.5])
     assert list(study["scales"][1]["factors"].values()) == pytest.approx([2 / 3, 0.8, 5 / 6, None, None, 0.9])
     assert [scale["main_loss"] for scale in study["scales"]] == [None, "load_balance", "communication_efficiency"]
-    assert [check["outcome"] for check in study["checks"]] == ["pass", "regression"] and "needs 4 scales" in study["model"]["declined"]
-    assert query(tmp_path / "study/study.db", "SELECT count(*) FROM rank_step JOIN study_run USING (run_id) WHERE name = '4'") == [(8,)]
+    assert [check["outcome"] for check in study["checks"]] == ["pass", "regression"] and "needs 4 scales" in study["model"][
+        "declined"
+    ]
+    assert query(
+        tmp_path / "study/study.db", "SELECT count(*) FROM rank_step JOIN study_run USING (run_id) WHERE name = '4'"
+    ) == [(8,)]
     lines = [json.loads(line) for line in (tmp_path / "study/extrap.jsonl").read_text().splitlines()]
     assert {"params": {"p": 2}, "callpath": "step->compute", "metric": "time", "value": [0.0002]} in lines
     weak = gate("scaling", *runs, "--weak", "-o", tmp_path / "weak")["scales"][1]
-    assert (weak["efficiency"]["value"], weak["speedup"], weak["factors"]["computation_scalability"]) == pytest.approx((4 / 3, 8 / 3, 1.8))
-    assert "is a strong study" in gate("scaling", *runs, "--weak", "-o", tmp_path / "x", "--baseline", tmp_path / "study",
-                                       status=3)["printed"]
+    assert (weak["efficiency"]["value"], weak["speedup"], weak["factors"]["computation_scalability"]) == pytest.approx(
+        (4 / 3, 8 / 3, 1.8)
+    )
+    assert (
+        "is a strong study"
+        in gate("scaling", *runs, "--weak", "-o", tmp_path / "x", "--baseline", tmp_path / "study", status=3)["printed"]
+    )
     gate("scaling", *runs[:2], "--strong", "-o", tmp_path / "x", "--baseline", tmp_path / "study", status=3)
 
 
@@ -119,7 +150,9 @@ def test_labels_thresholds_from_a_file_and_the_page(result, gate, browser, tmp_p
     page = Page(browser, tmp_path / "study.html")
     assert page.text("h1").startswith(f"58.8 % efficiency at {MARKUP}=8") and browser.find_elements("css selector", "img") == []
     assert quantities(page.text("#scales tbody tr:nth-child(2)"))[:2] == about(550, 1000 / 1100)
-    tips = [tip.get_attribute("textContent") for tip in browser.find_elements("css selector", "#time [data-curve=projected] title")]
+    tips = [
+        tip.get_attribute("textContent") for tip in browser.find_elements("css selector", "#time [data-curve=projected] title")
+    ]
     assert [quantities(tip)[0] for tip in tips] == about(100 + 900 / 16, 100 + 900 / 32)
     (tmp_path / "gate.toml").write_text("min-eficiency = 0.7\n")
     assert "min-eficiency" in run(*arguments, status=2).stderr
@@ -127,10 +160,17 @@ def test_labels_thresholds_from_a_file_and_the_page(result, gate, browser, tmp_p
 
 def test_the_example_study_passes_and_then_catches_a_slow_link(tmp_path):
     def study(name, *options, **variables):
-        return subprocess.run([ROOT / "jobs/scaling-study.sh", tmp_path / name, *options], stdout=subprocess.PIPE, text=True,
-                              env=environment(RANKFOLD=os.fspath(PROGRAM), **variables))
+        return subprocess.run(
+            [ROOT / "jobs/scaling-study.sh", tmp_path / name, *options],
+            stdout=subprocess.PIPE,
+            text=True,
+            env=environment(RANKFOLD=os.fspath(PROGRAM), **variables),
+        )
+
     assert study("monday").returncode == 0
     worse = study("tuesday", "--baseline", tmp_path / "monday/study", FAULT="slow_link:0:2")
     assert worse.returncode == 4
-    failures = [case for case in ElementTree.parse(tmp_path / "tuesday/junit.xml").iter("testcase") if case.find("failure") is not None]
+    failures = [
+        case for case in ElementTree.parse(tmp_path / "tuesday/junit.xml").iter("testcase") if case.find("failure") is not None
+    ]
     assert all("32 ranks" in case.get("name") for case in failures) and "transfer efficiency" in failures[-1].find("failure").text

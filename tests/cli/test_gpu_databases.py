@@ -1,4 +1,5 @@
 """Nsight Systems exports and rocprofv3 databases."""
+
 import csv
 import json
 
@@ -8,17 +9,22 @@ import harness
 from harness import SAMPLES, execute, needs_samples
 
 NSYS = SAMPLES / "other/nsys"
-TIMES = "SELECT [index] + 0, device_id, step + 0, computing, communication, memory_only, free - memory_only FROM ClusterStepTraceTime"
+TIMES = (
+    "SELECT [index] + 0, device_id, step + 0, computing, communication, memory_only, free - memory_only FROM ClusterStepTraceTime"
+)
 
 
 def test_an_export_with_payloads(job, merge):
     job.mkdir()
     for rank in 0, 1:
         thread = 77 << 24 | 78
-        set_up = json.dumps({"NCCL communicator ID": 2 ** 64 - 1, "Rank": 1 - rank})
-        send = json.dumps({"NCCL communicator ID": 2 ** 64 - 1, "Message size [bytes]": 4096, "Peer rank": rank})
-        execute(job / f"export-{9 - rank}", f"""
-            CREATE TABLE StringIds (id INTEGER PRIMARY KEY, value); INSERT INTO StringIds VALUES (1, 'gemm'), (2, 'ncclDevKernel_SendRecv');
+        set_up = json.dumps({"NCCL communicator ID": 2**64 - 1, "Rank": 1 - rank})
+        send = json.dumps({"NCCL communicator ID": 2**64 - 1, "Message size [bytes]": 4096, "Peer rank": rank})
+        execute(
+            job / f"export-{9 - rank}",
+            f"""
+            CREATE TABLE StringIds (id INTEGER PRIMARY KEY, value);
+            INSERT INTO StringIds VALUES (1, 'gemm'), (2, 'ncclDevKernel_SendRecv');
             CREATE TABLE META_DATA_EXPORT (name, value);
             CREATE TABLE META_DATA_CAPTURE AS SELECT 'PROCESS_0:ENVIRONMENT_VARIABLE' name, column1 value
                 FROM (VALUES ('LOCAL_RANK="7"'), ('RANK="{rank}"'), ('TOKEN="hunter2"'));
@@ -27,14 +33,17 @@ def test_an_export_with_payloads(job, merge):
             CREATE TABLE CUPTI_ACTIVITY_KIND_KERNEL (start, end, deviceId, correlationId, globalPid, shortName);
             INSERT INTO CUPTI_ACTIVITY_KIND_KERNEL VALUES (5000, 9000, 0, 1, 77 << 24, 1), (10000, 12000, 0, 2, 77 << 24, 2);
             CREATE TABLE CUPTI_ACTIVITY_KIND_RUNTIME (start, end, correlationId, globalTid);
-            INSERT INTO CUPTI_ACTIVITY_KIND_RUNTIME VALUES (1100, 1200, 1, {thread}), (1600, 1700, 2, {thread}), (9, 10, 1, 99 << 24);
+            INSERT INTO CUPTI_ACTIVITY_KIND_RUNTIME VALUES (1100, 1200, 1, {thread}), (1600, 1700, 2, {thread}),
+                (9, 10, 1, 99 << 24);
             CREATE TABLE NVTX_EVENTS (start, end, text, globalTid, jsonText);
-            INSERT INTO NVTX_EVENTS VALUES (10, 20, 'ncclCommInitRank', {thread}, '{set_up}'), (1000, 2000, 'Batch no. 3', {thread}, NULL),
-                (1300, 1400, 'ncclSend', {thread}, '{send}'), (1500, 1800, 'ncclGroupEnd', {thread}, NULL)""")
+            INSERT INTO NVTX_EVENTS VALUES (10, 20, 'ncclCommInitRank', {thread}, '{set_up}'),
+                (1000, 2000, 'Batch no. 3', {thread}, NULL),
+                (1300, 1400, 'ncclSend', {thread}, '{send}'), (1500, 1800, 'ncclGroupEnd', {thread}, NULL)""",
+        )
     result = merge("--step-pattern", r"batch no\. (\d+)")
     assert result.rows(TIMES) == [(0, 4, 3, 4, 2, 0, 1), (1, 5, 3, 4, 2, 0, 1)]
     assert result.rows("SELECT src_rank, dst_rank, size_bytes FROM v_link") == [(0, 1, 4096), (1, 0, 4096)]
-    assert result.rows("SELECT group_name, kind, calls FROM v_operation") == [(str(2 ** 64 - 1), "nccl_send", 2)]
+    assert result.rows("SELECT group_name, kind, calls FROM v_operation") == [(str(2**64 - 1), "nccl_send", 2)]
     assert all(b"hunter2" not in path.read_bytes() for path in result.folder.iterdir())
 
 
@@ -47,8 +56,13 @@ def test_a_report_gets_its_export_command(job, merge):
 @needs_samples
 def test_two_real_processes_in_one_export(tmp_path):
     result = harness.merge(NSYS / "nccl-2gpu", tmp_path, mode=None)
-    assert result.rows(TIMES) == [pytest.approx(row) for row in ((0, 0, None, 253690.832, 17172.652, 2954.303, 26031.025),
-                                                                 (1, 1, None, 256095.624, 8229.1, 2951.192, 31385.635))]
+    assert result.rows(TIMES) == [
+        pytest.approx(row)
+        for row in (
+            (0, 0, None, 253690.832, 17172.652, 2954.303, 26031.025),
+            (1, 1, None, 256095.624, 8229.1, 2951.192, 31385.635),
+        )
+    ]
     assert result.column("SELECT sum(calls) FROM v_operation") == [66] and result.rows("SELECT * FROM v_link") == []
     assert "--include-json" in result.stderr
 
@@ -56,18 +70,38 @@ def test_two_real_processes_in_one_export(tmp_path):
 @needs_samples
 def test_real_mpi(tmp_path):
     result = harness.merge(NSYS / "mpi-4rank-generated", tmp_path, "--strict", mode=None)
-    matrix = {(0, 1): 3000, (0, 2): 900, (0, 3): 192, (1, 0): 192, (1, 2): 6000, (1, 3): 900, (2, 1): 192, (2, 3): 9000, (3, 0): 12000,
-              (3, 2): 192}
-    assert {(source, target): size for source, target,
-            size in result.rows("SELECT src_rank, dst_rank, size_bytes FROM v_link")} == pytest.approx(matrix)
+    matrix = {
+        (0, 1): 3000,
+        (0, 2): 900,
+        (0, 3): 192,
+        (1, 0): 192,
+        (1, 2): 6000,
+        (1, 3): 900,
+        (2, 1): 192,
+        (2, 3): 9000,
+        (3, 0): 12000,
+        (3, 2): 192,
+    }
+    assert {
+        (source, target): size for source, target, size in result.rows("SELECT src_rank, dst_rank, size_bytes FROM v_link")
+    } == pytest.approx(matrix)
     for rank in range(4):
-        totals = dict(result.rows("SELECT substr(hccl_op_name, 1, instr(hccl_op_name, '__') - 1), sum(elapsed_time) * 1e6 "
-                                  "FROM ClusterCommunicationTime WHERE rank_id = ? AND start_timestamp > 0 GROUP BY 1", rank))
+        totals = dict(
+            result.rows(
+                "SELECT substr(hccl_op_name, 1, instr(hccl_op_name, '__') - 1), sum(elapsed_time) * 1e6 "
+                "FROM ClusterCommunicationTime WHERE rank_id = ? AND start_timestamp > 0 GROUP BY 1",
+                rank,
+            )
+        )
         theirs = csv.DictReader((NSYS / f"mpi-4rank-generated/expected-mpi_event_sum.rank{rank}.csv").open())
         assert totals == pytest.approx({row["Name"]: int(row["Total Time (ns)"]) for row in theirs if row["Source"] != "other"})
     sizes = "SELECT DISTINCT round(transit_size * 1e6) FROM ClusterCommunicationBandwidth WHERE hccl_op_name LIKE ? ORDER BY 1"
-    assert [result.column(sizes, f"MPI_{call}%") for call in ("Allreduce", "Bcast", "Allgather", "Irecv")] == [[64, 8192], [2048], [400],
-                                                                                                               []]
+    assert [result.column(sizes, f"MPI_{call}%") for call in ("Allreduce", "Bcast", "Allgather", "Irecv")] == [
+        [64, 8192],
+        [2048],
+        [400],
+        [],
+    ]
     assert sorted(set(result.column("SELECT rank_set FROM CommunicationGroupMapping"))) == ["(0,1,2,3)", "(0,2)", "(1,3)"]
     assert result.column("SELECT step FROM v_step WHERE ranks = 4") == [0, 1, 2]
     # Rank 3 sleeps longest, and holds the others up through point-to-point calls, which are not traced.
@@ -78,8 +112,10 @@ def test_real_mpi(tmp_path):
 
 @needs_samples
 def test_the_other_real_databases(tmp_path):
-    assert harness.merge(NSYS / "payload-generated",
-                         tmp_path).column("SELECT transit_size FROM ClusterCommunicationBandwidth")[0] == 0.004096
+    assert (
+        harness.merge(NSYS / "payload-generated", tmp_path).column("SELECT transit_size FROM ClusterCommunicationBandwidth")[0]
+        == 0.004096
+    )
     assert "older RPD layout" in harness.merge(SAMPLES / "other/rpd-legacy", tmp_path, status=1).stderr
 
 
@@ -87,8 +123,9 @@ def test_rocpd(job, merge):
     """The tables and columns that are read, as in schema 3 of rocprofiler-sdk."""
     for rank in 0, 1:
         tables = {
-            "string (id INTEGER PRIMARY KEY, string)": "(1, 'MARKER_CORE_RANGE_API'), (2, 'HIP_RUNTIME_API_EXT'), (3, 'RCCL_API'), "
-                                                       "(4, 'roctxThreadRangeA'), (5, 'hipLaunchKernel'), (6, 'ncclAllReduce')",
+            "string (id INTEGER PRIMARY KEY, string)":
+                "(1, 'MARKER_CORE_RANGE_API'), (2, 'HIP_RUNTIME_API_EXT'), (3, 'RCCL_API'), "
+                "(4, 'roctxThreadRangeA'), (5, 'hipLaunchKernel'), (6, 'ncclAllReduce')",
             "info_node (id, hostname)": f"(55, 'mi{rank}')",
             "info_process (id, nid, environment)":
                 f"""(42, 55, '{{"SLURM_PROCID": "{rank}", "MPI_LOCALRANKID": "0", "KEY": "hunter2"}}')""",
@@ -100,17 +137,24 @@ def test_rocpd(job, merge):
                 """(4, 2, 13, '{}'), (5, 0, 11, '{}'), (6, 0, 13, '{}')""",
             'region (pid, tid, start, "end", name_id, event_id)':
                 "(42, 1, 1000, 2000, 4, 1), (42, 1, 1100, 1200, 5, 2), (42, 1, 1300, 1600, 6, 3), (42, 1, 1400, 1500, 5, 4)",
-            'kernel_dispatch (pid, agent_id, kernel_id, start, "end", event_id)': "(42, 5, 1, 3000, 9000, 5), (42, 5, 2, 10000, 12000, 6)",
-            'memory_copy (pid, start, "end", src_agent_id, dst_agent_id, event_id)': "(42, 2000, 3000, 0, 5, 5)"}
+            'kernel_dispatch (pid, agent_id, kernel_id, start, "end", event_id)':
+                "(42, 5, 1, 3000, 9000, 5), (42, 5, 2, 10000, 12000, 6)",
+            'memory_copy (pid, start, "end", src_agent_id, dst_agent_id, event_id)': "(42, 2000, 3000, 0, 5, 5)",
+        }
         (job / f"mi{rank}").mkdir(parents=True)
         for declaration, rows in tables.items():
             name, columns = declaration.split(" ", 1)
-            execute(job / f"mi{rank}/42_results.db",
-                    f"CREATE TABLE rocpd_{name}_0a1b {columns}; INSERT INTO rocpd_{name}_0a1b VALUES {rows};"
-                    f"CREATE VIEW rocpd_{name} AS SELECT * FROM rocpd_{name}_0a1b")
+            execute(
+                job / f"mi{rank}/42_results.db",
+                f"CREATE TABLE rocpd_{name}_0a1b {columns}; INSERT INTO rocpd_{name}_0a1b VALUES {rows};"
+                f"CREATE VIEW rocpd_{name} AS SELECT * FROM rocpd_{name}_0a1b",
+            )
     result = merge()
     assert result.rows(TIMES) == [(0, 3, 4, 6, 2, 1, 1), (1, 3, 4, 6, 2, 1, 1)]
-    assert result.rows("SELECT kind, calls FROM v_operation") == [("nccl_allreduce",
-                                                                   2)] and result.column("SELECT host FROM v_rank") == ["mi0", "mi1"]
-    assert result.issues()[:2] == [(0, "not_recorded", "message sizes"),
-                                   (0, "not_recorded", "peers")] and b"hunter2" not in result.path.read_bytes()
+    assert result.rows("SELECT kind, calls FROM v_operation") == [("nccl_allreduce", 2)] and result.column(
+        "SELECT host FROM v_rank"
+    ) == ["mi0", "mi1"]
+    assert (
+        result.issues()[:2] == [(0, "not_recorded", "message sizes"), (0, "not_recorded", "peers")]
+        and b"hunter2" not in result.path.read_bytes()
+    )

@@ -1,4 +1,5 @@
 """Node-local input and parallel writing, on one host and on three."""
+
 import shutil
 import subprocess
 
@@ -9,8 +10,13 @@ from harness import PROGRAM, ROOT, Result, environment, snapshot, synth
 
 
 def allows_namespaces():
-    return shutil.which("ip") and subprocess.run(["unshare", "--net", "--mount", "ip", "link", "add", "trial", "type", "veth"],
-                                                 capture_output=True).returncode == 0
+    return (
+        shutil.which("ip")
+        and subprocess.run(
+            ["unshare", "--net", "--mount", "ip", "link", "add", "trial", "type", "veth"], capture_output=True
+        ).returncode
+        == 0
+    )
 
 
 @pytest.fixture
@@ -22,9 +28,26 @@ def on_three_hosts(tmp_path):
     (tmp_path / "output").mkdir()
 
     def launch(*options, prefix=(), **variables):
-        command = ["unshare", "--net", "--mount", ROOT / "tests/cli/three_hosts.sh", tmp_path, *prefix, PROGRAM, "merge", "--node-local",
-                   "-d", tmp_path / "input", "-o", tmp_path / "output", *options]
-        return subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=120, env=environment(True, **variables))
+        command = [
+            "unshare",
+            "--net",
+            "--mount",
+            ROOT / "tests/cli/three_hosts.sh",
+            tmp_path,
+            *prefix,
+            PROGRAM,
+            "merge",
+            "--node-local",
+            "-d",
+            tmp_path / "input",
+            "-o",
+            tmp_path / "output",
+            *options,
+        ]
+        return subprocess.run(
+            list(map(str, command)), capture_output=True, text=True, timeout=120, env=environment(True, **variables)
+        )
+
     return launch
 
 
@@ -49,8 +72,10 @@ def test_a_killed_host_leaves_the_earlier_result(on_three_hosts, tmp_path):
 
 def test_parallel_writing_gives_the_same_tables(job, merge):
     synth(job, "--microbatches", 16, "--layers", 8, "--timeline")
-    harness.execute(next(sorted(job.iterdir())[9].glob("*/analysis.db")),
-                    "UPDATE CommAnalyzerTime SET hccl_op_name = hex(zeroblob(9000)) WHERE rowid = 5")
+    harness.execute(
+        next(sorted(job.iterdir())[9].glob("*/analysis.db")),
+        "UPDATE CommAnalyzerTime SET hccl_op_name = hex(zeroblob(9000)) WHERE rowid = 5",
+    )
     expected = merge(mode="all,slow_link").dump()
     for processes in None, 3:
         assert merge("--parallel-write", "--node-local", mode="all,slow_link", processes=processes).dump() == expected

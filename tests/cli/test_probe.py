@@ -1,4 +1,5 @@
 """The probe, and what a merge makes of its files."""
+
 import json
 import os
 import signal
@@ -23,10 +24,14 @@ def header(folder):
 def test_memory_of_a_tree_under_mpirun(job, merge):
     run("probe", "-o", job, "--interval", 0.05, "--", "sh", "-c", '"$0" -c "$1" & wait', sys.executable, TOUCH, processes=2)
     result = merge(mode=None)
-    assert result.rows("SELECT rank_id, peak_resident_bytes, exit_status FROM RankMemory") == [(rank, pytest.approx(200e6, rel=0.1), 0)
-                                                                                               for rank in (0, 1)]
+    assert result.rows("SELECT rank_id, peak_resident_bytes, exit_status FROM RankMemory") == [
+        (rank, pytest.approx(200e6, rel=0.1), 0) for rank in (0, 1)
+    ]
     assert result.column("SELECT max(resident_bytes) FROM MemorySample") == [pytest.approx(200e6, rel=0.1)]
-    assert result.rows("SELECT host, threads FROM HostHardware") == [(socket.gethostname(), os.cpu_count())] and "Memory" in result.stdout
+    assert (
+        result.rows("SELECT host, threads FROM HostHardware") == [(socket.gethostname(), os.cpu_count())]
+        and "Memory" in result.stdout
+    )
 
 
 def test_status_and_signals_pass_through(tmp_path):
@@ -34,8 +39,9 @@ def test_status_and_signals_pass_through(tmp_path):
     run("probe", "-o", tmp_path, "--", "sh", "-c", "kill -TERM $$", status=-signal.SIGTERM)
     assert "cannot run nothing-here" in run("probe", "-o", tmp_path, "--", "nothing-here", status=127).stderr
     script = "trap 'exit 9' USR1; echo ready; while :; do sleep 0.05; done"
-    with subprocess.Popen([PROGRAM, "probe", "-o", tmp_path, "--", "sh", "-c", script], stdout=subprocess.PIPE,
-                          env=harness.environment()) as probe:
+    with subprocess.Popen(
+        [PROGRAM, "probe", "-o", tmp_path, "--", "sh", "-c", script], stdout=subprocess.PIPE, env=harness.environment()
+    ) as probe:
         probe.stdout.readline()
         probe.send_signal(signal.SIGUSR1)
         assert probe.wait(30) == 9
@@ -47,9 +53,14 @@ def test_a_running_process_for_a_while(job, merge):
     assert 1 <= count <= 3 and last <= 0.25
 
 
-@pytest.mark.parametrize("firmware, options, expected", [
-    ("exit 1", (), (None, None)), ("printf 'Processor Information\\n\\tCurrent Speed: 2600 MHz\\n'", (), (2600, "dmidecode")),
-    ("exit 1", ("--cpu-mhz", 3000), (3000, "user"))])
+@pytest.mark.parametrize(
+    "firmware, options, expected",
+    [
+        ("exit 1", (), (None, None)),
+        ("printf 'Processor Information\\n\\tCurrent Speed: 2600 MHz\\n'", (), (2600, "dmidecode")),
+        ("exit 1", ("--cpu-mhz", 3000), (3000, "user")),
+    ],
+)
 def test_an_arm_host_without_a_frequency(tmp_path, firmware, options, expected):
     (tmp_path / "cpuinfo").write_text(ARM)
     (tmp_path / "dmidecode").write_text(f"#!/bin/sh\n{firmware}\n")
@@ -61,9 +72,18 @@ def test_an_arm_host_without_a_frequency(tmp_path, firmware, options, expected):
 def test_probes_join_profiles(job, merge, browser):
     synth(job, "--profiler", "pytorch", "--form", "text", "--tp", 1, "--pp", 1)
     for rank in range(4):
-        lines = [{"rankfold_probe": 1, "rank": rank, "host": f"n{rank}", "cpu_model": "X", "cores": 8, "cpu_mhz": 2000 - 500 * (rank == 2),
-                  "mhz_source": "user"},
-                 {"time_s": 0, "resident_bytes": 2 ** 30 * (1 + (rank == 3))}]
+        lines = [
+            {
+                "rankfold_probe": 1,
+                "rank": rank,
+                "host": f"n{rank}",
+                "cpu_model": "X",
+                "cores": 8,
+                "cpu_mhz": 2000 - 500 * (rank == 2),
+                "mhz_source": "user",
+            },
+            {"time_s": 0, "resident_bytes": 2**30 * (1 + (rank == 3))},
+        ]
         (job / f"p{rank}").write_text("\n".join(map(json.dumps, lines)) + '\n{"time_s": 1, "resi' * (rank == 3))
     subprocess.run(["rm", "-r", sorted(job.glob("node*"))[3]])
     result = merge("--report")
@@ -76,30 +96,58 @@ def test_probes_join_profiles(job, merge, browser):
 
 
 @needs_samples
-@pytest.mark.parametrize("name, model, sockets, cores, threads, mhz", [
-    ("kunpeng920-taishan200", "Kunpeng 920-4826", 2, 48, 48, 2600), ("kunpeng920-taishan2280v2", "Kunpeng 920-4826", 2, 48, 48, 2600),
-    ("kunpeng920-atlas500pro", "HUAWEI Kunpeng 920 3210", 1, 24, 24, 2600), ("taishan2180", "Hi1612", 1, 32, 32, 2100),
-    ("altra-adlink", "Ampere(R) Altra(R) Processor", 1, 80, 80, 2600), ("altra-asrock", "Ampere(R) Altra(R) Processor", 1, 64, 64, 2200),
-    ("xeon-r750", "Intel(R) Xeon(R) Gold 6338 CPU @ 2.00GHz", 2, 32, 64, 2000),
-    ("epyc-r7525", "AMD EPYC 7352 24-Core Processor", 2, 24, 24, 2300),
-    ("xeon-rh1288", "Intel(R) Xeon(R) CPU E5-2650L v3 @ 1.80GHz", 1, 12, 24, 1800)])
+@pytest.mark.parametrize(
+    "name, model, sockets, cores, threads, mhz",
+    [
+        ("kunpeng920-taishan200", "Kunpeng 920-4826", 2, 48, 48, 2600),
+        ("kunpeng920-taishan2280v2", "Kunpeng 920-4826", 2, 48, 48, 2600),
+        ("kunpeng920-atlas500pro", "HUAWEI Kunpeng 920 3210", 1, 24, 24, 2600),
+        ("taishan2180", "Hi1612", 1, 32, 32, 2100),
+        ("altra-adlink", "Ampere(R) Altra(R) Processor", 1, 80, 80, 2600),
+        ("altra-asrock", "Ampere(R) Altra(R) Processor", 1, 64, 64, 2200),
+        ("xeon-r750", "Intel(R) Xeon(R) Gold 6338 CPU @ 2.00GHz", 2, 32, 64, 2000),
+        ("epyc-r7525", "AMD EPYC 7352 24-Core Processor", 2, 24, 24, 2300),
+        ("xeon-rh1288", "Intel(R) Xeon(R) CPU E5-2650L v3 @ 1.80GHz", 1, 12, 24, 1800),
+    ],
+)
 def test_real_dmidecode(tmp_path, name, model, sockets, cores, threads, mhz):
     run("probe", "-o", tmp_path, "--dmidecode", SAMPLES / f"other/dmidecode/linuxhw/{name}.txt")
-    assert [header(tmp_path)[key] for key in ("cpu_model", "sockets", "cores", "threads", "cpu_mhz")] == [model, sockets, sockets * cores,
-                                                                                                          sockets * threads, mhz]
+    assert [header(tmp_path)[key] for key in ("cpu_model", "sockets", "cores", "threads", "cpu_mhz")] == [
+        model,
+        sockets,
+        sockets * cores,
+        sockets * threads,
+        mhz,
+    ]
 
 
 @needs_samples
-@pytest.mark.parametrize("pattern, expected", [
-    *((pattern, {"cpu_model": model, "threads": threads, "cpu_mhz": None}) for pattern, model, threads in (
-        ("kunpeng920-128*", "Kunpeng 920", 128), ("*Kunpeng-920*", "Kunpeng 920", 24), ("*Ascend-310*", "Cortex-A55", 8),
-        ("AWS-Graviton.*", "Cortex-A72", 16),
-        ("AWS-m6g*", "Neoverse N1", 16), ("Ampere-Altra*", "Neoverse N1", 128), ("AWS-c7g*", "Neoverse V1", 1),
-        ("*rhel9-neoverse_v2", "Neoverse V2", 1),
-        ("nvidia-gb10*", "Cortex-A725 + Cortex-X925", 20), ("*a64fx", "A64FX", 1), ("*ampere1a", "AmpereOne", 1),
-        ("Ampere-A192*", "AmpereOne", 192),
-        ("Ampere-Emag*", "eMAG", 32), ("*thunderx2", "ThunderX2", 1))),
-    ("xeon-2s8c2t*", {"sockets": 2, "cores": 16, "threads": 32}), ("xeon-4s2c2t*", {"sockets": 4, "cores": 8, "threads": 16})])
+@pytest.mark.parametrize(
+    "pattern, expected",
+    [
+        *(
+            (pattern, {"cpu_model": model, "threads": threads, "cpu_mhz": None})
+            for pattern, model, threads in (
+                ("kunpeng920-128*", "Kunpeng 920", 128),
+                ("*Kunpeng-920*", "Kunpeng 920", 24),
+                ("*Ascend-310*", "Cortex-A55", 8),
+                ("AWS-Graviton.*", "Cortex-A72", 16),
+                ("AWS-m6g*", "Neoverse N1", 16),
+                ("Ampere-Altra*", "Neoverse N1", 128),
+                ("AWS-c7g*", "Neoverse V1", 1),
+                ("*rhel9-neoverse_v2", "Neoverse V2", 1),
+                ("nvidia-gb10*", "Cortex-A725 + Cortex-X925", 20),
+                ("*a64fx", "A64FX", 1),
+                ("*ampere1a", "AmpereOne", 1),
+                ("Ampere-A192*", "AmpereOne", 192),
+                ("Ampere-Emag*", "eMAG", 32),
+                ("*thunderx2", "ThunderX2", 1),
+            )
+        ),
+        ("xeon-2s8c2t*", {"sockets": 2, "cores": 16, "threads": 32}),
+        ("xeon-4s2c2t*", {"sockets": 4, "cores": 8, "threads": 16}),
+    ],
+)
 def test_real_cpuinfo(tmp_path, pattern, expected):
     (tmp_path / "dmidecode").symlink_to("/bin/false")
     run("probe", "-o", tmp_path, "--cpuinfo", next(SAMPLES.glob(f"other/cpuinfo/*/{pattern}")), PATH=tmp_path)

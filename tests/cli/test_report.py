@@ -1,4 +1,5 @@
 """The report in a real browser, against SQL on the tables that it was made from."""
+
 import shutil
 
 import pytest
@@ -17,8 +18,10 @@ def result(tmp_path_factory):
     shutil.rmtree(folders[3])
     execute(next(folders[8].glob("*/ascend*.db")), f"UPDATE HOST_INFO SET hostName = '{MARKUP}'")
     for folder in folders[:3] + folders[4:]:
-        execute(next(folder.glob("*/analysis.db")),
-                f"UPDATE CommAnalyzerTime SET hccl_op_name = replace(hccl_op_name, 'allReduce', '{MARKUP}')")
+        execute(
+            next(folder.glob("*/analysis.db")),
+            f"UPDATE CommAnalyzerTime SET hccl_op_name = replace(hccl_op_name, 'allReduce', '{MARKUP}')",
+        )
     return merge(job, job, "--report", "--label", f"note={MARKUP}", mode=None)
 
 
@@ -27,13 +30,17 @@ def computing(result, where):
 
 
 def step_time(result):
-    return result.column("SELECT avg(t) FROM (SELECT max(computing + communication_not_overlapped + free) t "
-                         "FROM ClusterStepTraceTime WHERE type = 'rank' GROUP BY step)")[0]
+    return result.column(
+        "SELECT avg(t) FROM (SELECT max(computing + communication_not_overlapped + free) t "
+        "FROM ClusterStepTraceTime WHERE type = 'rank' GROUP BY step)"
+    )[0]
 
 
 def traffic(result, where):
-    return result.rows("SELECT sum(transit_size) * 1e6 / 2, sum(transit_size) / sum(transit_time) * 1e9 FROM ClusterCommunicationMatrix "
-                       f"WHERE hccl_op_name = 'Total Op Info' AND src_rank != dst_rank AND {where}")[0]
+    return result.rows(
+        "SELECT sum(transit_size) * 1e6 / 2, sum(transit_size) / sum(transit_time) * 1e9 FROM ClusterCommunicationMatrix "
+        f"WHERE hccl_op_name = 'Total Op Info' AND src_rank != dst_rank AND {where}"
+    )[0]
 
 
 def test_the_verdict_and_the_heat_maps(browser, result):
@@ -73,8 +80,10 @@ def test_the_matrix_zooms_from_hosts_to_ranks(browser, result):
 
 def test_tables_selection_and_markup(browser, result):
     page = Page(browser, result.folder / "report.html")
-    longest = result.column("SELECT sum(elapsed_time) * 1000 / count(DISTINCT rank_id) / 2 FROM ClusterCommunicationTime "
-                            "WHERE start_timestamp > 0 GROUP BY group_name ORDER BY 1")
+    longest = result.column(
+        "SELECT sum(elapsed_time) * 1000 / count(DISTINCT rank_id) / 2 FROM ClusterCommunicationTime "
+        "WHERE start_timestamp > 0 GROUP BY group_name ORDER BY 1"
+    )
     assert quantities(page.text("#group-table tbody tr")) == about(longest[-1])
     page.find("#group-table-sort-4").click()
     assert quantities(page.text("#group-table tbody tr")) == about(longest[0])

@@ -1,4 +1,5 @@
 """Accuracy and cost of the diagnosis."""
+
 import collections
 import dataclasses
 import json
@@ -11,10 +12,34 @@ from measure import PROGRAM, Bench
 from merging import RESULT, training_job
 
 Verdict = tuple[str, tuple[int, ...]]
-LAYOUTS = [(2, 2, 4), (1, 4, 4), (4, 1, 4), (1, 1, 16), (4, 2, 2), (8, 2, 2), (2, 4, 4), (4, 2, 6), (4, 4, 4), (1, 8, 8),
-           (8, 1, 8), (8, 4, 4), (2, 8, 8), (8, 2, 16), (8, 8, 8), (8, 4, 32)]
-SCENARIOS = ["slow_compute", "host_delay", "slow_link", "stage_imbalance", "workload_imbalance", "two culprits",
-             "whole host", "10 % slow for 2 %"]
+LAYOUTS = [
+    (2, 2, 4),
+    (1, 4, 4),
+    (4, 1, 4),
+    (1, 1, 16),
+    (4, 2, 2),
+    (8, 2, 2),
+    (2, 4, 4),
+    (4, 2, 6),
+    (4, 4, 4),
+    (1, 8, 8),
+    (8, 1, 8),
+    (8, 4, 4),
+    (2, 8, 8),
+    (8, 2, 16),
+    (8, 8, 8),
+    (8, 4, 32),
+]
+SCENARIOS = [
+    "slow_compute",
+    "host_delay",
+    "slow_link",
+    "stage_imbalance",
+    "workload_imbalance",
+    "two culprits",
+    "whole host",
+    "10 % slow for 2 %",
+]
 
 
 @dataclasses.dataclass
@@ -28,17 +53,44 @@ class Case:
 def draw_case(seed: int, scenario: str) -> Case:
     chance = random.Random(seed)
     needs_stages = scenario in ("stage_imbalance", "10 % slow for 2 %")
-    tp, pp, dp = chance.choice([(tp, pp, dp) for tp, pp, dp in LAYOUTS if (pp > 1 or not needs_stages)
-                                and (tp * dp >= 16 or scenario != "whole host")
-                                and (pp == 4 and tp * dp <= 32 or "%" not in scenario)])
+    tp, pp, dp = chance.choice(
+        [
+            (tp, pp, dp)
+            for tp, pp, dp in LAYOUTS
+            if (pp > 1 or not needs_stages)
+            and (tp * dp >= 16 or scenario != "whole host")
+            and (pp == 4 and tp * dp <= 32 or "%" not in scenario)
+        ]
+    )
     # With one microbatch, a stage is only a fifth to a quarter of the step.
     microbatches = 1 if "%" in scenario else chance.choice([2, 4, 8])
     options: list[object] = [
-        "--tp", tp, "--pp", pp, "--dp", dp, "--seed", seed, "--zero-waits", "--steps", chance.choice([2, 3, 4, 6]),
-        "--microbatches", microbatches, "--layers", 6 if "%" in scenario else chance.choice([1, 2, 3]),
-        "--noise", chance.choice([0.01, 0.03, 0.05]), "--schedule", chance.choice(["1f1b", "gpipe"]),
-        "--clock-offset-ms", chance.choice([0, 50, 10_000]), "--clock-drift-ppm", chance.choice([0, 20, 100]),
-        *["--overlap"] * chance.randrange(2), *["--batch-p2p"] * chance.randrange(2)]
+        "--tp",
+        tp,
+        "--pp",
+        pp,
+        "--dp",
+        dp,
+        "--seed",
+        seed,
+        "--zero-waits",
+        "--steps",
+        chance.choice([2, 3, 4, 6]),
+        "--microbatches",
+        microbatches,
+        "--layers",
+        6 if "%" in scenario else chance.choice([1, 2, 3]),
+        "--noise",
+        chance.choice([0.01, 0.03, 0.05]),
+        "--schedule",
+        chance.choice(["1f1b", "gpipe"]),
+        "--clock-offset-ms",
+        chance.choice([0, 50, 10_000]),
+        "--clock-drift-ppm",
+        chance.choice([0, 20, 100]),
+        *["--overlap"] * chance.randrange(2),
+        *["--batch-p2p"] * chance.randrange(2),
+    ]
     case = Case(scenario, options, [], set())
 
     def plant(kind: str, ranks: range, least: float, most: float, target: str = "") -> None:
@@ -102,12 +154,20 @@ def accuracy(bench: Bench) -> None:
         summary = diagnose(bench)
         found = {(finding["kind"], tuple(finding["ranks"])) for finding in summary["findings"]}
         is_mispriced = is_priced and abs(summary["slowdown"] - 1 - excess) > max(excess / 5, 0.005)
-        tally.update(right=len(found & case.truth), found=len(found), planted=len(case.truth), priced=is_priced,
-                     mispriced=is_mispriced, false_alarms=bool(found) and not case.truth)
+        tally.update(
+            right=len(found & case.truth),
+            found=len(found),
+            planted=len(case.truth),
+            priced=is_priced,
+            mispriced=is_mispriced,
+            false_alarms=bool(found) and not case.truth,
+        )
         small_costs += [excess] * ("%" in scenario)
         if found != case.truth or is_mispriced:
-            print(f"  {' '.join(map(str, case.options))} {case.faults}: found {[(k, r[:9]) for k, r in found]}, "
-                  f"slowdown {summary['slowdown']} for {1 + excess:.4f}")
+            print(
+                f"  {' '.join(map(str, case.options))} {case.faults}: found {[(k, r[:9]) for k, r in found]}, "
+                f"slowdown {summary['slowdown']} for {1 + excess:.4f}"
+            )
     print(f"  the rank that is 10 % slow costs {100 * min(small_costs):.1f} to {100 * max(small_costs):.1f} % of the step")
     bench.judge(f"precision, of {tally['found']} findings", tally["right"] / tally["found"], least=0.95)
     bench.judge(f"recall, of {tally['planted']} faults", tally["right"] / tally["planted"], least=0.95)
@@ -117,16 +177,32 @@ def accuracy(bench: Bench) -> None:
 
 def slow_rank(bench: Bench) -> None:
     """The ranks that msprof-analyze's slow_rank names, on 64 ranks (needs --peer)"""
-    for seed, fault in enumerate(["", "", "slow_compute:21:1.3", "host_delay:40:1.3", "slow_compute:8-15:1.3",
-                                  "stage_imbalance:3:1.4", "workload_imbalance::1.3"] if bench.peer else []):
+    for seed, fault in enumerate(
+        [
+            "",
+            "",
+            "slow_compute:21:1.3",
+            "host_delay:40:1.3",
+            "slow_compute:8-15:1.3",
+            "stage_imbalance:3:1.4",
+            "workload_imbalance::1.3",
+        ]
+        if bench.peer
+        else []
+    ):
         # The MindSpore layout, because that mode needs the timeline.
-        case = Case(fault, ["--tp", 4, "--pp", 4, "--dp", 4, "--seed", seed, "--noise", 0.03, "--profiler", "mindspore"], [], set())
+        case = Case(
+            fault, ["--tp", 4, "--pp", 4, "--dp", 4, "--seed", seed, "--noise", 0.03, "--profiler", "mindspore"], [], set()
+        )
         simulate(bench, case, [fault] if fault else [])
         own = [(finding["kind"], finding["ranks"]) for finding in diagnose(bench)["findings"]]
         bench.once(bench.peer_merge(bench.work / "case", "-m", "slow_rank"))
-        votes = sqlite3.connect(bench.output / RESULT).execute(
-            "SELECT rankId FROM SlowRank WHERE slowAffectCount > 0 ORDER BY slowAffectCount DESC").fetchall()
-        print(f"  {fault or 'healthy':<26}slow_rank names {len(votes)}, first {[rank for rank, in votes[:3]]}; rankfold {own}")
+        votes = (
+            sqlite3.connect(bench.output / RESULT)
+            .execute("SELECT rankId FROM SlowRank WHERE slowAffectCount > 0 ORDER BY slowAffectCount DESC")
+            .fetchall()
+        )
+        print(f"  {fault or 'healthy':<26}slow_rank names {len(votes)}, first {[rank for (rank,) in votes[:3]]}; rankfold {own}")
 
 
 def diagnosis(bench: Bench) -> None:

@@ -1,4 +1,5 @@
 """The summary modes, against msprof-analyze's."""
+
 import math
 import pathlib
 import re
@@ -9,16 +10,33 @@ from typing import Any
 from measure import Bench
 from merging import RESULT
 
-MODES = ("hccl_sum", "compute_op_sum", "cann_api_sum", "mstx_sum", "cluster_time_summary", "slow_rank", "slow_link", "freq_analysis",
-         "ep_load_balance", "communication_group_map", "communication_time_sum", "communication_matrix_sum")
+MODES = (
+    "hccl_sum",
+    "compute_op_sum",
+    "cann_api_sum",
+    "mstx_sum",
+    "cluster_time_summary",
+    "slow_rank",
+    "slow_link",
+    "freq_analysis",
+    "ep_load_balance",
+    "communication_group_map",
+    "communication_time_sum",
+    "communication_matrix_sum",
+)
 
 
 def modes(bench: Bench) -> None:
     """Three summary modes on 128 ranks of 100,000 tasks"""
-    job = bench.simulate("timelines", "--tp", 8, "--pp", 4, "--dp", 4, "--microbatches", 8, "--layers", 8, "--kernels", 194, "--timeline")
+    job = bench.simulate(
+        "timelines", "--tp", 8, "--pp", 4, "--dp", 4, "--microbatches", 8, "--layers", 8, "--kernels", 194, "--timeline"
+    )
     options = "-m", ",".join(MODES[:3])
-    own, one, two = bench.medians(bench.merge(job, *options), bench.merge(job, *options, "--threads", 1, processes=1),
-                                  bench.merge(job, *options, "--threads", 1, processes=2))
+    own, one, two = bench.medians(
+        bench.merge(job, *options),
+        bench.merge(job, *options, "--threads", 1, processes=1),
+        bench.merge(job, *options, "--threads", 1, processes=2),
+    )
     print(f"  rankfold {own}; under mpirun with one thread each, one process {one} and two {two}")
     bench.judge("MiB a process", max(cost.peak_mib for cost in (own, one, two)), most=512)
     bench.judge("two processes, times as fast as one", one.seconds / two.seconds, least=1.7)
@@ -36,14 +54,22 @@ def comparable(table: str, column: str, cell: Any, is_peer: bool) -> Any:
         return str(sorted(re.findall(r"\d+", cell)))
     if column in ("wait_time_ratio", "synchronization_time_ratio") or column.startswith(("FrameworkDuration", "DeviceDuration")):
         return 0
-    return cell * 1000 if table == "SlowOpStats" and column.endswith("Ns") and is_peer else "" if column == "op_name" and not cell else cell
+    return (
+        cell * 1000
+        if table == "SlowOpStats" and column.endswith("Ns") and is_peer
+        else ""
+        if column == "op_name" and not cell
+        else cell
+    )
 
 
 def selected(table: str, column: str) -> str:
     """Ranks that tie for the shortest or longest transfer are equally right, so their times are compared."""
     if table == "SlowLinkSum" and column in ("minRank", "maxRank"):
-        return (f"(SELECT {column[:3]}(transmitTime) FROM SlowLinkOps WHERE rankId = {column} "
-                "AND opType || relatedRanks || '_' || dataSize = opTypeRelatedRanksDataSize)")
+        return (
+            f"(SELECT {column[:3]}(transmitTime) FROM SlowLinkOps WHERE rankId = {column} "
+            "AND opType || relatedRanks || '_' || dataSize = opTypeRelatedRanksDataSize)"
+        )
     return f"[{column}]"
 
 
@@ -54,15 +80,30 @@ def differing_rows(peer: pathlib.Path, own: pathlib.Path) -> tuple[int, int]:
             continue  # There, every pair of marks has 0 in them.
         columns = [row[1] for row in sqlite3.connect(peer).execute(f"PRAGMA table_info({table})")]
         query = f"SELECT {','.join(selected(table, column) for column in columns)} FROM {table}"
-        want, got = (sorted(([comparable(table, column, cell, path == peer) for column, cell in zip(columns, row)]
-                             for row in sqlite3.connect(path).execute(query)),
-                            key=lambda row: ([cell for cell in row if isinstance(cell, str)],
-                                             [float(f"{cell or 0:.9g}") for cell in row if not isinstance(cell, str)]))
-                     for path in (peer, own))
-        wrong = [(a, b) for a, b in zip(want, got)
-                 if not all(x == y or isinstance(x, float) and y is not None and math.isclose(x, y, rel_tol=1e-9,
-                                                                                              abs_tol=1e-9 + 1e-4 * (name == "bandwidth"))
-                            for name, x, y in zip(columns, a, b))]
+        want, got = (
+            sorted(
+                (
+                    [comparable(table, column, cell, path == peer) for column, cell in zip(columns, row)]
+                    for row in sqlite3.connect(path).execute(query)
+                ),
+                key=lambda row: (
+                    [cell for cell in row if isinstance(cell, str)],
+                    [float(f"{cell or 0:.9g}") for cell in row if not isinstance(cell, str)],
+                ),
+            )
+            for path in (peer, own)
+        )
+        wrong = [
+            (a, b)
+            for a, b in zip(want, got)
+            if not all(
+                x == y
+                or isinstance(x, float)
+                and y is not None
+                and math.isclose(x, y, rel_tol=1e-9, abs_tol=1e-9 + 1e-4 * (name == "bandwidth"))
+                for name, x, y in zip(columns, a, b)
+            )
+        ]
         if wrong or len(want) != len(got):
             print(f"  {table}: {len(want)} rows against {len(got)}; {len(wrong)} differ {wrong[:1]}")
         compared += len(want)
@@ -79,9 +120,13 @@ def mode_agreement(bench: Bench) -> None:
     # So every gap is compared, in a job without a pipeline's simultaneous sends and receives.
     every_gap = "free_analysis", "--top_num", 100000
     unpipelined = bench.simulate("modes-unpipelined", "--tp", 2, "--pp", 1, "--dp", 2, "--steps", 3, "--kernels", 9, "--timeline")
-    cases: list[tuple[object, ...]] = [*((mode,) for mode in MODES), every_gap, ("hccl_sum", "--step_id", 2, "--top_num", 3),
-                                       ("compute_op_sum", "--rank_list", "1,5", "--exclude_op_name"),
-                                       ("cluster_time_compare_summary", "--bp", base)]
+    cases: list[tuple[object, ...]] = [
+        *((mode,) for mode in MODES),
+        every_gap,
+        ("hccl_sum", "--step_id", 2, "--top_num", 3),
+        ("compute_op_sum", "--rank_list", "1,5", "--exclude_op_name"),
+        ("cluster_time_compare_summary", "--bp", base),
+    ]
     for case in cases if bench.peer else ():
         if "--bp" in case:  # There it reads two finished results, each beside its input.
             for folder in base, job:

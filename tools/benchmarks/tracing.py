@@ -1,4 +1,5 @@
 """Speed and memory on Kineto traces."""
+
 import shlex
 
 from measure import Bench
@@ -16,8 +17,25 @@ print(time.perf_counter() - start)
 
 def kineto(bench: Bench) -> None:
     """Over 1 GB of Kineto traces, against Holistic Trace Analysis"""
-    job = bench.simulate("kineto", "--profiler", "kineto", "--tp", 4, "--pp", 2, "--dp", 2, "--steps", 4, "--microbatches", 8,
-                         "--layers", 8, "--kernels", 100)
+    job = bench.simulate(
+        "kineto",
+        "--profiler",
+        "kineto",
+        "--tp",
+        4,
+        "--pp",
+        2,
+        "--dp",
+        2,
+        "--steps",
+        4,
+        "--microbatches",
+        8,
+        "--layers",
+        8,
+        "--kernels",
+        100,
+    )
     [own] = bench.medians(bench.merge(job))
     print(f"  {sum(path.stat().st_size for path in job.iterdir()) / 1e9:.2f} GB: rankfold, with its diagnosis, {own}")
     bench.judge("MiB a process", own.peak_mib, most=512)
@@ -30,8 +48,25 @@ def kineto(bench: Bench) -> None:
 
 def huge_trace(bench: Bench) -> None:
     """One Kineto trace of over 5 GB (needs 11 GB of disk)"""
-    job = bench.simulate("huge-trace", "--profiler", "kineto", "--tp", 2, "--pp", 1, "--dp", 1, "--steps", 52, "--microbatches", 32,
-                         "--layers", 12, "--kernels", 100)
+    job = bench.simulate(
+        "huge-trace",
+        "--profiler",
+        "kineto",
+        "--tp",
+        2,
+        "--pp",
+        1,
+        "--dp",
+        1,
+        "--steps",
+        52,
+        "--microbatches",
+        32,
+        "--layers",
+        12,
+        "--kernels",
+        100,
+    )
     trace = min(job.iterdir())
     cost = bench.once(bench.merge(trace))
     print(f"  {trace.stat().st_size / 1e9:.2f} GB: {cost}")
