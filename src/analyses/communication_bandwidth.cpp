@@ -1,5 +1,3 @@
-#include <array>
-
 #include "analyses/rank_table.hpp"
 #include "analyses/registry.hpp"
 #include "model/schema.hpp"
@@ -22,9 +20,11 @@ class BandwidthRows {
   }
 
   void count(const Transfer& row) {
-    Total& total = total_for(row);
+    Total& total = totals_.at({row.step, row.group, row.transport}, row.group * 8 + row.transport);
+    total.step = row.step;
+    total.group = row.group;
+    total.transport = row.transport;
     // An operation's size and time repeat for each of its package sizes.
-
     if (total.is_first_sight(row.name)) {
       accumulate(total.size_mb, row.size_mb);
       accumulate(total.transit_ms, row.transit_ms);
@@ -52,8 +52,6 @@ class BandwidthRows {
   };
 
   struct Total {
-    explicit Total(const Transfer& row) : step(row.step), group(row.group), transport(row.transport) {}
-
     [[nodiscard]] auto order(const Symbols& symbols) const {
       return std::pair(symbols[group], symbols[transport]);
     }
@@ -68,28 +66,18 @@ class BandwidthRows {
       return true;
     }
 
-    Symbol step;
-    Symbol group;
-    Symbol transport;
+    Symbol step = no_symbol;
+    Symbol group = no_symbol;
+    Symbol transport = no_symbol;
     double size_mb = unknown;
     double transit_ms = unknown;
     std::vector<Symbol> counted_names;  // Sorted.
     std::map<double, Packages> packages_by_mb;
   };
 
-  Total& total_for(const Transfer& row) {
-    Total*& recent = recent_totals_.at(row.transport % recent_totals_.size());
-    if (recent == nullptr || recent->step != row.step || recent->group != row.group ||
-        recent->transport != row.transport) {
-      recent = &totals_.try_emplace({row.step, row.group, row.transport}, row).first->second;
-    }
-    return *recent;
-  }
-
   Rank rank_;
-  std::array<Total*, 8> recent_totals_{};  // By transport; spares most rows a search.
   const Symbols& symbols_;
-  std::map<std::tuple<Symbol, Symbol, Symbol>, Total> totals_;
+  CachedMap<std::tuple<Symbol, Symbol, Symbol>, Total> totals_;
 };
 
 }  // namespace

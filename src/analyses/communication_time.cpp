@@ -16,7 +16,7 @@ class TimeRows {
   }
 
   void count(const Operation& operation) {
-    Total& total = totals_[{operation.step, operation.group}];
+    Total& total = totals_.at({operation.step, operation.group}, operation.group);
     total.step = operation.step;
     total.group = operation.group;
     total.start_us = 0;
@@ -44,7 +44,7 @@ class TimeRows {
 
   Rank rank_;
   const Symbols& symbols_;
-  std::map<std::pair<Symbol, Symbol>, Total> totals_;
+  CachedMap<std::pair<Symbol, Symbol>, Total> totals_;
 };
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include "analyses/registry.hpp"
 #include "model/names.hpp"
 #include "model/schema.hpp"
+#include "support/cached_map.hpp"
 
 namespace rankfold {
 namespace {
@@ -41,14 +42,15 @@ class GroupScan final : public RankScan {
     for (const Operation& operation : batch) {
       const Text name = symbols[operation.name];
       kind = name ? kinds_.intern_after(kind, kind_of(*name)) : no_symbol;
-      sums_[{operation.group, kind}].add({1, operation.elapsed_ms, operation.transit_ms});
+      sums_.at({operation.group, kind}, operation.group * 8 + kind)
+          .add({1, operation.elapsed_ms, operation.transit_ms});
     }
   }
 
   void discard(Stream /*operations*/) override { sums_.clear(); }
 
   void finish() override {
-    for (const auto& [key, sums] : sums_)
+    for (const auto& [key, sums] : sums_.entries())
       sightings_.add({owned(rank_.symbols[key.first]), owned(kinds_[key.second]), rank_.rank, sums});
   }
 
@@ -56,7 +58,7 @@ class GroupScan final : public RankScan {
   RankContext rank_;
   Collector<Sighting>& sightings_;
   Symbols kinds_;
-  std::map<std::pair<Symbol, Symbol>, Sums> sums_;  // By group and kind.
+  CachedMap<std::pair<Symbol, Symbol>, Sums> sums_;  // By group and kind.
 };
 
 /// Which groups the job used, who is in them, and what for.

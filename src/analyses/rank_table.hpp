@@ -4,6 +4,7 @@
 
 #include "analyses/analysis.hpp"
 #include "model/names.hpp"
+#include "support/cached_map.hpp"
 
 namespace rankfold {
 
@@ -54,10 +55,10 @@ class RankTable final : public Analysis {
 
 /// The values of a map of totals by rising step, which each has as a member.
 template <class Key, class Total>
-std::vector<const Total*> by_step(const std::map<Key, Total>& totals, const Symbols& symbols) {
+std::vector<const Total*> by_step(const CachedMap<Key, Total>& totals, const Symbols& symbols) {
   std::vector<const Total*> sorted;
-  sorted.reserve(totals.size());
-  for (const auto& entry : totals) sorted.push_back(&entry.second);
+  sorted.reserve(totals.entries().size());
+  for (const auto& entry : totals.entries()) sorted.push_back(&entry.second);
   std::sort(sorted.begin(), sorted.end(), [&](const Total* a, const Total* b) {
     if (a->step != b->step) return step_precedes(symbols[a->step], symbols[b->step]);
     return a->order(symbols) < b->order(symbols);

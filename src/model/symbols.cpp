@@ -8,15 +8,7 @@
 
 namespace rankfold {
 
-Symbols::Symbols() : texts_(1), slots_(1024) {}
-
-Symbols::Slot& Symbols::slot_for(std::string_view text, uint32_t hash) {
-  for (size_t probe = hash;; ++probe) {
-    Slot& slot = slots_[probe & (slots_.size() - 1)];
-    if (slot.symbol == no_symbol || (slot.hash == hash && short_text::equal(texts_[slot.symbol], text)))
-      return slot;
-  }
-}
+Symbols::Symbols() : texts_(1), followers_(1), slots_(1024) {}
 
 void Symbols::grow() {
   for (const Slot& slot : std::exchange(slots_, std::vector<Slot>(slots_.size() * 8))) {
@@ -29,15 +21,20 @@ void Symbols::grow() {
 
 Symbol Symbols::find_or_add(std::string_view text) {
   const auto hash = short_text::hash(text);
-  Slot& slot = slot_for(text, hash);
-  if (slot.symbol != no_symbol) return slot.symbol;
+  const size_t mask = slots_.size() - 1;
+  size_t probe = hash & mask;
+  for (; slots_[probe].symbol != no_symbol; probe = (probe + 1) & mask) {
+    const Slot& slot = slots_[probe];
+    if (slot.hash == hash && short_text::equal(texts_[slot.symbol], text)) return slot.symbol;
+  }
 
   if (text.size() > limits::name_bytes || !is_utf8(text)) return intern(checked_name(text));
   auto* letters = static_cast<char*>(letters_.allocate(text.size() + 1, 1));
   const auto symbol = static_cast<Symbol>(texts_.size());
   short_text::copy(letters, text);
   texts_.emplace_back(letters, text.size());
-  slot = {hash, symbol};
+  followers_.push_back(no_symbol);
+  slots_[probe] = {hash, symbol};
   if (texts_.size() * 2 > slots_.size()) grow();
   return symbol;
 }

@@ -28,11 +28,13 @@ class Symbols {
   /// Mends invalid UTF-8. Throws InputError for a name over the limit.
   Symbol intern(Text text) { return text ? find_or_add(*text) : no_symbol; }
   /// The same, but quicker along a column, where a name most often repeats the `previous` one, or
-  /// follows it as it did in an earlier table.
+  /// follows it as it did the last time.
   [[gnu::always_inline]] Symbol intern_after(Symbol previous, std::string_view text) {
     if (previous != no_symbol && short_text::equal(text, texts_[previous])) return previous;
-    if (previous + 1 < texts_.size() && short_text::equal(text, texts_[previous + 1])) return previous + 1;
-    return find_or_add(text);
+    const Symbol follower = followers_[previous];
+    if (follower != no_symbol && short_text::equal(text, texts_[follower])) return follower;
+    const Symbol symbol = find_or_add(text);
+    return followers_[previous] = symbol;
   }
 
   Text operator[](Symbol symbol) const { return symbol == no_symbol ? Text() : texts_[symbol]; }
@@ -44,12 +46,12 @@ class Symbols {
     uint32_t hash = 0;
     Symbol symbol = no_symbol;
   };
-  Slot& slot_for(std::string_view text, uint32_t hash);
   Symbol find_or_add(std::string_view text);
   void grow();
 
   std::pmr::monotonic_buffer_resource letters_;
   std::vector<std::string_view> texts_;
+  std::vector<Symbol> followers_;
   std::vector<Slot> slots_;
 };
 

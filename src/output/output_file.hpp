@@ -25,9 +25,14 @@ class OutputFile {
   void finish();
 
  private:
+  void reserve_after(uint64_t offset);
+  void await_sync();
+
   OsFile file_;
   std::atomic<uint64_t> written_bytes_ = 0;
   std::mutex mutex_;
+  bool may_reserve_;
+  uint64_t reserved_end_ = 0;
   uint64_t synced_bytes_ = 0;
   std::future<void> sync_;
 };

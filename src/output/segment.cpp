@@ -1,8 +1,10 @@
 #include "output/segment.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "output/record_encoder.hpp"
+#include "support/short_text.hpp"
 
 namespace rankfold {
 namespace {
@@ -21,17 +23,46 @@ size_t local_bytes_of(size_t record_bytes) {
   return filling_last_overflow_page <= most ? filling_last_overflow_page : least;
 }
 
+/// A number that counts up, kept as a varint. Only the last byte changes, 127 times out of 128.
+class CountingVarint {
+ public:
+  explicit CountingVarint(uint64_t value) : value_(value) { encode(); }
+
+  void advance() {
+    if (++value_ % 128 == 0) encode();
+  }
+  [[nodiscard]] size_t size() const { return size_; }
+  void put(char* at) const {
+    short_text::copy(at, {bytes_.data(), size_});
+    at[size_ - 1] = static_cast<char>(last_byte_ | value_ % 128);
+  }
+
+ private:
+  void encode() {
+    size_ = static_cast<size_t>(put_varint(bytes_.data(), value_) - bytes_.data());
+    last_byte_ = static_cast<uint8_t>(bytes_[size_ - 1]);
+  }
+
+  uint64_t value_;
+  std::array<char, longest_varint_bytes> bytes_{};
+  size_t size_ = 0;
+  uint64_t last_byte_ = 0;
+};
+
 /// Encodes each row in its place among the cells of the current leaf, which move into their page together.
 class SegmentWriter final : public RowSink {
  public:
   SegmentWriter(const Table& table, ChunkInfo info, SegmentStore::Poster post)
-      : encoder_(table), info_(std::move(info)), post_(post) {}
+      : encoder_(table),
+        info_(std::move(info)),
+        post_(post),
+        rowid_(static_cast<uint64_t>(info_.position) << 32U) {}
 
   void add_row(std::span<const Value> row) override {
     if (row_count_ == UINT32_MAX) throw std::length_error("one rank has more than 4 billion rows in a table");
-    const uint64_t rowid = static_cast<uint64_t>(info_.position) << 32U | (row_count_ + 1);
+    rowid_.advance();
     // A cell opens with its record's size, which most often takes as many bytes as the last one's did.
-    const size_t rowid_bytes = varint_bytes(rowid);
+    const size_t rowid_bytes = rowid_.size();
     const size_t guessed_start = cells_bytes_ + size_varint_bytes_ + rowid_bytes;
     const size_t record_bytes = encoder_.encode(row, cells_, guessed_start);
     size_varint_bytes_ = varint_bytes(record_bytes);
@@ -47,7 +78,7 @@ class SegmentWriter final : public RowSink {
     }
     const size_t start = cells_bytes_ + size_varint_bytes_ + rowid_bytes;
     if (start != guessed_start) std::memmove(&cells_[start], &cells_[guessed_start], record_bytes);
-    put_varint(put_varint(&cells_[cells_bytes_], record_bytes), rowid);
+    rowid_.put(put_varint(&cells_[cells_bytes_], record_bytes));
     if (overflows) spill(start + local_bytes, record_bytes - local_bytes);
     cell_starts_.push_back(static_cast<uint16_t>(cells_bytes_));
     cells_bytes_ += cell_bytes;
@@ -105,6 +136,7 @@ class SegmentWriter final : public RowSink {
   RecordEncoder encoder_;
   ChunkInfo info_;
   SegmentStore::Poster post_;
+  CountingVarint rowid_;
   Bytes pages_;
   std::vector<char> cells_;
   size_t cells_bytes_ = 0;

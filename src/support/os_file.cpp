@@ -74,6 +74,10 @@ void OsFile::sync() const {
   if (::fsync(descriptor_) != 0) throw_errno("write", path_);
 }
 
+void OsFile::free_blocks_past_end() const {
+  if (::ftruncate(descriptor_, static_cast<off_t>(size())) != 0) throw_errno("write", path_);
+}
+
 std::string scratch_folder() {
   const char* folder = std::getenv("TMPDIR");
   return folder != nullptr && *folder != '\0' ? folder : "/tmp";

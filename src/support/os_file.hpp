@@ -31,6 +31,7 @@ class OsFile {
   void write_at(uint64_t offset, std::string_view bytes) const;
 
   void sync() const;
+  void free_blocks_past_end() const;
 
  private:
   int descriptor_ = -1;

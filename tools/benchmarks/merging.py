@@ -24,10 +24,10 @@ def reference(bench: Bench) -> None:
     job, copy = training_job(bench, 1024), shlex.quote(str(bench.output / "copy"))
     copy_floor = shell(f"cat {shlex.quote(str(job))}/*/*/analysis.db > {copy} && sync {copy}")
     tiny = bench.simulate("tiny", "--tp", 1, "--pp", 1, "--dp", 2)
-    floor, alone, launched, launch = bench.medians(
+    floor, alone, launched, launch, *peers = bench.medians(
         copy_floor, bench.merge(job, "-m", "all"), bench.merge(job, "-m", "all", processes=2),
-        bench.merge(tiny, "-m", "all", processes=2))
-    peer = bench.once(bench.peer_merge(job)) if bench.peer else None
+        bench.merge(tiny, "-m", "all", processes=2), *([bench.peer_merge(job)] if bench.peer else []))
+    peer = peers[0] if peers else None
     print(f"  copy floor {floor.seconds:.2f} s; alone {alone}; mpirun -np 2 {launched}, of which launch "
           f"{launch.seconds:.2f} s; msprof-analyze {peer or 'not run'}")
     for name, cost in ("alone", alone), ("mpirun -np 2", Cost(launched.seconds - launch.seconds, launched.peak_mib)):

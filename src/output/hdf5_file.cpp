@@ -1,4 +1,4 @@
-#include "output/dashboard_files.hpp"
+#include "output/hdf5_file.hpp"
 
 #include <fmt/core.h>
 
@@ -53,17 +53,6 @@ void add_columns(Hdf5Image& image, const SqlConnection& database, const std::str
 }
 
 }  // namespace
-
-void add_views(ResultFolder& folder) {
-  const SqlConnection database = folder.open_database(SQLITE_OPEN_READWRITE);
-  std::string script = "PRAGMA journal_mode=OFF; PRAGMA synchronous=OFF; BEGIN;";
-  for (const views::View* view : views::all_views()) {
-    script += fmt::format(
-        "CREATE VIEW v_{} AS {};", view->table.name,
-        views::query_of(*view, [&](std::string_view table) { return database.has_table(table); }));
-  }
-  database.execute(script + "COMMIT");
-}
 
 void write_hdf5(ResultFolder& folder, const RankSet& ranks, const std::string& run_id) {
   constexpr size_t most_cells = 50'000'000;
