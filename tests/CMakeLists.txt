@@ -22,7 +22,7 @@ gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST)
 # Open MPI's own allocations outlive it.
 set(mpi_environment OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1
                     ASAN_OPTIONS=detect_leaks=0)
-add_test_program(parallel_tests parallel/parallel_test.cpp)
+add_test_program(parallel_tests parallel/parallel_test.cpp parallel/dealer_test.cpp)
 target_link_libraries(parallel_tests PRIVATE GTest::gtest)
 foreach(count 1 2 5)
   add_test(NAME parallel.${count}_processes COMMAND ${MPIEXEC_EXECUTABLE} -n ${count} $<TARGET_FILE:parallel_tests>)
@@ -38,7 +38,7 @@ if(RANKFOLD_SANITIZE MATCHES fuzzer)
   target_link_options(readers_fuzz PRIVATE -fsanitize=fuzzer)
 endif()
 
-foreach(name fail_write kill_on_read)
+foreach(name fail_write kill_on_read hold_back_reads)
   add_library(${name} MODULE cli/${name}.cpp)
   target_compile_options(${name} PRIVATE -fno-sanitize=all)
   target_link_options(${name} PRIVATE -fno-sanitize=all)

@@ -22,8 +22,9 @@ class SingleProcess final : public Communicator {
   std::vector<Bytes> exchange(std::vector<Bytes> outgoing) override { return outgoing; }
   std::vector<Bytes> share_on_host(Bytes own) override { return gather(std::move(own)); }
 
-  void funnel(FunctionRef<void(Post)> work, FunctionRef<void(Bytes&)> receive) override {
-    work([&](Bytes message) { receive(message); });
+  void funnel(FunctionRef<void(Post, Ask)> work, FunctionRef<void(Bytes&)> receive, Answer answer) override {
+    work([&](Bytes message) { receive(message); },
+         [&](const Bytes& question) { return answered_at_once(answer(question)); });
   }
   std::unique_ptr<Communicator> of_this_host() override { return single_process(); }
   void write_file(const std::string& path, FunctionRef<void(WriteAt)> work) override {
@@ -35,6 +36,12 @@ class SingleProcess final : public Communicator {
 };
 
 }  // namespace
+
+std::future<Bytes> answered_at_once(Bytes answer) {
+  std::promise<Bytes> promise;
+  promise.set_value(std::move(answer));
+  return promise.get_future();
+}
 
 std::unique_ptr<Communicator> single_process() { return std::make_unique<SingleProcess>(); }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <future>
 #include <memory>
 #include <stdexcept>
 #include <vector>
@@ -12,6 +13,10 @@ namespace rankfold {
 
 /// Takes messages for the root process. Thread-safe; blocks while the root is behind.
 using Post = FunctionRef<void(Bytes message)>;
+/// Puts a question to the root. Thread-safe. A process has one open at a time, and none when its work ends.
+using Ask = FunctionRef<std::future<Bytes>(Bytes question)>;
+using Answer = FunctionRef<Bytes(const Bytes& question)>;
+inline constexpr auto no_answer = [](const Bytes& /*question*/) { return Bytes(); };
 
 /// The processes of one run. "Process" is ours throughout; a "rank" belongs to the profiled job.
 /// All but the accessors and abort() are collective, and belong to the thread that made the object.
@@ -34,7 +39,12 @@ class Communicator {
 
   /// Runs `work` in every process while what it posts streams to the root's `receive`, which must be
   /// thread-safe. One thread's messages arrive in order. `work` itself may use no collective.
-  virtual void funnel(FunctionRef<void(Post post)> work, FunctionRef<void(Bytes& message)> receive) = 0;
+  void funnel(FunctionRef<void(Post post)> work, FunctionRef<void(Bytes& message)> receive) {
+    funnel([&](Post post, Ask /*ask*/) { work(post); }, receive, no_answer);
+  }
+  /// The same, where `work` may also ask what the root's thread-safe `answer` knows.
+  virtual void funnel(FunctionRef<void(Post post, Ask ask)> work, FunctionRef<void(Bytes& message)> receive,
+                      Answer answer) = 0;
 
   /// The processes that share this one's host.
   virtual std::unique_ptr<Communicator> of_this_host() = 0;
@@ -49,6 +59,9 @@ class Communicator {
   /// Ends every process, after a failure that the others cannot know of. Returns only if there are none.
   virtual void abort(int exit_status) = 0;
 };
+
+/// How the root asks itself.
+std::future<Bytes> answered_at_once(Bytes answer);
 
 std::unique_ptr<Communicator> single_process();
 /// Starts MPI if a launcher started several processes; otherwise single_process().

@@ -47,6 +47,16 @@ Launch launch_from_environment() {
   return {};
 }
 
+void prefer_shared_memory_on_one_host() {
+  const auto local_count = number_in_environment("OMPI_COMM_WORLD_LOCAL_SIZE");
+  if (!local_count || local_count != number_in_environment("OMPI_COMM_WORLD_SIZE")) return;
+  for (const char* choice : {"OMPI_MCA_pml", "OMPI_MCA_btl", "OMPI_MCA_mtl"}) {
+    if (std::getenv(choice) != nullptr) return;
+  }
+  ::setenv("OMPI_MCA_pml", "ob1", 0);
+  ::setenv("OMPI_MCA_btl", "self,vader", 0);
+}
+
 ThreadPlan plan_threads(Communicator& processes) {
   const CpuMask own = cpus_of(0);
   CpuMask used;

@@ -14,6 +14,10 @@ struct Launch {
 
 Launch launch_from_environment();
 
+/// Before MPI starts. Spares Open MPI the search for networks, half of its start-up, unless the user chose
+/// one.
+void prefer_shared_memory_on_one_host();
+
 struct ThreadPlan {
   int thread_count = 1;
   std::string advice;  // At the root, if the launcher's binding leaves cores idle.

@@ -2,68 +2,17 @@
 #include <mpi.h>
 
 #include <algorithm>
-#include <atomic>
-#include <climits>
-#include <future>
 #include <numeric>
-#include <thread>
 
 #include "parallel/communicator.hpp"
 #include "parallel/launch.hpp"
-#include "parallel/outbox.hpp"
+#include "parallel/mpi_funnel.hpp"
 #include "support/handle.hpp"
 
-// MPI's default error handler ends the job, which is all that we could do, so no status is checked.
 namespace rankfold {
 namespace {
 
-using namespace std::chrono_literals;
-
-enum Tag : int { piece_tag = 1, funnel_tag };
-
-constexpr size_t piece_bytes = size_t{1} << 30;  // Counts are ints.
-constexpr auto poll_interval = 500us;
-/// While nobody is held up. Each waking takes the core from a working thread, and its cache too.
-constexpr auto idle_poll_interval = 10ms;
-
-/// Requests in flight. MPI's own waits spin, and would take a core from a process that still works.
-class Requests {
- public:
-  explicit Requests(MPI_Comm all) : all_(all) {}
-  MPI_Request* add() { return &requests_.emplace_back(); }
-
-  void send(const Bytes& message, int process) {
-    for (size_t done = 0; done < message.size(); done += piece_bytes) {
-      MPI_Isend(message.data() + done, piece_size(message, done), MPI_BYTE, process, piece_tag, all_, add());
-    }
-  }
-
-  void receive(Bytes& message, uint64_t size_bytes, int process) {
-    message.resize(size_bytes);
-    for (size_t done = 0; done < message.size(); done += piece_bytes) {
-      MPI_Irecv(message.data() + done, piece_size(message, done), MPI_BYTE, process, piece_tag, all_, add());
-    }
-  }
-
-  void wait() {
-    const auto start = std::chrono::steady_clock::now();
-    for (int done = 0;;) {
-      MPI_Testall(static_cast<int>(requests_.size()), requests_.data(), &done, MPI_STATUSES_IGNORE);
-      if (done != 0) break;
-      const auto waited = std::chrono::steady_clock::now() - start;
-      waited < 2ms ? std::this_thread::yield() : std::this_thread::sleep_for(poll_interval / 2);
-    }
-    requests_.clear();
-  }
-
-  static int piece_size(const Bytes& message, size_t done) {
-    return static_cast<int>(std::min(piece_bytes, message.size() - done));
-  }
-
- private:
-  MPI_Comm all_;
-  std::vector<MPI_Request> requests_;
-};
+using namespace mpi;
 
 std::vector<uint64_t> sizes_of(const std::vector<Bytes>& messages) {
   std::vector<uint64_t> sizes(messages.size());
@@ -71,8 +20,6 @@ std::vector<uint64_t> sizes_of(const std::vector<Bytes>& messages) {
                  [](const Bytes& message) { return message.size(); });
   return sizes;
 }
-
-bool is_ready(const std::future<void>& worker) { return worker.wait_for(0us) == std::future_status::ready; }
 
 class MpiCommunicator final : public Communicator {
  public:
@@ -210,93 +157,17 @@ class MpiCommunicator final : public Communicator {
     return all;
   }
 
-  void funnel(FunctionRef<void(Post)> work, FunctionRef<void(Bytes&)> receive) override {
-    is_root() ? collect(work, receive) : deliver(work);
+  void funnel(FunctionRef<void(Post, Ask)> work, FunctionRef<void(Bytes&)> receive, Answer answer) override {
+    if (is_root()) {
+      received_bytes_ += collect(all_, work, receive, answer);
+    } else {
+      deliver(all_, work);
+    }
     // Keeps a quick process's next funnel from running into this one.
     broadcast({});
   }
 
  private:
-  /// An empty message says that its sender has finished.
-  void collect(FunctionRef<void(Post)> work, FunctionRef<void(Bytes&)> receive) {
-    std::atomic<bool> has_failed = false;
-    std::future<void> worker = std::async(std::launch::async, [&] {
-      work([&](Bytes message) {
-        if (has_failed) throw std::runtime_error("the run has failed");
-        receive(message);
-      });
-    });
-    try {
-      Bytes message;
-      for (int senders = count_ - 1; senders > 0;) {
-        if (worker.valid() && is_ready(worker)) worker.get();
-        if (!try_receive(message)) {
-          worker.valid() ? void(worker.wait_for(idle_poll_interval))
-                         : std::this_thread::sleep_for(poll_interval);
-        } else if (message.empty()) {
-          --senders;
-        } else {
-          receive(message);
-        }
-      }
-    } catch (...) {
-      has_failed = true;
-      throw;
-    }
-    if (worker.valid()) worker.get();
-  }
-
-  bool try_receive(Bytes& message) {
-    int has_arrived = 0;
-    MPI_Status status;
-    // A probe drives the transport only after it has looked, so the second sees more.
-    for (int attempt = 0; attempt < 2 && has_arrived == 0; ++attempt) {
-      MPI_Iprobe(MPI_ANY_SOURCE, funnel_tag, all_, &has_arrived, &status);
-    }
-    if (has_arrived == 0) return false;
-    int size_bytes = 0;
-    MPI_Get_count(&status, MPI_BYTE, &size_bytes);
-    message.resize(static_cast<size_t>(size_bytes));
-    received_bytes_ += message.size();
-    Requests requests(all_);
-    MPI_Irecv(message.data(), size_bytes, MPI_BYTE, status.MPI_SOURCE, funnel_tag, all_, requests.add());
-    requests.wait();
-    return true;
-  }
-
-  void deliver(FunctionRef<void(Post)> work) const {
-    constexpr size_t most_in_flight = 64;
-    Outbox outbox;
-    std::future<void> worker = std::async(std::launch::async, [&] {
-      work([&](Bytes message) {
-        if (message.size() > INT_MAX) throw std::length_error("a message is over 2 GiB");
-        outbox.push(std::move(message));
-      });
-    });
-    std::deque<std::pair<Bytes, MPI_Request>> in_flight;
-    for (bool has_finished = false; !has_finished || !in_flight.empty();) {
-      for (int done = 1; done != 0 && !in_flight.empty();) {
-        MPI_Test(&in_flight.front().second, &done, MPI_STATUS_IGNORE);
-        if (done != 0) in_flight.pop_front();
-      }
-      if (has_finished || in_flight.size() == most_in_flight) {
-        std::this_thread::sleep_for(poll_interval);
-        continue;
-      }
-      const bool was_ready = is_ready(worker);
-      std::optional<Bytes> message = outbox.pop();
-      if (!message && !was_ready) {
-        worker.wait_for(idle_poll_interval);
-        continue;
-      }
-      if (!message) worker.get();
-      has_finished = !message;
-      // A synchronous send, so that the root never has to buffer what it has not asked for.
-      auto& [bytes, request] = in_flight.emplace_back(std::move(message).value_or(Bytes()), MPI_REQUEST_NULL);
-      MPI_Issend(bytes.data(), static_cast<int>(bytes.size()), MPI_BYTE, 0, funnel_tag, all_, &request);
-    }
-  }
-
   void join(MPI_Comm all) {
     all_ = host_ = all;
     MPI_Comm_rank(all_, &index_);
@@ -316,6 +187,7 @@ class MpiCommunicator final : public Communicator {
 std::unique_ptr<Communicator> join_launched_processes() {
   const Launch launch = launch_from_environment();
   if (launch.count == 1) return single_process();
+  prefer_shared_memory_on_one_host();
   auto processes = std::make_unique<MpiCommunicator>();
   if (launch.count > 1 && processes->count() == 1) {
     throw std::runtime_error(fmt::format(

@@ -85,14 +85,18 @@ struct Opener {
   const ReadOptions& options;
   const Workers& workers;
   Collector<Issue>& issues;
+  bool is_shared;
   Spool spool{staging_memory_bytes};
   Collector<std::shared_ptr<Capture>> captures;
 
   /// Each source is dropped once it is open, and with it the members that its captures do not need.
   void open_all(std::vector<Source> sources, int nesting) {
     workers.for_each(sources.size(), [&](size_t index) {
-      const Source source = std::move(sources[index]);
-      is_archive(source) ? open_archive(source, nesting) : captures.add_all(open_source(source, options));
+      Source source = std::move(sources[index]);
+      if (is_archive(source)) return open_archive(source, nesting);
+      Captures opened = open_source(source, options);
+      if (is_shared && nesting == 0 && opened.size() == 1) opened.front()->sole_source = std::move(source);
+      captures.add_all(std::move(opened));
     });
   }
 
@@ -150,12 +154,12 @@ std::vector<Source> assign(std::vector<Source> sources, const ReadOptions& optio
     return source.weight_bytes + (options.wants_timelines ? source.timeline_bytes : 0);
   });
   const auto count = static_cast<size_t>(processes.count());
-  // The root also writes the others' pages, which costs it about a third of reading them.
+  // The root also writes the others' pages, which costs it about a quarter of reading them.
   std::vector<uint64_t> start_loads(count);
   const bool is_copied = std::all_of(sources.begin(), sources.end(), is_copied_whole);
   if (root_writes_all && is_copied && !options.wants_timelines) {
     const uint64_t total = std::accumulate(weights.begin(), weights.end(), uint64_t{0});
-    start_loads.front() = total / count * (count - 1) / 3;
+    start_loads.front() = total / count * (count - 1) / 4;
   }
   std::vector<std::vector<Source>> shares;
   for (const std::vector<size_t>& bin : balance(weights, start_loads)) {
@@ -166,8 +170,8 @@ std::vector<Source> assign(std::vector<Source> sources, const ReadOptions& optio
 }
 
 Captures open_sources(std::vector<Source> sources, const ReadOptions& options, const Workers& workers,
-                      Collector<Issue>& issues) {
-  Opener opener{options, workers, issues};
+                      Collector<Issue>& issues, bool is_shared) {
+  Opener opener{options, workers, issues, is_shared};
   opener.open_all(std::move(sources), 0);
   Captures captures = opener.captures.take();
   std::sort(captures.begin(), captures.end(), [](const auto& a, const auto& b) {

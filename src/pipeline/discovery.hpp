@@ -19,8 +19,9 @@ std::string fingerprint_of(const std::vector<Source>& sources);
 std::vector<Source> assign(std::vector<Source> sources, const ReadOptions& options, bool root_writes_all,
                            Communicator& processes);
 
-/// Stages archives and reads every capture's identity. The captures come largest first.
+/// Stages archives and reads every capture's identity. The captures come largest first. `is_shared` says
+/// that other processes can open the sources too.
 Captures open_sources(std::vector<Source> sources, const ReadOptions& options, const Workers& workers,
-                      Collector<Issue>& issues);
+                      Collector<Issue>& issues, bool is_shared = false);
 
 }  // namespace rankfold

@@ -21,6 +21,7 @@
 #include "pipeline/discovery.hpp"
 #include "pipeline/earlier_result.hpp"
 #include "pipeline/rank_reading.hpp"
+#include "pipeline/reading_queue.hpp"
 #include "pipeline/roster.hpp"
 #include "pipeline/run_record.hpp"
 #include "pipeline/warnings.hpp"
@@ -62,12 +63,15 @@ class Merge {
       claim_output();
       share = find_sources();
     });
-    phase("identify", [&] { captures_ = open_sources(std::move(share), plan_.reading, workers_, issues_); });
+    phase("identify", [&] {
+      const bool is_shared = processes_.count() > 1 && !plan_.options.is_node_local;
+      captures_ = open_sources(std::move(share), plan_.reading, workers_, issues_, is_shared);
+    });
     phase("decide", [&] { decide(); });
     phase("read", [&] { read(); });
     phase("combine", [&] {
       for (const auto& analysis : analyses_) analysis->combine();
-      write_tables([&](TableStore& tables, Post /*post*/) {
+      write_tables([&](TableStore& tables, Post /*post*/, Ask /*ask*/) {
         for (const auto& analysis : analyses_) analysis->finish(tables);
       });
       analyses_.clear();
@@ -163,19 +167,20 @@ class Merge {
   }
 
   /// Lets `work` fill tables in every process, while the root puts their pages into the file.
-  void write_tables(FunctionRef<void(TableStore&, Post)> work) {
+  void write_tables(FunctionRef<void(TableStore&, Post, Ask)> work, Answer answer = no_answer) {
     const auto store_id = static_cast<uint32_t>(store_count_++ * processes_.count() + processes_.index());
     RemotePages remote;
     const auto keep = [&](Bytes chunk) { remote.add(std::move(chunk)); };
     const bool writes_itself = plan_.options.writes_in_parallel && !processes_.is_root();
     processes_.funnel(
-        [&](Post post) {
+        [&](Post post, Ask ask) {
           SegmentStore store(tables_, store_id, writes_itself ? Post(keep) : post);
-          work(store, post);
+          work(store, post, ask);
         },
         [&](Bytes& message) {
           message.size() == 1 ? count_rank(unpack<RankDone>(message)) : pages_->add(message);
-        });
+        },
+        answer);
     if (plan_.options.writes_in_parallel)
       remote.write(processes_, pages_.get(), folder_ ? folder_->stage(result_files::database) : "");
   }
@@ -186,37 +191,35 @@ class Merge {
     listener_.on_progress(++ranks_read_, job_.found.size());
   }
 
-  /// Also lets the disk start on a later one, so that it works while this one is parsed.
-  std::shared_ptr<Capture> take_capture(size_t index) {
-    const size_t later = index + 2 * static_cast<size_t>(workers_.thread_count());
-    std::unique_lock lock(captures_mutex_);
-    std::shared_ptr<Capture> capture = std::move(captures_[index]);
-    const auto coming = later < captures_.size() && verdicts_[later].rank ? captures_[later] : nullptr;
-    lock.unlock();
-    if (coming) coming->prefetch();
-    return capture;
-  }
-
   void read() {
     Collector<std::pair<Rank, Host>> late_hosts;  // A trace may name its host after its events.
-    write_tables([&](TableStore& tables, Post post) {
-      workers_.for_each(captures_.size(), [&](size_t index) {
-        const std::shared_ptr<Capture> capture = take_capture(index);
-        const auto [rank, keep_issues, is_companion] = verdicts_[index];
-        Issues issues = keep_issues ? std::move(capture->identity_issues) : Issues();
-        if (is_companion) {
-          read_rank(*capture, rank.value_or(0), analyses_, std::nullopt, tables, issues);
-        } else if (rank) {
-          const bool had_host = capture->profile.host.has_value();
-          const bool has_rows = read_rank(*capture, *rank, analyses_, plan_.options.step, tables, issues);
-          if (const auto& host = capture->profile.host; host && !had_host) late_hosts.add({*rank, *host});
-          post(pack(has_rows || (capture->profile.host && !plan_.options.step) ? RankDone::with_rows
-                                                                               : RankDone::without_rows));
-        }
-        for (Issue& issue : issues) issue.rank = rank;
-        issues_.add_all(std::move(issues));
-      });
-    });
+    const auto read_one = [&](const ReadingQueue::Task& task, TableStore& tables, Post post) {
+      const std::shared_ptr<Capture>& capture = task.capture;
+      const auto [rank, keep_issues, is_companion] = task.verdict;
+      Issues issues = keep_issues ? std::move(capture->identity_issues) : Issues();
+      if (is_companion) {
+        read_rank(*capture, rank.value_or(0), analyses_, std::nullopt, tables, issues);
+      } else if (rank) {
+        const bool had_host = capture->profile.host.has_value();
+        const bool has_rows = read_rank(*capture, *rank, analyses_, plan_.options.step, tables, issues);
+        if (const auto& host = capture->profile.host; host && !had_host) late_hosts.add({*rank, *host});
+        post(pack(has_rows || (capture->profile.host && !plan_.options.step) ? RankDone::with_rows
+                                                                             : RankDone::without_rows));
+      }
+      for (Issue& issue : issues) issue.rank = rank;
+      issues_.add_all(std::move(issues));
+    };
+    ReadingQueue queue(std::move(captures_), std::move(verdicts_), plan_.reading, processes_,
+                       workers_.thread_count());
+    write_tables(
+        [&](TableStore& tables, Post post, Ask ask) {
+          workers_.while_any([&] {
+            const auto task = queue.next(ask);
+            if (task) read_one(*task, tables, post);
+            return task.has_value();
+          });
+        },
+        [&](const Bytes& question) { return queue.answer(question); });
     for (auto& [rank, host] : concatenate(processes_, late_hosts.take()))
       facts_.sites.at(rank).host = std::move(host);
   }
@@ -287,7 +290,6 @@ class Merge {
   RunListener& listener_;
   Workers workers_;
   Collector<Issue> issues_;
-  std::mutex captures_mutex_;
   Captures captures_;
   std::vector<Verdict> verdicts_;
   Job job_;

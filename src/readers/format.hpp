@@ -64,6 +64,7 @@ class Capture {
   RankProfile profile;
   Issues identity_issues;
   uint64_t weight_bytes = 0;
+  std::optional<Source> sole_source;  // The pipeline's note, where another process could open it from this.
 };
 
 using Captures = std::vector<std::shared_ptr<Capture>>;

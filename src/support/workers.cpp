@@ -34,6 +34,18 @@ void Workers::for_each(size_t count, FunctionRef<void(size_t)> task) const {
   });
 }
 
+void Workers::while_any(FunctionRef<bool()> do_one) const {
+  std::atomic<bool> has_failed = false;
+  for_each(static_cast<size_t>(thread_count()), [&](size_t) {
+    try {
+      while (!has_failed && do_one()) continue;
+    } catch (...) {
+      has_failed = true;
+      throw;
+    }
+  });
+}
+
 void Workers::in_order(FunctionRef<TextJob()> next_job, FunctionRef<void(const std::string&)> consume) const {
   using Mode = tbb::filter_mode;
   const auto take = [&](tbb::flow_control& flow) {

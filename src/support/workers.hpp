@@ -20,6 +20,8 @@ class Workers {
 
   /// Runs task(0) to task(count - 1), starting them in that order: put the largest first.
   void for_each(size_t count, FunctionRef<void(size_t)> task) const;
+  /// Every thread calls `do_one` until it returns false, or any call throws.
+  void while_any(FunctionRef<bool()> do_one) const;
 
   using TextJob = std::function<std::string()>;
   /// Runs the jobs from `next_job` in parallel until it gives an empty one, and hands their

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from captures import TIME, write_all
-from harness import MPIRUN, PROGRAM, environment, merge, run, snapshot, synth
+from harness import BUILD, MPIRUN, PROGRAM, environment, merge, run, snapshot, synth
 
 
 @pytest.fixture(scope="module")
@@ -29,6 +29,20 @@ def test_tables_and_files_are_identical(damaged_job, tmp_path, processes, thread
                   for folder in (result.folder, alone.folder)]
     assert len(text_files[0]) == 4 and text_files[0] == text_files[1]
     assert result.stderr.count("Unreadable CommAnalyzerTime") == 1
+
+
+def test_a_stalled_process_loses_the_end_of_its_share_and_no_row(tmp_path):
+    job = synth(tmp_path / "job", "--tp", 8, "--pp", 4, "--dp", 4, "--microbatches", 16, "--layers", 8,
+                "--fault", "slow_compute:5:1.5")
+    for database in sorted(job.glob("*/*/ascend_pytorch_profiler_*.db"))[::5]:
+        database.unlink()
+    marks = tmp_path / "marks"
+    marks.mkdir()
+    # Process 1 reads nothing until process 0 has read 70 ranks of the 128, which is more than its share.
+    result = merge(job, tmp_path / "two", "--threads", 1, "--totals-only", processes=2, mode=None, READ_MARKS=marks,
+                   HEAD_START=70, LD_PRELOAD=BUILD / "libhold_back_reads.so")
+    assert len(list(marks.glob("*.0"))) >= 70 and len(list(marks.iterdir())) == 128
+    assert result.dump() == merge(job, tmp_path / "one", "--totals-only", mode=None).dump()
 
 
 def test_more_processes_than_profiles(ranks, merge):

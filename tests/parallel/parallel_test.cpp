@@ -47,6 +47,20 @@ TEST(Funnel, DeliversMoreThanItsBuffersHoldInOrder) {
   for (const auto& [sender, letters] : received) EXPECT_EQ(letters, "abcdefghijklmnopqrstuvwxyz");
 }
 
+TEST(Funnel, AnswersEachQuestionToItsAsker) {
+  std::vector<Bytes> answers;
+  world->funnel(
+      [&](Post post, Ask ask) {
+        for (const char letter : {'a', 'b'}) {
+          post(Bytes(100'000, letter));
+          answers.push_back(ask(letter + std::to_string(world->index())).get());
+        }
+      },
+      [](Bytes& /*message*/) {}, [](const Bytes& question) { return question + Bytes(100'000, '!'); });
+  const Bytes ending = std::to_string(world->index()) + Bytes(100'000, '!');
+  EXPECT_EQ(answers, (std::vector<Bytes>{"a" + ending, "b" + ending}));
+}
+
 TEST(Shuffle, BringsEachKeyTogetherInOrderThroughScratch) {
   constexpr int record_count = 60;
   constexpr size_t record_bytes = 1'000'000;  // Past the budget, and more than one round carries.
