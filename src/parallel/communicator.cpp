@@ -20,6 +20,7 @@ class SingleProcess final : public Communicator {
   }
   Bytes scatter(std::vector<Bytes> from_root) override { return std::move(from_root.front()); }
   std::vector<Bytes> exchange(std::vector<Bytes> outgoing) override { return outgoing; }
+  bool is_true_anywhere(bool own) override { return own; }
   std::vector<Bytes> share_on_host(Bytes own) override { return gather(std::move(own)); }
 
   void funnel(FunctionRef<void(Post, Ask)> work, FunctionRef<void(Bytes&)> receive, Answer answer) override {

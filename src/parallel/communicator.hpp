@@ -32,8 +32,9 @@ class Communicator {
   /// The root gets one message from each process, the others nothing.
   virtual std::vector<Bytes> gather(Bytes own) = 0;
   virtual Bytes scatter(std::vector<Bytes> from_root) = 0;
-  /// One message to each process, and one from each.
+  /// One message to each process, and one from each. Empty ones do not travel.
   virtual std::vector<Bytes> exchange(std::vector<Bytes> outgoing) = 0;
+  virtual bool is_true_anywhere(bool own) = 0;
   /// Every process gets the messages of all that share its host. They must be of one size.
   virtual std::vector<Bytes> share_on_host(Bytes own) = 0;
 

@@ -125,13 +125,10 @@ class MpiCommunicator final : public Communicator {
   }
 
   std::vector<Bytes> exchange(std::vector<Bytes> outgoing) override {
-    Requests requests(all_);
-    const std::vector<uint64_t> sent_sizes = sizes_of(outgoing);
-    std::vector<uint64_t> sizes(count_);
-    MPI_Ialltoall(sent_sizes.data(), 1, MPI_UINT64_T, sizes.data(), 1, MPI_UINT64_T, all_, requests.add());
-    requests.wait();
     std::vector<Bytes> incoming(count_);
-    incoming[index_] = std::move(outgoing[index_]);
+    incoming[index_] = std::exchange(outgoing[index_], {});
+    const std::vector<uint64_t> sizes = exchange_sizes(sizes_of(outgoing));
+    Requests requests(all_);
     for (int process = 0; process < count_; ++process) {
       if (process == index_) continue;
       received_bytes_ += sizes[process];
@@ -140,6 +137,13 @@ class MpiCommunicator final : public Communicator {
     }
     requests.wait();
     return incoming;
+  }
+
+  bool is_true_anywhere(bool own) override {
+    Requests requests(all_);
+    MPI_Iallreduce(MPI_IN_PLACE, &own, 1, MPI_CXX_BOOL, MPI_LOR, all_, requests.add());
+    requests.wait();
+    return own;
   }
 
   std::vector<Bytes> share_on_host(Bytes own) override {
@@ -168,6 +172,33 @@ class MpiCommunicator final : public Communicator {
   }
 
  private:
+  /// Sizes of 0 are not sent, so that a round costs no message for each pair of processes. A process joins a
+  /// barrier once its own were taken, and listens until all have: the NBX protocol of Hoefler and others.
+  std::vector<uint64_t> exchange_sizes(const std::vector<uint64_t>& outgoing) {
+    // A quick process may start the next round while this one still listens.
+    size_tag_ = size_tag_ == even_size_tag ? odd_size_tag : even_size_tag;
+    Requests requests(all_);
+    for (int process = 0; process < count_; ++process) {
+      if (outgoing[process] > 0)
+        MPI_Issend(&outgoing[process], 1, MPI_UINT64_T, process, size_tag_, all_, requests.add());
+    }
+    std::vector<uint64_t> incoming(count_);
+    const auto listen_until_done = [&] {
+      for (int has_arrived = 1; has_arrived != 0;) {
+        MPI_Status status;
+        MPI_Iprobe(MPI_ANY_SOURCE, size_tag_, all_, &has_arrived, &status);
+        if (has_arrived != 0)
+          MPI_Recv(&incoming[status.MPI_SOURCE], 1, MPI_UINT64_T, status.MPI_SOURCE, size_tag_, all_,
+                   &status);
+      }
+      return requests.are_done();
+    };
+    poll_until(listen_until_done);
+    MPI_Ibarrier(all_, requests.add());
+    poll_until(listen_until_done);
+    return incoming;
+  }
+
   void join(MPI_Comm all) {
     all_ = host_ = all;
     MPI_Comm_rank(all_, &index_);
@@ -180,6 +211,7 @@ class MpiCommunicator final : public Communicator {
   int index_ = 0;
   int count_ = 1;
   MPI_Comm host_ = MPI_COMM_NULL;
+  Tag size_tag_ = even_size_tag;
 };
 
 }  // namespace

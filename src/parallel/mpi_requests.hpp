@@ -12,12 +12,21 @@
 // MPI's default error handler ends the job, which is all that we could do, so no status is checked.
 namespace rankfold::mpi {
 
-enum Tag : int { piece_tag = 1, funnel_tag, question_tag, answer_tag };
+enum Tag : int { piece_tag = 1, funnel_tag, question_tag, answer_tag, even_size_tag, odd_size_tag };
 
 constexpr size_t piece_bytes = size_t{1} << 30;  // Counts are ints.
 constexpr auto poll_interval = std::chrono::microseconds(500);
 
-/// Requests in flight. MPI's own waits spin, and would take a core from a process that still works.
+/// MPI's own waits spin, and would take a core from a process that still works.
+void poll_until(const auto& is_done) {
+  for (const auto start = std::chrono::steady_clock::now(); !is_done();) {
+    const auto waited = std::chrono::steady_clock::now() - start;
+    waited < std::chrono::milliseconds(2) ? std::this_thread::yield()
+                                          : std::this_thread::sleep_for(poll_interval / 2);
+  }
+}
+
+/// Requests in flight.
 class Requests {
  public:
   explicit Requests(MPI_Comm all) : all_(all) {}
@@ -36,15 +45,14 @@ class Requests {
     }
   }
 
+  bool are_done() {
+    int done = 0;
+    MPI_Testall(static_cast<int>(requests_.size()), requests_.data(), &done, MPI_STATUSES_IGNORE);
+    return done != 0;
+  }
+
   void wait() {
-    const auto start = std::chrono::steady_clock::now();
-    for (int done = 0;;) {
-      MPI_Testall(static_cast<int>(requests_.size()), requests_.data(), &done, MPI_STATUSES_IGNORE);
-      if (done != 0) break;
-      const auto waited = std::chrono::steady_clock::now() - start;
-      waited < std::chrono::milliseconds(2) ? std::this_thread::yield()
-                                            : std::this_thread::sleep_for(poll_interval / 2);
-    }
+    poll_until([&] { return are_done(); });
     requests_.clear();
   }
 

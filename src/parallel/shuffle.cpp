@@ -83,9 +83,10 @@ std::vector<Shuffle::Bucket> Shuffle::shuffle_by_key(Communicator& processes) {
     ++placement;
   }
 
-  // In rounds of bounded size. Each message opens by saying whether its sender has more.
-  for (bool anyone_has_more = processes.count() > 1; anyone_has_more;) {
-    std::vector<Bytes> outgoing(leaving.size(), pack(false));
+  // In rounds of bounded size.
+  const auto is_waiting = [](const std::vector<Bucket>& queue) { return !queue.empty(); };
+  while (processes.is_true_anywhere(std::any_of(leaving.begin(), leaving.end(), is_waiting))) {
+    std::vector<Bytes> outgoing(leaving.size());
     for (size_t process = 0; process < leaving.size(); ++process) {
       std::vector<Bucket>& queue = leaving[process];
       while (!queue.empty() && outgoing[process].size() <= round_bytes / leaving.size()) {
@@ -97,15 +98,8 @@ std::vector<Shuffle::Bucket> Shuffle::shuffle_by_key(Communicator& processes) {
         if (bucket.records.empty()) queue.pop_back();
       }
     }
-    const bool has_more =
-        std::any_of(leaving.begin(), leaving.end(), [](auto& queue) { return !queue.empty(); });
-    for (Bytes& message : outgoing) message.front() = static_cast<char>(has_more);
-
-    anyone_has_more = false;
     for (const Bytes& message : processes.exchange(std::move(outgoing))) {
-      std::string_view rest = message;
-      anyone_has_more |= wire::read<bool>(rest);
-      while (!rest.empty()) {
+      for (std::string_view rest = message; !rest.empty();) {
         auto parcel = wire::read<Parcel>(rest);
         Bucket& bucket =
             owned.try_emplace(parcel.position, Bucket{parcel.key, parcel.position}).first->second;

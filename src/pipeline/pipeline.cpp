@@ -59,6 +59,7 @@ class Merge {
 
   MergeResult run() && {
     std::vector<Source> share;
+    std::vector<size_t> capture_counts;
     phase("discover", [&] {
       claim_output();
       share = find_sources();
@@ -66,8 +67,9 @@ class Merge {
     phase("identify", [&] {
       const bool is_shared = processes_.count() > 1 && !plan_.options.is_node_local;
       captures_ = open_sources(std::move(share), plan_.reading, workers_, issues_, is_shared);
+      capture_counts = gather(processes_, captures_.size());  // So the phase lasts until the last is done.
     });
-    phase("decide", [&] { decide(); });
+    phase("decide", [&] { decide(capture_counts); });
     phase("read", [&] { read(); });
     phase("combine", [&] {
       for (const auto& analysis : analyses_) analysis->combine();
@@ -133,20 +135,19 @@ class Merge {
     return assign(std::move(sources), plan_.reading, root_writes_all, sharers);
   }
 
-  void decide() {
+  void decide(const std::vector<size_t>& capture_counts) {
     std::vector<RankProfile> own;
     own.reserve(captures_.size());
     for (const auto& capture : captures_) {
       own.push_back(capture->profile);
       capture->profile.groups.clear();
     }
-    const std::vector<size_t> counts = gather(processes_, own.size());
     std::vector<RankProfile> profiles = concatenate(processes_, std::move(own));
     std::vector<std::vector<Verdict>> verdicts;
     serially([&] {
       Roster roster = draw_up_roster(std::move(profiles), plan_);
       auto next = roster.verdicts.begin();
-      for (const size_t count : counts) {
+      for (const size_t count : capture_counts) {
         verdicts.emplace_back(next, next + static_cast<ptrdiff_t>(count));
         next += static_cast<ptrdiff_t>(count);
       }

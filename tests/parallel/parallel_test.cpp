@@ -27,6 +27,26 @@ TEST(Collectives, CarryEachProcessItsOwn) {
   }
 }
 
+TEST(Collectives, KeepSparseRoundsApart) {
+  const int count = world->count();
+  const int own = world->index();
+  for (int round = 0; round < 60; ++round) {
+    // One process speaks, to one other, so the rest run ahead.
+    const int speaker = round % count;
+    const int hearer = (speaker + round / count) % count;
+    std::vector<Bytes> outgoing(static_cast<size_t>(count));
+    std::vector<Bytes> expected = outgoing;
+    if (own == speaker) outgoing[hearer] = Bytes(static_cast<size_t>(round) + 1, 'x');
+    if (own == hearer) expected[speaker] = Bytes(static_cast<size_t>(round) + 1, 'x');
+    EXPECT_EQ(world->exchange(outgoing), expected);
+  }
+}
+
+TEST(Collectives, TellWhetherAnyProcessSaysSo) {
+  EXPECT_FALSE(world->is_true_anywhere(false));
+  EXPECT_TRUE(world->is_true_anywhere(world->index() == world->count() - 1));
+}
+
 TEST(Collectives, ShareAFailureAtTheRoot) {
   EXPECT_THROW(on_root(*world, [] { throw std::runtime_error("no"); }), SharedFailure);
 }

@@ -15,7 +15,7 @@ class Mail {
       : processes_(processes),
         process_of_(timelines.process_of),
         own_process_(processes.index()),
-        outgoing_(static_cast<size_t>(processes.count()), pack(Status{})) {}
+        outgoing_(static_cast<size_t>(processes.count())) {}
 
   void send(const Message& message) {
     const int32_t process = process_of_[message.to];
@@ -33,27 +33,23 @@ class Mail {
         local_.pop_back();
         deliver(message);
       }
-      const Status own{std::exchange(has_sent_, false), is_anyone_blocked()};
-      for (Bytes& messages : outgoing_) messages.replace(0, sizeof own, pack(own));
-      Status all;
-      for (const Bytes& messages :
-           processes_.exchange(std::exchange(outgoing_, std::vector(outgoing_.size(), pack(Status{}))))) {
-        std::string_view rest = messages;
-        const auto status = wire::read<Status>(rest);
-        all = {all.has_sent || status.has_sent, all.is_blocked || status.is_blocked};
-        while (!rest.empty()) local_.push_back(wire::read<Message>(rest));
+      if (processes_.is_true_anywhere(std::exchange(has_sent_, false))) {
+        exchange();
+      } else if (processes_.is_true_anywhere(is_anyone_blocked())) {
+        unblock();
+      } else {
+        return;
       }
-      if (all.has_sent) continue;
-      if (!all.is_blocked) return;
-      unblock();
     }
   }
 
  private:
-  struct Status {
-    bool has_sent = false;
-    bool is_blocked = false;
-  };
+  void exchange() {
+    for (const Bytes& messages :
+         processes_.exchange(std::exchange(outgoing_, std::vector<Bytes>(outgoing_.size())))) {
+      for (std::string_view rest = messages; !rest.empty();) local_.push_back(wire::read<Message>(rest));
+    }
+  }
 
   Communicator& processes_;
   const std::vector<int32_t>& process_of_;
