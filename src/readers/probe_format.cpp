@@ -9,6 +9,10 @@ namespace {
 
 using ProbeLine = std::map<std::string, std::string, std::less<>>;
 
+std::string_view first_line_of(std::string_view text) {
+  return trimmed(text).substr(0, trimmed(text).find_first_of("\r\n"));
+}
+
 ProbeLine members_of(std::string_view line) {
   ProbeLine members;
   parse_json(line, [&](Json& root) {
@@ -33,7 +37,7 @@ class ProbeCapture final : public Capture {
   explicit ProbeCapture(File file) : file_(std::move(file)) {
     std::string text;
     read_text(file_, limits::probe_bytes, text);
-    header_ = members_of(trimmed(text).substr(0, trimmed(text).find_first_of("\r\n")));
+    header_ = members_of(first_line_of(text));
     if (!(number_of(header_, probe_key) <= probe_version))
       throw InputError("a newer rankfold made it, or none did");
     const auto integer = [&](std::string_view key) {
@@ -103,7 +107,7 @@ const Format probe_format{.name = "probe",
                           .recognises =
                               [](std::string_view /*name*/, std::string_view head) {
                                 return trimmed(head).starts_with('{') &&
-                                       head.substr(0, 40).find(probe_key) != std::string_view::npos;
+                                       first_line_of(head).find(probe_key) != std::string_view::npos;
                               }};
 
 }  // namespace rankfold

@@ -65,6 +65,11 @@ def test_a_trace_by_hand(job, merge):
     assert harness.merge(job.parent / "job.tar.gz", job.parent).rows(STEPS) == result.rows(STEPS)
 
 
+def test_a_base_time_that_jq_has_rewritten(job, merge):
+    write(job, "a.json", trace(0) | {"baseTimeNanoseconds": 1.7e18})
+    assert merge().column("SELECT start_timestamp FROM ClusterCommunicationTime")[0] == 1700000000000140.5
+
+
 def test_damage_costs_one_rank_or_one_event(job, merge):
     sound = trace(0)
     sound["traceEvents"] += [

@@ -84,7 +84,8 @@ def test_probes_join_profiles(job, merge, browser):
             },
             {"time_s": 0, "resident_bytes": 2**30 * (1 + (rank == 3))},
         ]
-        (job / f"p{rank}").write_text("\n".join(map(json.dumps, lines)) + '\n{"time_s": 1, "resi' * (rank == 3))
+        text = "\n".join(json.dumps(line, sort_keys=rank == 1) for line in lines)
+        (job / f"p{rank}").write_text(text + '\n{"time_s": 1, "resi' * (rank == 3))
     subprocess.run(["rm", "-r", sorted(job.glob("node*"))[3]])
     result = merge("--report")
     assert result.column("SELECT host FROM v_rank") == ["n0", "n1", "n2"]

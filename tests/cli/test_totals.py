@@ -108,6 +108,14 @@ def test_omniperf_averages_passes(job, merge):
     ]
 
 
+def test_omniperf_with_a_row_of_totals(job, merge):
+    write(job, "sysinfo.csv", "hostname\nmi300\n")
+    header = "Dispatch_ID,GPU_ID,Kernel_Name,Start_Timestamp,End_Timestamp\n"
+    write(job, "pmc_perf.csv", header + "0,2,f,1000,3000\n1,2,f,4000,5000\nTotal,4,,5000,8000\n")
+    result = merge()
+    assert result.rows("SELECT * FROM FunctionTime") == [(0, "f", 2, 3)] and "Total" in result.detail("bad_value")
+
+
 @needs_samples
 @pytest.mark.parametrize(
     "path, columns, sums",

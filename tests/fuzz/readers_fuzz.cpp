@@ -33,12 +33,17 @@ class CheckingSink final : public BatchSink {
 };
 
 void read_source(const Source& source) {
-  for (const auto& capture : open_source(source, {})) {
+  StreamSet streams{Stream::operations, Stream::transfers, Stream::links,
+                    Stream::steps,      Stream::workers,   Stream::functions};
+  streams.add(timeline_streams);
+  streams.add(probe_streams);
+  ReadOptions options;
+  options.wants_timelines = true;
+  for (const auto& capture : open_source(source, options)) {
     Symbols symbols;
     CheckingSink sink(symbols);
     Issues issues;
-    capture->read(
-        {{Stream::operations, Stream::transfers, Stream::links, Stream::steps}, symbols, sink, issues});
+    capture->read({streams, symbols, sink, issues});
   }
 }
 

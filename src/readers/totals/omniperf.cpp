@@ -45,6 +45,10 @@ void read_dispatches(const File& file, TotalsCapture& capture) {
   std::set<int32_t> devices;
   BadValues bad;
   for (const CsvTable::Row& row : table.rows()) {
+    if (!parse_real(row[id])) {  // A spreadsheet's row of units or totals.
+      bad.add("Dispatch_ID", row[id], "so its row is left out");
+      continue;
+    }
     Dispatch& dispatch = dispatches[{row[device], row[id]}];
     dispatch.kernel = row[kernel];
     if (!dispatch.pass_durations_us.contains(row[start]))

@@ -33,6 +33,14 @@ int64_t written_at_ms(const File& file) {
   return file.modified_ns / 1'000'000;
 }
 
+/// jq rewrites it as 1.7e+18.
+int64_t base_time_ns(std::string_view written) {
+  constexpr int64_t latest_ns = INT64_MAX / 2;
+  const double rounded_ns =
+      std::clamp<double>(parse_real(written).value_or(0), 0, static_cast<double>(latest_ns));
+  return std::clamp<int64_t>(parse_integer(written).value_or(std::llround(rounded_ns)), 0, latest_ns);
+}
+
 class KinetoCapture final : public TraceCapture {
  public:
   KinetoCapture(const File& file, const ReadOptions& options)
@@ -64,8 +72,7 @@ class KinetoCapture final : public TraceCapture {
   void read_header(Json& header) {
     header.for_each_field([&](std::string_view key, Json& value) {
       if (equal_ignoring_case(key, "host_name")) profile.host = host_named(value.text());
-      if (equal_ignoring_case(key, "baseTimeNanoseconds"))
-        base_ns_ = std::clamp<int64_t>(parse_integer(value.text()).value_or(0), 0, INT64_MAX / 2);
+      if (equal_ignoring_case(key, "baseTimeNanoseconds")) base_ns_ = base_time_ns(value.text());
       if (equal_ignoring_case(key, "distributedInfo") && value.is_object() && !profile.rank) read_job(value);
     });
   }
