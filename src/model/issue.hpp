@@ -53,6 +53,9 @@ struct Issue {
 
 using Issues = std::vector<Issue>;
 
+/// The one cause that lies with --bp, and so may be gone when the same input is read again.
+constexpr std::string_view base_step_subject = "step of the base";
+
 /// Sorts by rank and leaves one issue for each rank and cause.
 void consolidate(Issues& issues);
 

@@ -16,8 +16,15 @@ struct Placement {
   int32_t position = 0;
 };
 
-/// For each process, where each of its keys goes.
-std::vector<std::vector<Placement>> place(const std::vector<KeySizes>& offers) {
+struct Route {
+  std::vector<Placement> placements;  // Of a process's keys.
+  uint64_t round_count = 0;
+
+  static auto fields(auto& self) { return std::tie(self.placements, self.round_count); }
+};
+
+/// For each process, where its keys go, and in how many rounds the busiest process keeps to `round_bytes`.
+std::vector<Route> place(const std::vector<KeySizes>& offers) {
   std::map<std::string_view, uint64_t> totals;
   for (const KeySizes& offer : offers) {
     for (const auto& [key, size_bytes] : offer) totals[key] += size_bytes;
@@ -29,19 +36,29 @@ std::vector<std::vector<Placement>> place(const std::vector<KeySizes>& offers) {
 
   std::vector<int32_t> owners(weights.size());
   int32_t process = 0;
+  uint64_t busiest_bytes = 0;
   for (const auto& bin : balance(weights, std::vector<uint64_t>(offers.size()))) {
-    for (const size_t position : bin) owners[position] = process;
+    uint64_t owned_bytes = 0;
+    for (const size_t position : bin) {
+      owners[position] = process;
+      owned_bytes += weights[position];
+    }
+    busiest_bytes = std::max(busiest_bytes, owned_bytes);
     ++process;
   }
-  std::vector<std::vector<Placement>> placements;
+  std::vector<Route> routes;
   for (const KeySizes& offer : offers) {
-    std::vector<Placement>& own = placements.emplace_back();
-    for (const auto& entry : offer) {
-      const uint64_t position = positions.at(entry.first);
+    std::vector<Placement>& own = routes.emplace_back().placements;
+    uint64_t offered_bytes = 0;
+    for (const auto& [key, size_bytes] : offer) {
+      const uint64_t position = positions.at(key);
       own.push_back({owners[position], static_cast<int32_t>(position)});
+      offered_bytes += size_bytes;
     }
+    busiest_bytes = std::max(busiest_bytes, offered_bytes);
   }
-  return placements;
+  for (Route& route : routes) route.round_count = busiest_bytes / round_bytes + 1;
+  return routes;
 }
 
 struct Parcel {
@@ -68,36 +85,34 @@ std::vector<Shuffle::Bucket> Shuffle::shuffle_by_key(Communicator& processes) {
     for (const Record& record : records) offer.back().second += record.bytes.size();
   }
   const auto offers = gather(processes, offer);
-  const auto placements = scatter(processes, processes.is_root() ? place(offers) : decltype(place(offers))());
+  const Route route = scatter(processes, processes.is_root() ? place(offers) : std::vector<Route>());
 
   std::map<int32_t, Bucket> owned;
-  std::vector<std::vector<Bucket>> leaving(static_cast<size_t>(processes.count()));
-  auto placement = placements.begin();
-  for (auto& [key, records] : std::exchange(records_, {})) {
-    Bucket bucket{key, placement->position, std::move(records)};
+  struct Departure {
+    const std::string* key;
+    Placement placement;
+    Record record;
+  };
+  // Records take turns, from another round in each process, so that not all reach a large key's owner at
+  // once.
+  std::vector<std::vector<Departure>> rounds(route.round_count);
+  auto turn = static_cast<size_t>(processes.index());
+  auto placement = route.placements.begin();
+  auto all_records = std::exchange(records_, {});
+  for (auto& [key, records] : all_records) {
     if (placement->owner == processes.index()) {
-      owned[placement->position] = std::move(bucket);
+      owned[placement->position] = {key, placement->position, std::move(records)};
     } else {
-      leaving[placement->owner].push_back(std::move(bucket));
+      for (Record& record : std::exchange(records, {}))
+        rounds[turn++ % rounds.size()].push_back({&key, *placement, std::move(record)});
     }
     ++placement;
   }
 
-  // In rounds of bounded size.
-  const auto is_waiting = [](const std::vector<Bucket>& queue) { return !queue.empty(); };
-  while (processes.is_true_anywhere(std::any_of(leaving.begin(), leaving.end(), is_waiting))) {
-    std::vector<Bytes> outgoing(leaving.size());
-    for (size_t process = 0; process < leaving.size(); ++process) {
-      std::vector<Bucket>& queue = leaving[process];
-      while (!queue.empty() && outgoing[process].size() <= round_bytes / leaving.size()) {
-        Bucket& bucket = queue.back();
-        const Record& record = bucket.records.back();
-        wire::write(outgoing[process],
-                    Parcel{bucket.key, bucket.position, record.order, record.bytes.read()});
-        bucket.records.pop_back();
-        if (bucket.records.empty()) queue.pop_back();
-      }
-    }
+  for (std::vector<Departure>& round : rounds) {
+    std::vector<Bytes> outgoing(static_cast<size_t>(processes.count()));
+    for (const auto& [key, to, record] : std::exchange(round, {}))
+      wire::write(outgoing[to.owner], Parcel{*key, to.position, record.order, record.bytes.read()});
     for (const Bytes& message : processes.exchange(std::move(outgoing))) {
       for (std::string_view rest = message; !rest.empty();) {
         auto parcel = wire::read<Parcel>(rest);

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "analyses/registry.hpp"
+#include "model/mode_schema.hpp"
 #include "model/result_files.hpp"
 #include "model/schema.hpp"
 #include "support/sqlite.hpp"
@@ -59,10 +60,14 @@ void EarlierResult::hand_on(const Plan& plan, Job& job, Facts& facts, Issues& is
   keeps_own_tables_ = !has_same_selection(plan, job);
   const auto& step = plan.options.step;
   for (const std::string& mode : plan.options.modes) {
-    info_.erase("selection." + mode);
-    if (keeps_own_tables_)
-      facts.run_info["selection." + mode] =
-          fmt::format("ranks {}, step {}", job.found.ranges(), step ? std::to_string(*step) : "all");
+    const std::string key = "selection." + mode;
+    const OwnedText selection = keeps_own_tables_ ? fmt::format("ranks {}, step {}", job.found.ranges(),
+                                                                step ? std::to_string(*step) : "all")
+                                                  : OwnedText();
+    // --exclude_op_name leaves it unwritten.
+    if (mode == "compute_op_sum" && selection != info(key)) outdated_table_ = schema::compute_by_name.name;
+    info_.erase(key);
+    if (selection) facts.run_info[key] = selection;
   }
   job.found = RankSet::parse(info("found_rank_set").value_or(""));
   job.expected = RankSet::parse(info("expected_rank_set").value_or(""));
@@ -79,6 +84,7 @@ void EarlierResult::hand_on(const Plan& plan, Job& job, Facts& facts, Issues& is
   std::set<std::tuple<std::optional<Rank>, IssueCode, std::string>> causes;
   for (const Issue& issue : issues) causes.emplace(issue.rank, issue.code, issue.subject);
   for (const Issue& issue : issues_) {
+    if (issue.subject == base_step_subject && !plan.options.base_path.empty()) continue;
     if (!causes.contains({issue.rank, issue.code, issue.subject})) issues.push_back(issue);
   }
 }
@@ -100,6 +106,7 @@ void EarlierResult::copy_other_tables(const std::string& new_path) const {
       "'status_info' "
       "AND name NOT IN (SELECT name FROM main.sqlite_master)",
       [&](const SqlRow& row) {
+        if (row.text(0) == outdated_table_) return;
         script += fmt::format("{1}; INSERT INTO main.{0} (rowid, {2}) SELECT rowid, {2} FROM earlier.{0};",
                               sql_identifier(row.text(0).value_or("")), row.text(1).value_or(""),
                               row.text(2).value_or(""));

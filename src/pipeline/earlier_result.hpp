@@ -26,6 +26,7 @@ class EarlierResult {
 
   std::string path_;
   bool keeps_own_tables_ = false;
+  std::string_view outdated_table_;
   std::map<std::string, OwnedText> info_;
   Issues issues_;
 };

@@ -188,7 +188,8 @@ class Judge {
       job.groups.merge(profile->groups);
       highest_rank_ = std::max(highest_rank_, profile->rank.value_or(0));
     }
-    if (job.world_size == 0) {
+    has_stated_size_ = job.world_size > 0;
+    if (!has_stated_size_) {
       for (const auto& [name, group] : job.groups) {
         if (!group.members.empty()) highest_rank_ = std::max(highest_rank_, group.members.back());
       }
@@ -238,6 +239,15 @@ class Judge {
         continue;
       }
       const Rank rank = probe->rank.value_or(0);
+      if (const auto size = probe->world_size;
+          size && (has_stated_size_ ? size != roster_.job.world_size : size <= highest_rank_)) {
+        roster_.issues.push_back(
+            {IssueCode::mixed_runs, "probe", probe->path,
+             fmt::format("left out: it was one of {}, and the job has {}; start one probe for each rank",
+                         *size, counted(roster_.job.world_size, "rank")),
+             Severity::warning, rank});
+        continue;
+      }
       if (!roster_.job.expected.contains(rank) || !probed.insert(rank).second) continue;
       verdict_on(*probe) = {rank, true, true};
       const auto site = roster_.sites.find(rank);
@@ -250,6 +260,7 @@ class Judge {
   const Plan& plan_;
   std::vector<RankProfile*> standing_;  // The captures still in the running.
   Rank highest_rank_ = 0;
+  bool has_stated_size_ = false;
   Roster roster_;
 };
 

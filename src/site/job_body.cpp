@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "support/text.hpp"
 
 namespace rankfold::site {
@@ -52,15 +54,23 @@ std::string profiler_prefix(const JobOptions& options) {
 void add_run(std::vector<std::string>& lines, const JobOptions& options, int32_t nodes,
              const std::string& input, const std::string& output) {
   const bool is_study = options.node_counts.size() > 1;
+  const auto& words = options.merge_options;
+  const bool is_node_local = std::find(words.begin(), words.end(), "--node-local") != words.end();
+  const std::string on_each_disk = is_node_local ? launch_of(options, nodes, 1, true) + " " : "";
   if (!options.command.empty()) {
-    lines.push_back("export RANKFOLD_PROFILE_DIR=" + shell_quoted(input));
-    lines.emplace_back(R"(mkdir -p -- "$RANKFOLD_PROFILE_DIR")");
+    // Absolute, since the program may change its directory.
+    lines.push_back(fmt::format("export RANKFOLD_PROFILE_DIR={}{}",
+                                input.starts_with('/') ? "" : R"("$PWD"/)", shell_quoted(input)));
+    lines.push_back(on_each_disk + R"(mkdir -p -- "$RANKFOLD_PROFILE_DIR")");
     lines.push_back(launch_of(options, nodes, options.ranks_per_node, false) + profiler_prefix(options) +
                     quoted_words(options.command));
   }
   if (options.profiler == "nsys") {
-    lines.emplace_back(
-        R"(for report in "$RANKFOLD_PROFILE_DIR"/*.nsys-rep; do nsys export --type sqlite --include-json=true -o "${report%.nsys-rep}.sqlite" "$report"; done)");
+    lines.emplace_back("# shellcheck disable=SC2016  # The inner shell expands them.");
+    lines.push_back(
+        on_each_disk +
+        R"(sh -ec 'for report in "$0"/*.nsys-rep; do nsys export --type sqlite --include-json=true )"
+        R"(-o "${report%.nsys-rep}.sqlite" "$report"; done' "$RANKFOLD_PROFILE_DIR")");
   }
   lines.push_back(fmt::format(R"({} "$rankfold" merge -d {} -o {}{}{})", launch_of(options, nodes, 1, true),
                               shell_quoted(input), shell_quoted(output),

@@ -14,6 +14,7 @@
 
 #include "model/probe.hpp"
 #include "site/process_tree.hpp"
+#include "site/signal_witness.hpp"
 #include "support/os_file.hpp"
 #include "support/text.hpp"
 
@@ -22,18 +23,29 @@ namespace {
 
 using Line = nlohmann::ordered_json;
 
+struct LaunchPlace {
+  std::optional<int64_t> rank;
+  std::optional<int64_t> world_size;
+};
+
+/// That of the launcher with the largest job: a pod's RANK, which mpirun's ranks inherit, is not theirs.
+LaunchPlace place_in_environment() {
+  const auto variable = [](const char* name) {
+    return parse_integer(std::getenv(name) != nullptr ? std::getenv(name) : "");
+  };
+  LaunchPlace chosen;
+  for (const auto& [rank_name, size_name] : launch_variables) {
+    const LaunchPlace place{variable(rank_name), variable(size_name)};
+    if (place.rank && (!chosen.rank || place.world_size > chosen.world_size.value_or(1))) chosen = place;
+  }
+  return chosen;
+}
+
 /// Written line by line, so that a job which is killed for its memory leaves what led there.
 class ProbeFile {
  public:
   explicit ProbeFile(const ProbeOptions& options) {
-    const auto variable = [](const char* name) {
-      return parse_integer(std::getenv(name) != nullptr ? std::getenv(name) : "");
-    };
-    std::optional<int64_t> rank = options.rank;
-    std::optional<int64_t> world_size;
-    for (const auto& [rank_name, size_name] : launch_variables) {
-      if (!rank && (rank = variable(rank_name))) world_size = variable(size_name);
-    }
+    const auto [rank, world_size] = options.rank ? LaunchPlace{options.rank} : place_in_environment();
     const auto or_null = [](const auto& value) { return value ? Line(*value) : Line(); };
     const HostFacts host = survey_host(options.host, options.watched_process);
     std::filesystem::create_directories(options.folder);
@@ -87,7 +99,7 @@ class Sampler {
     if (time_s > options_.duration_s) return false;
     if (time_s < next_s_) return true;
     next_s_ = (std::floor(time_s / options_.interval_s) + 1) * options_.interval_s;
-    const auto use = memory_of_tree(process);
+    const auto use = memory_of_tree(process, strangers_);
     if (use)
       file_.add({{"time_s", std::round(time_s * 1e3) / 1e3},
                  {"resident_bytes", use->resident_bytes},
@@ -110,6 +122,7 @@ class Sampler {
   ProbeFile& file_;
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
   double next_s_ = 0;
+  std::set<int64_t> strangers_;
 };
 
 /// Returns an errno.
@@ -139,23 +152,26 @@ int run_command(const ProbeOptions& options, ProbeFile& file) {
                std::generic_category().message(error));
     return error == ENOENT ? 127 : 126;
   }
+  SignalWitness witness;
   Sampler sampler(options, file);
   int status = 0;
   rusage usage{};
   while (::wait4(child, &status, WNOHANG, &usage) == 0) {
     sampler.sample(child);
     const timespec pause = sampler.pause();
-    siginfo_t sender{};
-    const int signal = ::sigtimedwait(&awaited, &sender, &pause);
-    // A terminal's signal has reached the whole process group already.
-    if (signal > 0 && signal != SIGCHLD && (sender.si_code != SI_KERNEL || signal == SIGHUP))
-      ::kill(child, signal);
+    const int signal = ::sigtimedwait(&awaited, nullptr, &pause);
+    if (signal <= 0 || signal == SIGCHLD) continue;
+    // A second SIGTERM often aborts the checkpoint that the first began.
+    const bool has_reached_child = witness.has_seen(signal) && ::getpgid(child) == ::getpgrp();
+    if (!has_reached_child) ::kill(child, signal);
   }
   const int exit_status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
-  // The kernel's high-water mark catches a peak between samples.
+  // The kernel's high-water mark catches a peak between samples, but starts from the probe's own.
+  rusage own{};
+  ::getrusage(RUSAGE_SELF, &own);
+  const bool has_peak = sampler.elapsed_s() <= options.duration_s && usage.ru_maxrss > own.ru_maxrss;
   file.add({{"exit_status", exit_status},
-            {"peak_resident_bytes",
-             sampler.elapsed_s() > options.duration_s ? Line() : Line(usage.ru_maxrss * 1024)}});
+            {"peak_resident_bytes", has_peak ? Line(usage.ru_maxrss * 1024) : Line()}});
   if (WIFSIGNALED(status)) {
     const rlimit no_core{0, 0};
     ::setrlimit(RLIMIT_CORE, &no_core);
@@ -169,7 +185,8 @@ int run_command(const ProbeOptions& options, ProbeFile& file) {
 }  // namespace
 
 int probe(const ProbeOptions& options) {
-  if (options.watched_process > 0 && !memory_of_tree(options.watched_process)) {
+  if (std::set<int64_t> strangers;
+      options.watched_process > 0 && !memory_of_tree(options.watched_process, strangers)) {
     throw std::runtime_error(fmt::format("there is no process {}", options.watched_process));
   }
   ProbeFile file(options);

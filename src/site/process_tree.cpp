@@ -4,20 +4,22 @@
 
 #include <filesystem>
 #include <map>
+#include <utility>
 
 #include "site/system.hpp"
 #include "support/text.hpp"
 
 namespace rankfold::site {
 
-std::optional<MemoryUse> memory_of_tree(int process) {
+std::optional<MemoryUse> memory_of_tree(int process, std::set<int64_t>& strangers) {
   // The places in /proc/PID/stat after the name, which may hold anything: see proc(5).
   enum Field : uint8_t { state = 0, parent = 1, virtual_bytes = 20, resident_pages = 21 };
   std::map<int64_t, MemoryUse> uses;
   std::multimap<int64_t, int64_t> children;
+  std::set<int64_t> known_strangers = std::exchange(strangers, {});
   for (const auto& entry : std::filesystem::directory_iterator("/proc")) {
     const auto id = parse_integer(entry.path().filename().string());
-    if (!id) continue;
+    if (!id || strangers.insert(known_strangers.extract(*id)).inserted) continue;
     std::string line;
     try {
       line = read_small_file(entry.path() / "stat");
@@ -37,8 +39,10 @@ std::optional<MemoryUse> memory_of_tree(int process) {
     pending.pop_back();
     sum.resident_bytes += uses[id].resident_bytes;
     sum.virtual_bytes += uses[id].virtual_bytes;
+    uses.erase(id);
     while (const auto child = children.extract(id)) pending.push_back(child.mapped());
   }
+  for (const auto& [id, use] : uses) strangers.insert(id);
   return sum;
 }
 

@@ -86,6 +86,13 @@ def test_a_study_under_nsys_passes_shellcheck():
     )
 
 
+def test_node_local_profiles_are_prepared_on_every_node(cluster, tmp_path):
+    options = "--scheduler", "slurm", "--nodes", 3, "-d", "runs", "--profiler", "nsys", "--merge-option=--node-local"
+    words = " ".join(cluster(run("job", *options, "--", "a.out").stdout))
+    each_node = "mpirun -np 3 --map-by ppr:1:node --bind-to none"
+    assert f"{each_node} mkdir -p -- {tmp_path}/runs " in words and f"{each_node} sh -ec for report" in words
+
+
 def test_a_study_runs(tmp_path):
     (tmp_path / "mpirun").write_text('#!/bin/bash\nexport NODES=$2\nwhile [[ $1 != /* ]]; do shift; done\nexec "$@"\n')
     (tmp_path / "mpirun").chmod(0o755)

@@ -204,3 +204,40 @@ def test_real_gpu_kernels(tmp_path):
     assert result.rows("SELECT sum(Count), sum(SumNs) FROM HcclAllRankStats") == [(66, 17172652 + 8229100)]
     assert json.loads(result.stdout)["code"] == 0
     assert result.column("SELECT sum(SumNs) FROM ComputeOpAllRankStats") == [pytest.approx(535.20e6 - 25.40e6, rel=1e-4)]
+
+
+def alter(job, script, ranks=range(5)):
+    for rank in ranks:
+        execute(next(job.glob(f"*/*/ascend_pytorch_profiler_{rank}.db")), script)
+
+
+def test_repeated_names_are_paired_in_order(timelines, job, merge):
+    repeat = (
+        "INSERT INTO COMMUNICATION_OP SELECT opName, startNs + 70000, endNs + 70000, opType, groupName, dataType, count, 1 "
+        "FROM COMMUNICATION_OP WHERE opName = {}"
+    )
+    alter(job, repeat.format(15), ranks=[2])
+    assert merge(mode="slow_rank").rows("SELECT * FROM SlowRank") == [(0, 1)]
+    alter(job, repeat.format(10))
+    merge()
+    assert merge(mode="slow_rank").rows("SELECT Timestamp, Count FROM SlowOpStats") == [(100000, 5), (170000, 5)]
+
+
+def test_a_gap_without_runtime_calls_or_kernels(job, tmp_path):
+    synth(job, "--timeline", "--tp", 1, "--pp", 1, "--dp", 2, "--kernels", 2)
+    alter(job, "DELETE FROM CANN_API", ranks=[0])
+    alter(job, "DROP TABLE COMPUTE_TASK_INFO", ranks=[1])
+    result = harness.merge(job, tmp_path, mode="free_analysis")
+    assert set(result.column("SELECT cannIdleTimeNs FROM FreeAnalysis WHERE rankId = 0")) == {None}
+    assert (1, "missing_table", "COMPUTE_TASK_INFO") in result.issues()
+
+
+def test_a_rerun_leaves_nothing_of_its_mode_behind(timelines, job, tmp_path):
+    part = harness.merge(job, tmp_path / "part", "--rank_list", "0-1", mode="cluster_time_summary")
+    assert "No waiting for absent ranks" in part.stderr
+    harness.merge(job, tmp_path / "whole", mode="cluster_time_summary")
+    for base, lacking_ranks in ("part", [2, 3, 4]), ("whole", []):
+        result = harness.merge(job, tmp_path, "--bp", tmp_path / base, mode="cluster_time_compare_summary,compute_op_sum")
+        assert result.column("SELECT rank_id FROM DataIssue WHERE code = 'missing_step'") == lacking_ranks
+    result = harness.merge(job, tmp_path, "--rank_list", 0, "--exclude_op_name", mode="compute_op_sum")
+    assert "ComputeOpPerRankStatsByOpName" not in result.tables()

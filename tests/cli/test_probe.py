@@ -47,6 +47,36 @@ def test_status_and_signals_pass_through(tmp_path):
         assert probe.wait(30) == 9
 
 
+@pytest.mark.parametrize("send", [os.kill, os.killpg])
+def test_a_signal_arrives_once(tmp_path, send):
+    # Each line says which signal came next. Any echo of SIGUSR1 is passed on before SIGUSR2 is.
+    script = (
+        "import signal as s; both = {s.SIGUSR1, s.SIGUSR2}; s.pthread_sigmask(s.SIG_BLOCK, both); print(flush=True)\n"
+        "for _ in range(10): print(s.sigwait(both).name, flush=True)"
+    )
+    command = [PROGRAM, "probe", "-o", tmp_path, "--", sys.executable, "-c", script]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, start_new_session=True, env=harness.environment()) as probe:
+        probe.stdout.readline()
+        heard = []
+        for sender, number in [(send, signal.SIGUSR1), (os.kill, signal.SIGUSR2)] * 5:
+            sender(probe.pid, number)
+            heard.append(probe.stdout.readline().strip())
+    assert heard == ["SIGUSR1", "SIGUSR2"] * 5
+
+
+def test_a_small_program_under_an_inherited_rank(job, merge):
+    run("probe", "-o", job, "--interval", 0.05, "--", "sleep", 0.2, processes=3, RANK=0, WORLD_SIZE=1)
+    assert merge().rows("SELECT rank_id, peak_resident_bytes < 5e6 FROM RankMemory") == [(0, 1), (1, 1), (2, 1)]
+
+
+def test_probes_of_another_launch_are_left_out(job, merge):
+    synth(job, "--tp", 1, "--pp", 1, "--dp", 4)
+    run("probe", "-o", job, processes=2)
+    result = merge()
+    assert result.issues() == [(0, "mixed_runs", "probe"), (1, "mixed_runs", "probe")]
+    assert result.rows("SELECT * FROM RankMemory") == []
+
+
 def test_a_running_process_for_a_while(job, merge):
     run("probe", "-o", job, "--pid", os.getpid(), "--interval", 0.1, "--duration", 0.25)
     [(count, last)] = merge().rows("SELECT count(*), max(time_s) FROM MemorySample")

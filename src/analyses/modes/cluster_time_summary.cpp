@@ -147,6 +147,12 @@ class ClusterTimeSummary final : public Mode {
         terms_.add_all({{key.first, step, waiting, sums.first}, {key.first, step, transfer, sums.second}});
       }
     });
+    if (const size_t found = run_.job.found.size();
+        run_.processes.is_root() && found > 1 && found < static_cast<size_t>(run_.job.world_size)) {
+      run_.issues.add({IssueCode::not_recorded, "waiting for absent ranks", "ClusterTimeSummary",
+                       "it counts as transfer there; merge every rank to tell the two apart",
+                       Severity::notice});
+    }
     for (const TimeTerm& term : gather_sorted(run_, terms_))
       accumulate(times_of({term.rank, term.step}).at(term.column), static_cast<double>(term.time_ns) / 1e3);
     for (const RankStep& row : run_.facts.steps) {
@@ -175,7 +181,7 @@ class ClusterTimeSummary final : public Mode {
       for (const auto& [key, times] : times_) {
         const auto base = base_.find(key);
         if (base == base_.end()) {
-          run_.issues.add({IssueCode::missing_step, "step of the base", run_.options.base_path,
+          run_.issues.add({IssueCode::missing_step, std::string(base_step_subject), run_.options.base_path,
                            "it lacks a step of this rank", Severity::warning, key.first});
           continue;
         }

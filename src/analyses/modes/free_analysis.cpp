@@ -151,9 +151,12 @@ class GapScan final : public RankScan {
     const Dispatch after = as_coarse(*gap.after);
     if (before.framework_end_ns == 0 || after.framework_end_ns == 0)
       return add("Skip free analysis due to no pytorch dispatch time.");
-    add(host_reason(before, after), microseconds_of(after.framework_end_ns - before.framework_end_ns),
-        microseconds_of(after.runtime_end_ns - before.runtime_end_ns),
-        gap.after->framework_end_ns - gap.before->framework_end_ns,
+    const double framework_us = microseconds_of(after.framework_end_ns - before.framework_end_ns);
+    const int64_t framework_ns = gap.after->framework_end_ns - gap.before->framework_end_ns;
+    if (before.runtime_end_ns == 0 || after.runtime_end_ns == 0)
+      return add("Skip free analysis due to no cann launch time.", framework_us, unknown, framework_ns);
+    add(host_reason(before, after), framework_us,
+        microseconds_of(after.runtime_end_ns - before.runtime_end_ns), framework_ns,
         gap.after->runtime_end_ns - gap.before->runtime_end_ns);
   }
 
@@ -170,6 +173,8 @@ class FreeAnalysis final : public Mode {
  public:
   explicit FreeAnalysis(const RunContext& run)
       : Mode(run, {&schema::free_gaps}, Stream::dispatches, {Stream::kernels, Stream::collectives}) {}
+  /// Without kernels, all computing passes for a gap.
+  [[nodiscard]] StreamSet required_streams() const override { return {Stream::dispatches, Stream::kernels}; }
   std::unique_ptr<RankScan> scan(const RankContext& rank) override {
     return std::make_unique<GapScan>(rank, run_.options.top_count.value_or(10));
   }

@@ -38,7 +38,7 @@ std::vector<MarkedRange> ranges_of(const std::vector<Mark>& marks, const Symbols
     if (mark.is_range) {
       ranges.push_back({std::string(message),
                         step_of(mark),
-                        {0, static_cast<double>(mark.duration_ns()),
+                        {unknown, static_cast<double>(mark.duration_ns()),
                          between_ns(mark.device_start_ns, mark.device_end_ns)}});
     } else if (const Text opened = between(message, "", "_start")) {
       open[{mark.thread, *opened}].push_back(&mark);

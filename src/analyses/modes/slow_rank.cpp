@@ -55,6 +55,43 @@ struct Vote {
   }
 };
 
+std::optional<Vote> vote_on(Meetings::Sides sides, const Symbols& symbols) {
+  const std::vector<const Meetings::Side*> late = latecomers(sides);
+  if (late.empty()) return std::nullopt;
+  Vote vote{.group = owned(symbols[sides.front().group_id]),
+            .name = owned(symbols[sides.front().name]),
+            .statistics = describe(durations_of(sides))};
+  for (const Meetings::Side* side : late) {
+    vote.ranks.push_back(side->rank);
+    vote.start_ns = std::min(vote.start_ns, side->start_ns);
+  }
+  return vote;
+}
+
+size_t rank_count_of(Meetings::Sides sides) {
+  size_t count = 1;
+  for (size_t index = 1; index < sides.size(); ++index)
+    count += sides[index].rank != sides[index - 1].rank ? 1 : 0;
+  return count;
+}
+
+/// A name that all members repeat equally often, as a replayed graph does, is that many operations. Any other
+/// lacks a member, which may be the late one.
+void for_each_whole_operation(Meetings::Sides sides, size_t member_count,
+                              FunctionRef<void(Meetings::Sides)> visit) {
+  if (rank_count_of(sides) < member_count || sides.size() % member_count != 0) return;
+  const size_t repeats = sides.size() / member_count;
+  for (size_t first = 0; first < sides.size(); first += repeats) {
+    if (sides[first].rank != sides[first + repeats - 1].rank) return;
+  }
+  std::vector<Meetings::Side> operation(member_count);
+  for (size_t repeat = 0; repeat < repeats; ++repeat) {
+    for (size_t member = 0; member < member_count; ++member)
+      operation[member] = sides[member * repeats + repeat];
+    visit(operation);
+  }
+}
+
 class SlowRank final : public Mode {
  public:
   explicit SlowRank(const RunContext& run)
@@ -63,6 +100,8 @@ class SlowRank final : public Mode {
   std::unique_ptr<RankScan> scan(const RankContext& rank) override {
     return std::make_unique<KeepingScan<Collective>>([this, rank](std::vector<Collective>& rows) {
       std::erase_if(rows, [&](const Collective& row) { return is_point_to_point(rank.symbols[row.name]); });
+      std::stable_sort(rows.begin(), rows.end(),
+                       [](const Span& a, const Span& b) { return a.start_ns < b.start_ns; });
       meetings_.add(rank, rows);
     });
   }
@@ -72,18 +111,12 @@ class SlowRank final : public Mode {
     meetings_.exchange(run_.processes);
     meetings_.for_each_shard(run_.workers, [&](const Meetings::Shard& shard) {
       size_t member_count = 0;
-      for (const Meetings::Sides sides : shard.meetings) member_count = std::max(member_count, sides.size());
+      for (const Meetings::Sides sides : shard.meetings)
+        member_count = std::max(member_count, rank_count_of(sides));
       for (const Meetings::Sides sides : shard.meetings) {
-        if (sides.size() < member_count) continue;  // The absent one may be the late one.
-        Vote vote{.group = owned(shard.symbols[sides.front().group_id]),
-                  .name = owned(shard.symbols[sides.front().name])};
-        for (const Meetings::Side* side : latecomers(sides)) {
-          vote.ranks.push_back(side->rank);
-          vote.start_ns = std::min(vote.start_ns, side->start_ns);
-        }
-        if (vote.ranks.empty()) continue;
-        vote.statistics = describe(durations_of(sides));
-        votes.add(std::move(vote));
+        for_each_whole_operation(sides, member_count, [&](Meetings::Sides operation) {
+          if (auto vote = vote_on(operation, shard.symbols)) votes.add(std::move(*vote));
+        });
       }
     });
     votes_ = gather_sorted(run_, votes);
