@@ -4,8 +4,6 @@
 
 #include <CLI/CLI.hpp>
 
-#include "input/file.hpp"
-#include "input/folder.hpp"
 #include "rankfold/merge.hpp"
 #include "support/os_file.hpp"
 #include "support/text.hpp"
@@ -32,15 +30,6 @@ class GateConfig final : public CLI::ConfigTOML {
   const CLI::App& program_;
 };
 
-/// A slip of the hand must not turn a result into a report.
-void refuse_database(const std::string& path) {
-  const File file = disk_file(path);
-  if (file.size_bytes == 0) return;
-  std::string start(15, '\0');
-  if (FileReader(file).read_at(0, start) > 0 && start == "SQLite format 3")
-    throw UsageError(printable(path) + " is a database");
-}
-
 }  // namespace
 
 void add_gate_options(CLI::App& command, GateArguments& arguments) {
@@ -48,8 +37,10 @@ void add_gate_options(CLI::App& command, GateArguments& arguments) {
   command
       .add_option("--tolerance", arguments.options.tolerance_percent,
                   "The percentage by which a run may be worse")
-      ->check(CLI::Range(0.0, 1e6).description("") &
-              CLI::Validator([](std::string& text) { return parse_real(text) ? "" : "it is no number"; }, ""))
+      ->check([](const std::string& text) {
+        const auto percent = parse_real(text);
+        return percent >= 0 && percent <= 1e6 ? "" : "give a percentage as a plain number, such as 5";
+      })
       ->capture_default_str();
   command
       .add_option_function<size_t>(
@@ -76,8 +67,9 @@ Runs pointers_to(const std::vector<RunSample>& samples) {
 }
 
 ExitStatus run_gate(std::string_view name, const GateArguments& arguments, FunctionRef<GateOutput()> judge) {
-  for (const std::string& path : {arguments.json_path, arguments.junit_path, arguments.markdown_path})
-    refuse_database(path);
+  for (const std::string& path : {arguments.json_path, arguments.junit_path, arguments.markdown_path}) {
+    if (is_database_file(path)) throw UsageError(printable(path) + " is a database");
+  }
   const GateOutput output = [&] {
     try {
       return judge();

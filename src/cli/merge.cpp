@@ -47,10 +47,14 @@ MergeOptions completed_options(const MergeArguments& arguments) {
 class MergeListener final : public ProgressPrinter {
  public:
   explicit MergeListener(const MergeArguments& arguments)
-      : ProgressPrinter(arguments.progress), wants_report_(arguments.wants_report) {}
+      : ProgressPrinter(arguments.progress),
+        wants_report_(arguments.wants_report),
+        only_adds_(!arguments.options.modes.empty() && only_adds(arguments.options.modes)) {}
 
   void before_publishing(ResultFolder& folder) override {
-    if (!wants_report_) return;
+    const bool keeps_report = only_adds_ && has_report_support() &&
+                              std::filesystem::exists(folder.published_path(result_files::report));
+    if (!wants_report_ && !keeps_report) return;
     write_file(folder.stage(result_files::report),
                report_page(StoredResult(folder.stage(result_files::database)), nullptr));
     report_path = folder.published_path(result_files::report);
@@ -60,6 +64,7 @@ class MergeListener final : public ProgressPrinter {
 
  private:
   bool wants_report_;
+  bool only_adds_;
 };
 
 ExitStatus merge_and_print(const MergeArguments& arguments, Communicator& processes) {
@@ -73,7 +78,7 @@ ExitStatus merge_and_print(const MergeArguments& arguments, Communicator& proces
   print_warnings(result, arguments.options.totals_only);
   arguments.is_agent ? print_agent_result(result, status) : print_result(result);
   if (arguments.shows_timings) print_timings(result, arguments.is_agent ? stderr : stdout);
-  if (arguments.wants_report && !arguments.is_agent)
+  if (!progress.report_path.empty() && !arguments.is_agent)
     fmt::print("\nReport: {}\n", printable(progress.report_path));
   if (status == ExitStatus::incomplete)
     fmt::print(stderr, "rankfold: error: the data is incomplete (--strict)\n");
@@ -134,17 +139,18 @@ Command add_merge(CLI::App& program) {
   merge.alias("cluster");
   merge.add_option("-d,--profiling_path", options.inputs, "A folder or an archive of profiles; may repeat")
       ->required();
-  merge.add_option("-o,--output_path", options.output,
+  merge.add_option("-o,--output_path,--output", options.output,
                    "Where cluster_analysis_output goes [default: the input]");
   merge
       .add_option(
           "-m,--mode", options.modes,
-          fmt::format("Any of {} [default: {}]", join(mode_names(), ", "), join(default_modes(), ",")))
+          fmt::format("Any of {}. all is the merge, and diagnose says why the job is slow [default: {}]",
+                      join(mode_names(), ", "), join(default_modes(), ",")))
       ->delimiter(',');
   merge
       .add_option("--threads", options.thread_count,
                   "Threads in each process [default: its share of the CPUs]")
-      ->check(CLI::Range(1, 4096));
+      ->check(CLI::Range(1, 4096).description(""));
   merge.add_flag("--strict", arguments->is_strict,
                  "Exit 3 if the data is incomplete; the result is still written");
   merge.add_option("--expected-ranks", options.expected_ranks,

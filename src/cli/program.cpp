@@ -38,6 +38,10 @@ ExitStatus run_program(int count, char** words) {
   try {
     program.parse(reversed_arguments(count, words));
   } catch (const CLI::ParseError& error) {
+    const bool is_unknown_command = program.get_subcommands().empty() && program.remaining_size() > 0;
+    if (is_first && is_unknown_command && error.get_exit_code() != 0)
+      return report_failure(UsageError(
+          fmt::format("there is no command '{}'; see rankfold --help", program.remaining().front())));
     return is_first && program.exit(error) != 0 ? ExitStatus::wrong_usage : ExitStatus::done;
   }
   for (const Command& command : commands) {

@@ -69,8 +69,9 @@ Command add_scaling(CLI::App& program) {
   command
       .add_option("DB", arguments->paths, "Merged databases or their folders; those of one scale are repeats")
       ->required();
-  command.add_flag("--strong", arguments->is_strong, "The work is the same at every scale");
-  command.add_flag("--weak", arguments->is_weak, "The work grows with the scale");
+  const CLI::Option* strong =
+      command.add_flag("--strong", arguments->is_strong, "The work is the same at every scale");
+  const CLI::Option* weak = command.add_flag("--weak", arguments->is_weak, "The work grows with the scale");
   command
       .add_option("-o,--output", arguments->folder, "The folder for study.db, study.html and extrap.jsonl")
       ->required();
@@ -89,7 +90,14 @@ Command add_scaling(CLI::App& program) {
       ->allow_extra_args(false)
       ->check(CLI::Range(1.0, 1e9).description(""));
   add_gate_options(command, arguments->gate);
-  return {&command, [arguments] {
+  return {&command, [arguments, strong, weak, &command] {
+            const auto is_typed = [&](const CLI::Option* flag) {
+              return std::count(command.parse_order().begin(), command.parse_order().end(), flag) > 0;
+            };
+            if (is_typed(strong) || is_typed(weak)) {  // Then a --config file has no say in either.
+              arguments->is_strong = arguments->is_strong && is_typed(strong);
+              arguments->is_weak = arguments->is_weak && is_typed(weak);
+            }
             return run_gate("scaling", arguments->gate, [&] { return run_study(*arguments); });
           }};
 }

@@ -60,7 +60,9 @@ Command add_synth(CLI::App& program) {
   command.add_option("--seed", spec.seed, "The same seed gives the same job")->capture_default_str();
   add_number("--noise", spec.noise, "Relative standard deviation of each duration", 0, 0.5);
   command
-      .add_option("--fault", arguments->faults, "KIND:TARGETS:FACTOR, such as slow_compute:5:1.3; may repeat")
+      .add_option("--fault", arguments->faults,
+                  "KIND:TARGETS:FACTOR, such as slow_compute:5:1.3; may repeat. The other kinds are "
+                  "host_delay, slow_link, stage_imbalance and workload_imbalance")
       ->allow_extra_args(false);
   add_number("--clock-offset-ms", spec.clock_offset_ms, "Largest offset of a host's clock", 0, 1e9);
   add_number("--clock-drift-ppm", spec.clock_drift_ppm, "Largest drift of a host's clock", 0, 1e4);

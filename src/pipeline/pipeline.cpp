@@ -282,7 +282,9 @@ class Merge {
   [[nodiscard]] std::string nothing_usable() const {
     std::string message = "no usable profile in " + printable(join(plan_.options.inputs, ", "));
     if (plan_.selected_ranks) message += " for the ranks of --rank_list";
+    if (!plan_.options.format.empty()) message += " in the format " + plan_.options.format;
     for (const std::string& warning : result_.warnings) message += "\n  " + warning;
+    if (plan_.options.step && !job_.found.empty()) return message;
     return message + "\nrankfold looked for\n" + describe_formats();
   }
 

@@ -115,7 +115,8 @@ class Judge {
     if (!has_ranks && standing_.size() == 1) standing_.front()->rank = 0;
     if (!has_ranks && standing_.size() > 1) number_by_device();
     dismiss(IssueCode::unknown_rank, "rank", [](const RankProfile& profile) {
-      return profile.rank ? OwnedText() : "left out: no file name or info file gives its rank";
+      return profile.rank ? OwnedText()
+                          : "left out: no file name or info file gives its rank; see --rank-pattern";
     });
     for (const RankProfile* profile : standing_) {
       if (profile->world_size && profile->has_data) roster_.job.world_size = *profile->world_size;

@@ -98,7 +98,13 @@ bool is_recognised(const File& start) {
 /// Of several captures in one file, the pattern numbers the file.
 void apply_rank_pattern(const NumberPattern& pattern, const Source& source, Captures& captures) {
   const auto number = parse_rank(pattern.find_in(source.path).value_or(""));
-  if (!number) return;
+  if (!number) {
+    for (const auto& capture : captures) {
+      capture->identity_issues.push_back({IssueCode::not_recorded, "match of --rank-pattern", source.path,
+                                          "any rank that the capture states is used", Severity::notice});
+    }
+    return;
+  }
   auto rank = static_cast<uint64_t>(*number) * captures.size();
   for (const auto& capture : captures) capture->profile.rank = parse_rank(std::to_string(rank++));
 }

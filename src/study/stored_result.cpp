@@ -26,6 +26,8 @@ std::optional<File> companion(const std::string& path) {
 }  // namespace
 
 StoredResult::StoredResult(const std::string& path) : path_(result_files::database_under(path)) {
+  if (std::error_code absent; path_ != path && !std::filesystem::exists(path_, absent))
+    throw_unreadable(path_, "No such file; run rankfold merge first");
   try {
     database_ = std::make_unique<ForeignDatabase>(
         DatabaseFiles{disk_file(path_), companion(path_ + "-wal"), companion(path_ + "-journal")});

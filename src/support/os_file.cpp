@@ -7,6 +7,8 @@
 
 #include <array>
 #include <cstdlib>
+#include <filesystem>
+#include <fstream>
 #include <system_error>
 #include <utility>
 
@@ -89,18 +91,29 @@ std::string host_name() {
   return name.data();
 }
 
+bool is_database_file(const std::string& path) {
+  constexpr std::string_view signature = "SQLite format 3";
+  std::string start(signature.size(), '\0');
+  std::error_code absent;
+  return std::filesystem::is_regular_file(path, absent) &&
+         std::ifstream(path, std::ios::binary).read(start.data(), std::ssize(start)) && start == signature;
+}
+
 void replace_file(const std::string& path, std::string_view bytes) {
   struct stat status {};
   if (::stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
     throw std::runtime_error(fmt::format("cannot replace {}: it is not a regular file", path));
   }
+  // A slip of the hand must not turn a result or a history into a report.
+  if (is_database_file(path))
+    throw std::runtime_error(fmt::format("cannot replace {}: it is a database", path));
   const std::string temporary = fmt::format("{}.{}.part", path, ::getpid());
   try {
     write_file(temporary, bytes);
     if (std::rename(temporary.c_str(), path.c_str()) != 0) throw_errno("write", path);
-  } catch (...) {
+  } catch (const std::system_error& error) {
     ::unlink(temporary.c_str());
-    throw;
+    throw std::system_error(error.code(), "cannot write " + path);
   }
 }
 

@@ -41,7 +41,8 @@ class OsFile {
 std::string scratch_folder();
 std::string host_name();
 void write_file(const std::string& path, std::string_view bytes);
-/// By rename, so that a reader sees the old file or the whole new one.
+bool is_database_file(const std::string& path);
+/// By rename, so that a reader sees the old file or the whole new one. It refuses to replace a database.
 void replace_file(const std::string& path, std::string_view bytes);
 
 }  // namespace rankfold

@@ -38,6 +38,15 @@ def test_wrong_usage(words, job):
     assert run("-d", job, *words, status=2).stdout == ""
 
 
+def test_slips_are_named(ranks, job, merge):
+    write_all(ranks)
+    assert "no command 'sumary'" in run("sumary", job, status=2).stderr
+    assert "run rankfold merge first" in run("summary", job, status=1).stderr
+    assert "No match of --rank-pattern for rank(s): [0-" in merge("--rank-pattern", r"wroker(\d+)").stderr
+    absent_step = merge("--step_id", 99, status=1).stderr
+    assert "No step 99" in absent_step and "looked for" not in absent_step
+
+
 def test_no_usable_input_says_what_was_looked_for(job, merge):
     assert "No such file" in merge(status=1).stderr
     job.mkdir()

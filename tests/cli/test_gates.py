@@ -68,6 +68,7 @@ def test_the_interval_the_split_and_each_outcome(result, gate):
     assert gate("compare", "--base", *base, "--new", *new, "--tolerance", 10, status=5)["junit"].get("skipped") == "1"
     assert gate("compare", "--base", *base, "--new", *new, "--tolerance", 12)["outcome"] == "pass"
     assert "same capture" in gate("compare", "--base", base[0], base[0], "--new", *new, status=3)["printed"]
+    assert "can show no change" in gate("compare", "--base", *base, "--new", *base)["printed"]
     run("compare", "--base", *base, "--new", *new, "--json", base[0], status=2)
 
 
@@ -154,6 +155,7 @@ def test_labels_thresholds_from_a_file_and_the_page(result, gate, browser, tmp_p
         tip.get_attribute("textContent") for tip in browser.find_elements("css selector", "#time [data-curve=projected] title")
     ]
     assert [quantities(tip)[0] for tip in tips] == about(100 + 900 / 16, 100 + 900 / 32)
+    assert gate(*arguments, "--weak")["kind"] == "weak"
     (tmp_path / "gate.toml").write_text("min-eficiency = 0.7\n")
     assert "min-eficiency" in run(*arguments, status=2).stderr
 

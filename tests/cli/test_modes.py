@@ -173,7 +173,7 @@ def test_a_finding_names_its_operators_in_either_order(job, tmp_path):
         pytest.approx(0.5 * (16 * 2000 + 16 * 4000 + 1200), rel=1e-4)
     ]
     for mode in "compute_op_sum", "diagnose", "freq_analysis":
-        later = harness.merge(job, tmp_path / "b", "--report", mode=mode)
+        later = harness.merge(job, tmp_path / "b", *["--report"] * (mode == "compute_op_sum"), mode=mode)
     assert later.dump("Finding", "FindingOperator") == first.dump("Finding", "FindingOperator")
     assert evidence in (later.folder / "report.html").read_text()
     harness.merge(

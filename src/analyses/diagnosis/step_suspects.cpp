@@ -15,6 +15,7 @@ constexpr double least_stage_excess = 0.08;  // An output layer alone adds a few
 constexpr double least_rotating_excess = 0.06;
 constexpr double least_uncertain_idle_excess =
     0.12;  // In one step or between stages, where it varies far more.
+constexpr double least_quick_shortfall = 0.15;
 constexpr double least_stall = 0.02;
 constexpr double most_noise = 0.025;  // Any more spread than this is uneven work.
 
@@ -34,7 +35,6 @@ class PeerComparison {
         values_us_(std::move(values_us)),
         usual_us_(values_us_.size()),
         scale_us_(values_us_.size()) {
-    std::vector<double> shortfalls;  // Only the fast side, which no straggler can widen.
     for (const auto& [key, peers] : workload.peers) {
       const double usual_us = lower_median(measured(peers, [&](size_t i) { return values_us_[i]; }));
       const double scale_us =
@@ -42,11 +42,10 @@ class PeerComparison {
       for (const size_t index : peers) {
         usual_us_[index] = usual_us;
         scale_us_[index] = scale_us;
-        if (values_us_[index] < usual_us) shortfalls.push_back(excess(index));
       }
     }
+    noise = noise_of_the_fast_side();
     hold_stages_to_each_other(least_excess_of_a_stage);
-    noise = shortfalls.empty() ? 0 : robust_deviation(std::move(shortfalls));
     for (const auto& [rank, own] : workload.by_rank) {
       const double steps = std::min(4.0, static_cast<double>(own.size()));
       // The lower quartile, so that the rank has to be slow in nearly every step.
@@ -80,6 +79,19 @@ class PeerComparison {
   std::set<Rank> outliers;
 
  private:
+  /// No straggler can widen it. Nor does a rank that is far quicker in each of several steps: that is no
+  /// chance.
+  [[nodiscard]] double noise_of_the_fast_side() const {
+    std::vector<double> shortfalls;
+    for (const auto& [rank, own] : workload_.by_rank) {
+      const std::vector<double> excesses = measured(own, [&](size_t i) { return excess(i); });
+      if (own.size() >= 3 && lower_quantile(excesses, 1) < -least_quick_shortfall) continue;
+      std::copy_if(excesses.begin(), excesses.end(), std::back_inserter(shortfalls),
+                   [](double share) { return share < 0; });
+    }
+    return shortfalls.empty() ? 0 : robust_deviation(std::move(shortfalls));
+  }
+
   /// Where a whole stage is that far out, the usual is that of the other stages.
   void hold_stages_to_each_other(double least_excess) {
     std::map<StepId, std::vector<double>> by_step;
@@ -225,12 +237,11 @@ std::vector<Suspect> find_uneven_compute(const Workload& workload, const RankSit
 }
 
 RankSet find_quick_ranks(const Workload& workload) {
-  constexpr double least_shortfall = 0.15;
   const PeerComparison comparison(workload, column_of(workload, &StepTimes::computing_us), HUGE_VAL);
   std::vector<Rank> ranks;
   for (const auto& [rank, own] : workload.by_rank) {
     if (lower_quantile(measured(own, [&](size_t i) { return -comparison.excess(i); }), 0.25) >
-        least_shortfall)
+        least_quick_shortfall)
       ranks.push_back(rank);
   }
   return RankSet(std::move(ranks));

@@ -134,10 +134,11 @@ void write_caveats(const Diagnosis& diagnosis, const Workload& workload, const J
         {"no_operations",
          "There are no communication operations, so waiting was not traced and costs are upper bounds."});
   } else if (diagnosis.unmatched_count > 0) {
-    rows->add({"unmatched_operations",
-               fmt::format("{} of {} operations found no partner, so their waiting was not traced{}.",
-                           diagnosis.unmatched_count, diagnosis.call_count,
-                           diagnosis.can_replay() ? "" : " and costs are upper bounds")});
+    rows->add(
+        {"unmatched_operations", fmt::format("{} of {} operations found no partner, so their waiting was not "
+                                             "traced, and shows as transfer{}.",
+                                             diagnosis.unmatched_count, diagnosis.call_count,
+                                             diagnosis.can_replay() ? "" : "; costs are upper bounds")});
   }
   if (!diagnosis.has_traffic)
     rows->add({"no_bandwidth", "There are no bandwidth rows, so links were not judged."});

@@ -70,7 +70,8 @@ class Run {
 
   /** Ranks of unknown host stand last, in eights. @param {number} rank */
   hostOf(rank) {
-    return this.places.get(rank)?.host ?? `unknown (${rank - (rank % 8)}-${rank - (rank % 8) + 7})`;
+    const first = rank - (rank % 8);
+    return this.places.get(rank)?.host ?? `unknown (${first}-${Math.min(first + 7, this.ranks[this.ranks.length - 1])})`;
   }
 
   /** @param {number} rank */

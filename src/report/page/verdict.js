@@ -65,7 +65,8 @@ function verdictView() {
   const { summary, info } = run;
   const { min, max } = summary.step_us;
   const labels = Object.entries(info).filter(([key]) => key.startsWith("label.")).map(([key, value]) => `${key.slice(6)}=${value}`);
-  const spread = summary.steps > 1 ? `${summary.steps} steps, ${orUnknown(min, formatTime)} to ${orUnknown(max, formatTime)}` : "one window";
+  const single = summary.step_markers ? "one step" : "one window";
+  const spread = summary.steps > 1 ? `${summary.steps} steps, ${orUnknown(min, formatTime)} to ${orUnknown(max, formatTime)}` : single;
   return [
     element("h1", {}, headline()),
     note([...labels, info.profiler, info["provenance.created"] && `merged ${info["provenance.created"]}`, `run ${info["provenance.run_id"]}`].filter(Boolean).join(" · ")),

@@ -93,6 +93,12 @@ Comparison compare_runs(const Runs& base_runs, const Runs& new_runs, const GateO
   const RankSet ranks = shared_ranks(all, options, comparison.gate);
   comparison.base_runs = measure_repeats(base_runs, ranks, options, comparison.gate);
   comparison.new_runs = measure_repeats(new_runs, ranks, options, comparison.gate);
+  for (const RunSample* run : new_runs) {
+    if (std::any_of(base_runs.begin(), base_runs.end(),
+                    [&](auto* base) { return base->input_id == run->input_id; }))
+      comparison.gate.notes.push_back(run->path +
+                                      " is the same capture as one of the base, so it can show no change.");
+  }
   comparison.ratio =
       Interval::of_logarithm(comparison.new_runs.log_step_us() - comparison.base_runs.log_step_us());
   comparison.parts = split_change(comparison.base_runs, comparison.new_runs);
