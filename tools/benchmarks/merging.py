@@ -53,8 +53,8 @@ def scale(bench: Bench) -> None:
 def text(bench: Bench) -> None:
     """Text input at 256 ranks, with the four text files written"""
     job = training_job(bench, 256, "--form", "text")
-    [own] = bench.medians(bench.merge(job, "-m", "all"))
-    peer = bench.once(bench.peer_merge(job)) if bench.peer else None
+    own, *peers = bench.medians(bench.merge(job, "-m", "all"), *([bench.peer_merge(job)] if bench.peer else []))
+    peer = peers[0] if peers else None
     print(f"  rankfold {own}; msprof-analyze {peer or 'not run'}")
     if peer:
         bench.judge("times faster than msprof-analyze", peer.seconds / own.seconds, least=20)

@@ -32,16 +32,16 @@ def modes(bench: Bench) -> None:
         "timelines", "--tp", 8, "--pp", 4, "--dp", 4, "--microbatches", 8, "--layers", 8, "--kernels", 194, "--timeline"
     )
     options = "-m", ",".join(MODES[:3])
-    own, one, two = bench.medians(
+    own, one, two, *costs = bench.medians(
         bench.merge(job, *options),
         bench.merge(job, *options, "--threads", 1, processes=1),
         bench.merge(job, *options, "--threads", 1, processes=2),
+        *(bench.peer_merge(job, "-m", mode) for mode in MODES[:3] if bench.peer),
     )
     print(f"  rankfold {own}; under mpirun with one thread each, one process {one} and two {two}")
     bench.judge("MiB a process", max(cost.peak_mib for cost in (own, one, two)), most=512)
     bench.judge("two processes, times as fast as one", one.seconds / two.seconds, least=1.7)
     if bench.peer:
-        costs = [bench.once(bench.peer_merge(job, "-m", mode)) for mode in MODES[:3]]
         print(f"  msprof-analyze {'; '.join(map(str, costs))}")
         bench.judge("times faster than its three runs", sum(cost.seconds for cost in costs) / own.seconds, least=15)
 

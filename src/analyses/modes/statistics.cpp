@@ -68,13 +68,30 @@ Picked pick_by_histograms(FunctionRef<void(DurationVisitor)> for_each_part, cons
   return picked;
 }
 
+/// std::nth_element, after some partitions without branches, half of which would be mispredicted.
+void put_in_place(Durations::iterator first, Durations::iterator place, Durations::iterator last) {
+  for (int round = 0; round < 32 && last - first > 32; ++round) {
+    const auto [low, high] = std::minmax(*first, *(last - 1));
+    const int64_t pivot = std::clamp(first[(last - first) / 2], low, high);
+    auto boundary = first;
+    for (auto next = first; next != last; ++next) {
+      const int64_t duration = std::exchange(*next, *boundary);
+      *boundary = duration;
+      boundary += duration < pivot ? 1 : 0;
+    }
+    if (boundary == first) break;
+    (place < boundary ? last : first) = boundary;
+  }
+  std::nth_element(first, place, last);
+}
+
 Picked pick_in_memory(Durations all, const Positions& positions) {
   Picked picked{};
   auto settled = all.begin();  // Whatever stands before it is smaller, and was picked if it was wanted.
   for (size_t index = 0; index < positions.size(); ++index) {
     const auto place = all.begin() + static_cast<ptrdiff_t>(positions.at(index));
     if (place == settled) std::iter_swap(place, std::min_element(place, all.end()));
-    if (place > settled) std::nth_element(settled, place, all.end());
+    if (place > settled) put_in_place(settled, place, all.end());
     settled = std::max(settled, place + 1);
     picked.at(index) = *place;
   }
