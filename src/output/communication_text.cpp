@@ -280,7 +280,7 @@ void write_communication_json(const std::string& database_path, const RankSet& r
   size_t slice = 0;
   size_t slice_count = 0;
   Nesting nesting;
-  OutputFile file(path);
+  OutputFile file(path, /*cached_bytes=*/0);
   workers.in_order(
       [&]() -> Workers::TextJob {
         std::string opening;

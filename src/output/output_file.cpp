@@ -17,8 +17,8 @@ bool is_on_ext4(const OsFile& file) {
 
 }  // namespace
 
-OutputFile::OutputFile(const std::string& path)
-    : file_(path, O_RDWR | O_CREAT | O_EXCL), may_reserve_(is_on_ext4(file_)) {}
+OutputFile::OutputFile(const std::string& path, uint64_t cached_bytes)
+    : file_(path, O_RDWR | O_CREAT | O_EXCL), cached_bytes_(cached_bytes), may_reserve_(is_on_ext4(file_)) {}
 
 void OutputFile::write_at(uint64_t offset, std::string_view bytes) {
   file_.write_at(offset, bytes);
@@ -33,8 +33,7 @@ void OutputFile::write_at(uint64_t offset, std::string_view bytes) {
   sync_ = std::async(std::launch::async, [this] {
     file_.sync();
     // A huge result would push the input that is still to be read out of the page cache.
-    constexpr off_t cached_bytes = off_t{256} << 20;
-    ::posix_fadvise(file_.descriptor(), cached_bytes, 0, POSIX_FADV_DONTNEED);
+    ::posix_fadvise(file_.descriptor(), static_cast<off_t>(cached_bytes_), 0, POSIX_FADV_DONTNEED);
   });
 }
 

@@ -12,8 +12,8 @@ namespace rankfold {
 /// we compute and the last sync has little left to do.
 class OutputFile {
  public:
-  /// `path` must not exist.
-  explicit OutputFile(const std::string& path);
+  /// `path` must not exist. Once synced, only its first `cached_bytes` stay in the page cache.
+  explicit OutputFile(const std::string& path, uint64_t cached_bytes = uint64_t{256} << 20);
 
   /// Thread-safe.
   void write_at(uint64_t offset, std::string_view bytes);
@@ -29,6 +29,7 @@ class OutputFile {
   void await_sync();
 
   OsFile file_;
+  uint64_t cached_bytes_;
   std::atomic<uint64_t> written_bytes_ = 0;
   std::mutex mutex_;
   bool may_reserve_;

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <functional>
+
 #include "model/batches.hpp"
 #include "output/communication_text.hpp"
 #include "output/profiler_json.hpp"
@@ -93,13 +95,19 @@ void write_text_files(ResultFolder& folder, const Workers& workers) {
 
   write_step_csv(database, folder.stage(result_files::step_csv));
   const GroupKeys keys = write_group_json(database, merged_ranks, folder.stage(result_files::group_json));
+  // Side by side, since each has stretches that keep only one thread busy.
+  std::vector<std::function<void()>> writers;
   if (database.has_table("ClusterCommunicationTime")) {
-    write_communication_json(path, merged_ranks, keys, workers,
-                             folder.stage(result_files::communication_json));
+    writers.emplace_back([&, target = folder.stage(result_files::communication_json)] {
+      write_communication_json(path, merged_ranks, keys, workers, target);
+    });
   }
   if (database.has_table("ClusterCommunicationMatrix")) {
-    write_matrix_json(path, keys, workers, folder.stage(result_files::matrix_json));
+    writers.emplace_back([&, target = folder.stage(result_files::matrix_json)] {
+      write_matrix_json(path, keys, workers, target);
+    });
   }
+  workers.for_each(writers.size(), [&](size_t index) { writers[index](); });
 }
 
 }  // namespace rankfold
