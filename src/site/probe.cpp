@@ -91,15 +91,16 @@ class ProbeFile {
 
 class Sampler {
  public:
-  Sampler(const ProbeOptions& options, ProbeFile& file) : options_(options), file_(file) {}
+  Sampler(const ProbeOptions& options, ProbeFile& file, int process)
+      : options_(options), file_(file), tree_(process) {}
 
   /// Takes a sample if one is due. False once the time is up or the process has ended.
-  bool sample(int process) {
+  bool sample() {
     const double time_s = elapsed_s();
     if (time_s > options_.duration_s) return false;
     if (time_s < next_s_) return true;
     next_s_ = (std::floor(time_s / options_.interval_s) + 1) * options_.interval_s;
-    const auto use = memory_of_tree(process, strangers_);
+    const auto use = tree_.memory();
     if (use)
       file_.add({{"time_s", std::round(time_s * 1e3) / 1e3},
                  {"resident_bytes", use->resident_bytes},
@@ -120,9 +121,9 @@ class Sampler {
  private:
   const ProbeOptions& options_;
   ProbeFile& file_;
+  ProcessTree tree_;
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
   double next_s_ = 0;
-  std::set<int64_t> strangers_;
 };
 
 /// Returns an errno.
@@ -153,11 +154,11 @@ int run_command(const ProbeOptions& options, ProbeFile& file) {
     return error == ENOENT ? 127 : 126;
   }
   SignalWitness witness;
-  Sampler sampler(options, file);
+  Sampler sampler(options, file, child);
   int status = 0;
   rusage usage{};
   while (::wait4(child, &status, WNOHANG, &usage) == 0) {
-    sampler.sample(child);
+    sampler.sample();
     const timespec pause = sampler.pause();
     const int signal = ::sigtimedwait(&awaited, nullptr, &pause);
     if (signal <= 0 || signal == SIGCHLD) continue;
@@ -185,14 +186,13 @@ int run_command(const ProbeOptions& options, ProbeFile& file) {
 }  // namespace
 
 int probe(const ProbeOptions& options) {
-  if (std::set<int64_t> strangers;
-      options.watched_process > 0 && !memory_of_tree(options.watched_process, strangers)) {
+  if (options.watched_process > 0 && !ProcessTree(options.watched_process).memory()) {
     throw std::runtime_error(fmt::format("there is no process {}", options.watched_process));
   }
   ProbeFile file(options);
   if (!options.command.empty()) return run_command(options, file);
-  for (Sampler sampler(options, file);
-       options.watched_process > 0 && sampler.sample(options.watched_process);) {
+  for (Sampler sampler(options, file, options.watched_process);
+       options.watched_process > 0 && sampler.sample();) {
     const timespec pause = sampler.pause();
     if (sampler.elapsed_s() <= options.duration_s) ::nanosleep(&pause, nullptr);
   }

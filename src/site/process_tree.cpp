@@ -11,15 +11,19 @@
 
 namespace rankfold::site {
 
-std::optional<MemoryUse> memory_of_tree(int process, std::set<int64_t>& strangers) {
+std::optional<MemoryUse> ProcessTree::memory() {
   // The places in /proc/PID/stat after the name, which may hold anything: see proc(5).
   enum Field : uint8_t { state = 0, parent = 1, virtual_bytes = 20, resident_pages = 21 };
   std::map<int64_t, MemoryUse> uses;
   std::multimap<int64_t, int64_t> children;
-  std::set<int64_t> known_strangers = std::exchange(strangers, {});
+  const auto earlier_strangers = std::exchange(strangers_, {});  // Ids of the ended may be used again.
   for (const auto& entry : std::filesystem::directory_iterator("/proc")) {
     const auto id = parse_integer(entry.path().filename().string());
-    if (!id || strangers.insert(known_strangers.extract(*id)).inserted) continue;
+    if (!id) continue;
+    if (earlier_strangers.contains(*id)) {
+      strangers_.insert(*id);
+      continue;
+    }
     std::string line;
     try {
       line = read_small_file(entry.path() / "stat");
@@ -32,9 +36,9 @@ std::optional<MemoryUse> memory_of_tree(int process, std::set<int64_t>& stranger
     uses[*id] = {number(resident_pages) * ::sysconf(_SC_PAGESIZE), number(virtual_bytes)};
     children.emplace(number(parent), *id);
   }
-  if (!uses.contains(process)) return std::nullopt;
+  if (!uses.contains(root_)) return std::nullopt;
   MemoryUse sum;
-  for (std::vector<int64_t> pending{process}; !pending.empty();) {
+  for (std::vector<int64_t> pending{root_}; !pending.empty();) {
     const int64_t id = pending.back();
     pending.pop_back();
     sum.resident_bytes += uses[id].resident_bytes;
@@ -42,7 +46,7 @@ std::optional<MemoryUse> memory_of_tree(int process, std::set<int64_t>& stranger
     uses.erase(id);
     while (const auto child = children.extract(id)) pending.push_back(child.mapped());
   }
-  for (const auto& [id, use] : uses) strangers.insert(id);
+  for (const auto& [id, use] : uses) strangers_.insert(id);
   return sum;
 }
 

@@ -11,8 +11,17 @@ struct MemoryUse {
   int64_t virtual_bytes = 0;
 };
 
-/// The sum over a process and its descendants. Nothing once the process has ended. `strangers` carries
-/// the host's other processes from call to call, so that each rank's probe does not read all the others'.
-std::optional<MemoryUse> memory_of_tree(int process, std::set<int64_t>& strangers);
+/// A process and its descendants.
+class ProcessTree {
+ public:
+  explicit ProcessTree(int root) : root_(root) {}
+
+  /// The sum over all of them. Nothing once the root has ended.
+  std::optional<MemoryUse> memory();
+
+ private:
+  int root_;
+  std::set<int64_t> strangers_;  // Read only once, or each rank's probe would read all the others' each time.
+};
 
 }  // namespace rankfold::site
