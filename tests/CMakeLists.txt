@@ -22,7 +22,7 @@ gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST)
 # Open MPI's own allocations outlive it.
 set(mpi_environment OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1
                     ASAN_OPTIONS=detect_leaks=0)
-add_test_program(parallel_tests parallel/parallel_test.cpp parallel/dealer_test.cpp)
+add_test_program(parallel_tests parallel/parallel_test.cpp parallel/work_allocator_test.cpp)
 target_link_libraries(parallel_tests PRIVATE GTest::gtest)
 foreach(count 1 2 5)
   add_test(NAME parallel.${count}_processes COMMAND ${MPIEXEC_EXECUTABLE} -n ${count} $<TARGET_FILE:parallel_tests>)

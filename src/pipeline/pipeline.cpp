@@ -18,11 +18,11 @@
 #include "output/result_folder.hpp"
 #include "output/text_files.hpp"
 #include "parallel/launch.hpp"
+#include "pipeline/capture_selection.hpp"
 #include "pipeline/discovery.hpp"
 #include "pipeline/earlier_result.hpp"
 #include "pipeline/rank_reading.hpp"
 #include "pipeline/reading_queue.hpp"
-#include "pipeline/roster.hpp"
 #include "pipeline/run_record.hpp"
 #include "pipeline/warnings.hpp"
 #include "readers/registry.hpp"
@@ -143,21 +143,21 @@ class Merge {
       capture->profile.groups.clear();
     }
     std::vector<RankProfile> profiles = concatenate(processes_, std::move(own));
-    std::vector<std::vector<Verdict>> verdicts;
+    std::vector<std::vector<CaptureUse>> uses;
     serially([&] {
-      Roster roster = draw_up_roster(std::move(profiles), plan_);
-      auto next = roster.verdicts.begin();
+      CaptureSelection selection = select_captures(std::move(profiles), plan_);
+      auto next = selection.uses.begin();
       for (const size_t count : capture_counts) {
-        verdicts.emplace_back(next, next + static_cast<ptrdiff_t>(count));
+        uses.emplace_back(next, next + static_cast<ptrdiff_t>(count));
         next += static_cast<ptrdiff_t>(count);
       }
-      job_ = std::move(roster.job);
-      facts_.sites = std::move(roster.sites);
-      facts_.run_info["profiler"] = roster.profiler.empty() ? OwnedText() : roster.profiler;
-      has_text_input_ = roster.has_text_input;
-      issues_.add_all(std::move(roster.issues));
+      job_ = std::move(selection.job);
+      facts_.sites = std::move(selection.sites);
+      facts_.run_info["profiler"] = selection.profiler.empty() ? OwnedText() : selection.profiler;
+      has_text_input_ = selection.has_text_input;
+      issues_.add_all(std::move(selection.issues));
     });
-    verdicts_ = scatter(processes_, verdicts);
+    uses_ = scatter(processes_, uses);
     job_ = broadcast(processes_, std::move(job_));
 
     analyses_ =
@@ -196,7 +196,7 @@ class Merge {
     Collector<std::pair<Rank, Host>> late_hosts;  // A trace may name its host after its events.
     const auto read_one = [&](const ReadingQueue::Task& task, TableStore& tables, Post post) {
       const std::shared_ptr<Capture>& capture = task.capture;
-      const auto [rank, keep_issues, is_companion] = task.verdict;
+      const auto [rank, keep_issues, is_companion] = task.use;
       Issues issues = keep_issues ? std::move(capture->identity_issues) : Issues();
       if (is_companion) {
         read_rank(*capture, rank.value_or(0), analyses_, std::nullopt, tables, issues);
@@ -210,7 +210,7 @@ class Merge {
       for (Issue& issue : issues) issue.rank = rank;
       issues_.add_all(std::move(issues));
     };
-    ReadingQueue queue(std::move(captures_), std::move(verdicts_), plan_.reading, processes_,
+    ReadingQueue queue(std::move(captures_), std::move(uses_), plan_.reading, processes_,
                        workers_.thread_count());
     write_tables(
         [&](TableStore& tables, Post post, Ask ask) {
@@ -294,7 +294,7 @@ class Merge {
   Workers workers_;
   Collector<Issue> issues_;
   Captures captures_;
-  std::vector<Verdict> verdicts_;
+  std::vector<CaptureUse> uses_;
   Job job_;
   Facts facts_;
   Analyses analyses_;

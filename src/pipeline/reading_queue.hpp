@@ -4,8 +4,8 @@
 #include <mutex>
 
 #include "parallel/communicator.hpp"
-#include "parallel/dealer.hpp"
-#include "pipeline/roster.hpp"
+#include "parallel/work_allocator.hpp"
+#include "pipeline/capture_selection.hpp"
 #include "readers/format.hpp"
 
 namespace rankfold {
@@ -16,11 +16,11 @@ class ReadingQueue {
  public:
   struct Task {
     std::shared_ptr<Capture> capture;
-    Verdict verdict;
+    CaptureUse use;
   };
 
-  /// Collective. There is a verdict for each capture.
-  ReadingQueue(Captures captures, std::vector<Verdict> verdicts, const ReadOptions& options,
+  /// Collective. There is a use for each capture.
+  ReadingQueue(Captures captures, std::vector<CaptureUse> uses, const ReadOptions& options,
                Communicator& processes, int thread_count);
 
   /// Thread-safe. Every process must call it until it gives nothing.
@@ -30,28 +30,27 @@ class ReadingQueue {
 
  private:
   [[nodiscard]] uint64_t weight_of(size_t index) const;
-  void pick_up(Dealer::Hand hand);
+  void enqueue(WorkAllocator::Assignment assignment);
   void top_up(Ask ask);
-  [[nodiscard]] Task reopen(const Dealer::Lot& lot) const;
+  [[nodiscard]] Task reopen(const WorkAllocator::Item& item) const;
 
   const ReadOptions& options_;
   int process_;
   size_t thread_count_;
-  uint64_t
-      lead_bytes_;  // More is asked for when less than this is in hand, so that the answer comes in time.
+  uint64_t lead_bytes_;  // More is asked for when less than this is queued, so that the answer comes in time.
 
   std::mutex mutex_;
   Captures captures_;
-  std::vector<Verdict> verdicts_;
+  std::vector<CaptureUse> uses_;
   size_t next_own_ = 0;
   size_t own_end_ = 0;
-  std::deque<Dealer::Lot> taken_over_;
-  uint64_t in_hand_bytes_ = 0;
+  std::deque<WorkAllocator::Item> taken_over_;
+  uint64_t queued_bytes_ = 0;
   std::future<Bytes> coming_;
-  bool has_last_hand_ = false;
+  bool has_last_assignment_ = false;
 
-  std::mutex dealer_mutex_;
-  std::optional<Dealer> dealer_;
+  std::mutex allocator_mutex_;
+  std::optional<WorkAllocator> allocator_;
 };
 
 }  // namespace rankfold

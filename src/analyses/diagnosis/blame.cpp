@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "analyses/diagnosis/mail.hpp"
+#include "analyses/diagnosis/rank_exchange.hpp"
 
 namespace rankfold::diagnosis {
 namespace {
@@ -21,10 +21,11 @@ struct Claim {
 
 class BlamedRank {
  public:
-  BlamedRank(Timeline timeline, const std::map<std::pair<Rank, StepId>, double>& stalls_us, Mail<Claim>& mail)
+  BlamedRank(Timeline timeline, const std::map<std::pair<Rank, StepId>, double>& stalls_us,
+             RankExchange<Claim>& exchange)
       : rank_(timeline.rank),
         channels_(std::move(timeline.channels)),
-        mail_(mail),
+        exchange_(exchange),
         calls_(timeline.events.size()),
         left_(calls_.size()) {
     for (const Event& event : timeline.events) {
@@ -60,8 +61,8 @@ class BlamedRank {
       if (call.role == Role::last || call.role == Role::unmatched) continue;
       accounts[call.step].waited_us += call.exposed_wait_us;
       const Interval own = call.exposed_wait_us > 0 ? since_last_meeting(call.partner, index) : Interval{};
-      mail_.send({call.partner, rank_, channels_[call.channel].id, call.meeting, call.wait_us,
-                  call.exposed_wait_us * (1 + inherited_per_us_), own.waited_us + own.unseen_us});
+      exchange_.send({call.partner, rank_, channels_[call.channel].id, call.meeting, call.wait_us,
+                      call.exposed_wait_us * (1 + inherited_per_us_), own.waited_us + own.unseen_us});
     }
   }
 
@@ -140,7 +141,7 @@ class BlamedRank {
 
   Rank rank_;
   std::vector<Channel> channels_;
-  Mail<Claim>& mail_;
+  RankExchange<Claim>& exchange_;
   std::vector<BlamedCall> calls_;
   size_t left_;
   std::map<std::pair<uint64_t, uint32_t>, std::vector<Claim>> claims_;
@@ -155,19 +156,19 @@ std::vector<WaitAccount> pass_blame_back(Timelines timelines, const Remedy& hidd
                                          Communicator& processes) {
   std::map<std::pair<Rank, StepId>, double> stalls_us;
   for (const Remedy::Work& work : hidden_waits.work) stalls_us[{work.rank, work.step}] = -work.in_stall_us;
-  Mail<Claim> mail(processes, timelines);
+  RankExchange<Claim> exchange(processes, timelines);
   std::vector<BlamedRank> ranks;
   ranks.reserve(timelines.own.size());
-  for (Timeline& timeline : timelines.own) ranks.emplace_back(std::move(timeline), stalls_us, mail);
+  for (Timeline& timeline : timelines.own) ranks.emplace_back(std::move(timeline), stalls_us, exchange);
   for (BlamedRank& rank : ranks) rank.advance();
-  mail.run([&](const Claim& claim) { ranks[timelines.index_of[claim.to]].receive(claim); },
-           [&] {
-             return std::any_of(ranks.begin(), ranks.end(),
-                                [](const auto& rank) { return rank.is_blocked(); });
-           },
-           [&] {
-             for (BlamedRank& rank : ranks) rank.advance(/*must_move=*/true);
-           });
+  exchange.run([&](const Claim& claim) { ranks[timelines.index_of[claim.to]].receive(claim); },
+               [&] {
+                 return std::any_of(ranks.begin(), ranks.end(),
+                                    [](const auto& rank) { return rank.is_blocked(); });
+               },
+               [&] {
+                 for (BlamedRank& rank : ranks) rank.advance(/*must_move=*/true);
+               });
   std::vector<WaitAccount> accounts;
   for (BlamedRank& rank : ranks) {
     rank.close();

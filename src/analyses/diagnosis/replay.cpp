@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "analyses/diagnosis/mail.hpp"
+#include "analyses/diagnosis/rank_exchange.hpp"
 
 namespace rankfold::diagnosis {
 namespace {
@@ -39,9 +39,9 @@ struct ReplayMessage {
 
 class ReplayedRank {
  public:
-  ReplayedRank(const Timeline& timeline, Mail<ReplayMessage>& mail)
+  ReplayedRank(const Timeline& timeline, RankExchange<ReplayMessage>& exchange)
       : timeline_(timeline),
-        mail_(mail),
+        exchange_(exchange),
         steps_(timeline.steps.size()),
         transfer_factors_(timeline.channels.size(), every_lane<Factors>(1)),
         foreground_end_us_(every_lane<Times>(timeline.start_us)) {}
@@ -154,7 +154,7 @@ class ReplayedRank {
                                 time_us,
                                 factors};
     if (is_host) return admit(arrival, event.partner + 1);
-    if (event.role != Role::unmatched) mail_.send(arrival);
+    if (event.role != Role::unmatched) exchange_.send(arrival);
     if (event.role != Role::waiter) complete(next_, time_us, factors);
   }
 
@@ -190,7 +190,7 @@ class ReplayedRank {
     for (const auto& [rank, event] : gathering.waiting) {
       release.to = rank;
       release.event = event;
-      mail_.send(release);
+      exchange_.send(release);
     }
     std::swap(gathering, gatherings_[--live_gatherings_]);
   }
@@ -212,7 +212,7 @@ class ReplayedRank {
   }
 
   const Timeline& timeline_;
-  Mail<ReplayMessage>& mail_;
+  RankExchange<ReplayMessage>& exchange_;
   std::map<StepId, size_t> step_indexes_;
   std::vector<StepLanes> steps_;
   std::vector<Factors> transfer_factors_;  // By channel.
@@ -226,8 +226,8 @@ class ReplayedRank {
 };
 
 /// For each process, the parts of the remedies that concern its ranks.
-std::vector<std::vector<Remedy>> deal(std::span<const Remedy> remedies, const Timelines& timelines,
-                                      int process_count) {
+std::vector<std::vector<Remedy>> split_by_process(std::span<const Remedy> remedies,
+                                                  const Timelines& timelines, int process_count) {
   std::vector<std::vector<Remedy>> shares(static_cast<size_t>(process_count));
   const auto has_timeline = [&](Rank rank) { return timelines.process_of[rank] >= 0; };
   for (const Remedy& remedy : remedies) {
@@ -244,24 +244,24 @@ std::vector<std::vector<Remedy>> deal(std::span<const Remedy> remedies, const Ti
 
 std::map<StepId, Times> replay_lanes(const Timelines& timelines, const std::vector<Remedy>& lanes,
                                      Communicator& processes) {
-  Mail<ReplayMessage> mail(processes, timelines);
+  RankExchange<ReplayMessage> exchange(processes, timelines);
   std::vector<ReplayedRank> ranks;
   ranks.reserve(timelines.own.size());
-  for (const Timeline& timeline : timelines.own) ranks.emplace_back(timeline, mail);
+  for (const Timeline& timeline : timelines.own) ranks.emplace_back(timeline, exchange);
   for (size_t lane = 0; lane < lanes.size(); ++lane) {
     for (ReplayedRank& rank : ranks) rank.apply(lane, lanes[lane]);
     for (const Remedy::Work& work : lanes[lane].work) ranks[timelines.index_of[work.rank]].apply(lane, work);
     for (const Remedy::Link& link : lanes[lane].links) ranks[timelines.index_of[link.rank]].apply(lane, link);
   }
   for (ReplayedRank& rank : ranks) rank.advance();
-  mail.run([&](const ReplayMessage& message) { ranks[timelines.index_of[message.to]].receive(message); },
-           [&] {
-             return std::any_of(ranks.begin(), ranks.end(),
-                                [](const auto& rank) { return rank.is_blocked(); });
-           },
-           [&] {
-             for (ReplayedRank& rank : ranks) rank.unblock();
-           });
+  exchange.run([&](const ReplayMessage& message) { ranks[timelines.index_of[message.to]].receive(message); },
+               [&] {
+                 return std::any_of(ranks.begin(), ranks.end(),
+                                    [](const auto& rank) { return rank.is_blocked(); });
+               },
+               [&] {
+                 for (ReplayedRank& rank : ranks) rank.unblock();
+               });
   std::map<StepId, Times> ends_us;
   for (const ReplayedRank& rank : ranks) rank.report(ends_us);
   return ends_us;
@@ -274,9 +274,9 @@ std::vector<StepEnds> replay(const Timelines& timelines, const std::vector<Remed
   std::vector<StepEnds> results(broadcast(processes, remedies.size()));
   for (size_t first = 0; first < results.size(); first += lane_count) {
     const size_t count = std::min(lane_count, results.size() - first);
-    const auto shares = processes.is_root()
-                            ? deal(std::span(remedies).subspan(first, count), timelines, processes.count())
-                            : std::vector<std::vector<Remedy>>();
+    const auto shares = processes.is_root() ? split_by_process(std::span(remedies).subspan(first, count),
+                                                               timelines, processes.count())
+                                            : std::vector<std::vector<Remedy>>();
     for (const auto& part :
          gather(processes, replay_lanes(timelines, scatter(processes, shares), processes))) {
       for (const auto& [step, ends_us] : part) {

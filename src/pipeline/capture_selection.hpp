@@ -6,23 +6,23 @@
 
 namespace rankfold {
 
-struct Verdict {
+struct CaptureUse {
   std::optional<Rank> rank;   // None: the capture is left out.
   bool keep_issues = false;   // What is wrong with a capture that another replaces does not matter.
   bool is_companion = false;  // A probe beside a profile.
 };
 
 /// The one global decision: which capture stands for which rank of which job.
-struct Roster {
+struct CaptureSelection {
   Job job;
   RankSites sites;
-  std::vector<Verdict> verdicts;  // One for each profile.
+  std::vector<CaptureUse> uses;  // One for each profile.
   Issues issues;
   std::string profiler;
   bool has_text_input = false;
 };
 
 /// The outcome does not depend on the order of `profiles`.
-Roster draw_up_roster(std::vector<RankProfile> profiles, const Plan& plan);
+CaptureSelection select_captures(std::vector<RankProfile> profiles, const Plan& plan);
 
 }  // namespace rankfold

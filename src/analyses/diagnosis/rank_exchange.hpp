@@ -9,9 +9,9 @@ namespace rankfold::diagnosis {
 /// then all exchange what they have for each other, in rounds until nothing moves.
 /// `Message` is trivially copyable and has the member `Rank to`.
 template <class Message>
-class Mail {
+class RankExchange {
  public:
-  Mail(Communicator& processes, const Timelines& timelines)
+  RankExchange(Communicator& processes, const Timelines& timelines)
       : processes_(processes),
         process_of_(timelines.process_of),
         own_process_(processes.index()),
@@ -34,7 +34,7 @@ class Mail {
         deliver(message);
       }
       if (processes_.is_true_anywhere(std::exchange(has_sent_, false))) {
-        exchange();
+        send_round();
       } else if (processes_.is_true_anywhere(is_anyone_blocked())) {
         unblock();
       } else {
@@ -44,7 +44,7 @@ class Mail {
   }
 
  private:
-  void exchange() {
+  void send_round() {
     for (const Bytes& messages :
          processes_.exchange(std::exchange(outgoing_, std::vector<Bytes>(outgoing_.size())))) {
       for (std::string_view rest = messages; !rest.empty();) local_.push_back(wire::read<Message>(rest));

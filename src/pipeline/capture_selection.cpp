@@ -1,4 +1,4 @@
-#include "pipeline/roster.hpp"
+#include "pipeline/capture_selection.hpp"
 
 #include <fmt/core.h>
 
@@ -28,22 +28,23 @@ OwnedText world_group_of(const RankProfile& profile) {
   return std::nullopt;
 }
 
-class Judge {
+class CaptureSelector {
  public:
-  Judge(std::vector<RankProfile> profiles, const Plan& plan) : profiles_(std::move(profiles)), plan_(plan) {
-    roster_.verdicts.resize(profiles_.size());
+  CaptureSelector(std::vector<RankProfile> profiles, const Plan& plan)
+      : profiles_(std::move(profiles)), plan_(plan) {
+    selection_.uses.resize(profiles_.size());
     for (RankProfile& profile : profiles_) {
       if (profile.is_refused) {
-        verdict_on(profile).keep_issues = true;
+        use_of(profile).keep_issues = true;
       } else {
-        (profile.is_probe ? probes_ : standing_).push_back(&profile);
+        (profile.is_probe ? probes_ : candidates_).push_back(&profile);
       }
     }
-    if (standing_.empty()) standing_.swap(probes_);
-    std::sort(standing_.begin(), standing_.end(), [](auto* a, auto* b) { return a->path < b->path; });
+    if (candidates_.empty()) candidates_.swap(probes_);
+    std::sort(candidates_.begin(), candidates_.end(), [](auto* a, auto* b) { return a->path < b->path; });
   }
 
-  Roster decide() && {
+  CaptureSelection decide() && {
     keep_one_run("profiler",
                  [](const RankProfile& p) { return p.profiler.empty() ? OwnedText() : p.profiler; });
     keep_one_run("world size", [](const RankProfile& p) {
@@ -56,21 +57,21 @@ class Judge {
     describe_job();
     admit();
     admit_probes();
-    return std::move(roster_);
+    return std::move(selection_);
   }
 
  private:
-  Verdict& verdict_on(const RankProfile& profile) { return roster_.verdicts[&profile - profiles_.data()]; }
+  CaptureUse& use_of(const RankProfile& profile) { return selection_.uses[&profile - profiles_.data()]; }
 
   /// Leaves out, as `code`, each capture for which `fault_of` has something to say.
-  void dismiss(IssueCode code, std::string_view subject,
-               FunctionRef<OwnedText(const RankProfile&)> fault_of) {
-    std::erase_if(standing_, [&](const RankProfile* profile) {
+  void leave_out(IssueCode code, std::string_view subject,
+                 FunctionRef<OwnedText(const RankProfile&)> fault_of) {
+    std::erase_if(candidates_, [&](const RankProfile* profile) {
       OwnedText fault = fault_of(*profile);
       if (!fault) return false;
-      roster_.issues.push_back(
+      selection_.issues.push_back(
           {code, std::string(subject), profile->path, std::move(*fault), Severity::warning, profile->rank});
-      verdict_on(*profile).keep_issues = code == IssueCode::unknown_rank;
+      use_of(*profile).keep_issues = code == IssueCode::unknown_rank;
       return true;
     });
   }
@@ -87,7 +88,7 @@ class Judge {
     };
     std::map<std::string, Run> runs;
     size_t largest = 0;
-    for (const RankProfile* profile : standing_) {
+    for (const RankProfile* profile : candidates_) {
       const OwnedText value = value_of(*profile);
       if (!value || !profile->has_data) continue;
       Run& run = runs[*value];
@@ -97,13 +98,13 @@ class Judge {
     }
     // A trait that differs on nearly every rank does not tell runs apart.
     if (runs.size() < 2 || (may_vary && largest < 2)) return;
-    const auto standing_of = [&](const auto& entry) {
+    const auto preference_of = [&](const auto& entry) {
       return std::tuple(2 * entry.second.size() > largest, entry.second.merit, entry.second.size());
     };
     const std::string kept = std::max_element(runs.begin(), runs.end(), [&](const auto& a, const auto& b) {
-                               return standing_of(a) < standing_of(b);
+                               return preference_of(a) < rank_of_run(b);
                              })->first;
-    dismiss(IssueCode::mixed_runs, trait, [&](const RankProfile& profile) -> OwnedText {
+    leave_out(IssueCode::mixed_runs, trait, [&](const RankProfile& profile) -> OwnedText {
       const OwnedText value = value_of(profile);
       if (!value || value == kept) return std::nullopt;
       return fmt::format("left out: its {} is {}, and the job's is {}", trait, *value, kept);
@@ -111,18 +112,19 @@ class Judge {
   }
 
   void settle_ranks() {
-    const bool has_ranks = std::any_of(standing_.begin(), standing_.end(), [](auto* p) { return p->rank; });
-    if (!has_ranks && standing_.size() == 1) standing_.front()->rank = 0;
-    if (!has_ranks && standing_.size() > 1) number_by_device();
-    dismiss(IssueCode::unknown_rank, "rank", [](const RankProfile& profile) {
+    const bool has_ranks =
+        std::any_of(candidates_.begin(), candidates_.end(), [](auto* p) { return p->rank; });
+    if (!has_ranks && candidates_.size() == 1) candidates_.front()->rank = 0;
+    if (!has_ranks && candidates_.size() > 1) number_by_device();
+    leave_out(IssueCode::unknown_rank, "rank", [](const RankProfile& profile) {
       return profile.rank ? OwnedText()
                           : "left out: no file name or info file gives its rank; see --rank-pattern";
     });
-    for (const RankProfile* profile : standing_) {
-      if (profile->world_size && profile->has_data) roster_.job.world_size = *profile->world_size;
+    for (const RankProfile* profile : candidates_) {
+      if (profile->world_size && profile->has_data) selection_.job.world_size = *profile->world_size;
     }
-    dismiss(IssueCode::mixed_runs, "world size", [&](const RankProfile& profile) {
-      const int32_t size = roster_.job.world_size;
+    leave_out(IssueCode::mixed_runs, "world size", [&](const RankProfile& profile) {
+      const int32_t size = selection_.job.world_size;
       return size == 0 || profile.rank < size ? OwnedText()
                                               : fmt::format("left out: the job has only {} ranks", size);
     });
@@ -131,7 +133,7 @@ class Judge {
   void number_by_device() {
     using Place = std::pair<std::string, std::vector<int32_t>>;
     std::map<Place, std::vector<RankProfile*>> places;
-    for (RankProfile* profile : standing_) {
+    for (RankProfile* profile : candidates_) {
       if (profile->numbered_by_device)
         places[{profile->host ? profile->host->uid : "", profile->devices}].push_back(profile);
     }
@@ -143,36 +145,36 @@ class Judge {
   }
 
   void keep_newest() {
-    std::stable_sort(standing_.begin(), standing_.end(), [](const RankProfile* a, const RankProfile* b) {
+    std::stable_sort(candidates_.begin(), candidates_.end(), [](const RankProfile* a, const RankProfile* b) {
       return std::tuple(a->rank, b->has_data, age_order(*b), a->is_text) <
              std::tuple(b->rank, a->has_data, age_order(*a), b->is_text);
     });
     std::vector<RankProfile*> winners;
     int64_t newest_loser_ms = INT64_MIN;
-    int64_t oldest_usurper_ms = INT64_MAX;
+    int64_t oldest_replacement_ms = INT64_MAX;
     std::set<std::optional<Rank>> contested;
-    for (RankProfile* profile : standing_) {
+    for (RankProfile* profile : candidates_) {
       if (winners.empty() || winners.back()->rank != profile->rank) {
         winners.push_back(profile);
         continue;
       }
-      roster_.issues.push_back({IssueCode::duplicate_rank, "capture", profile->path,
-                                "left out in favour of " + winners.back()->path, Severity::notice,
-                                profile->rank});
+      selection_.issues.push_back({IssueCode::duplicate_rank, "capture", profile->path,
+                                   "left out in favour of " + winners.back()->path, Severity::notice,
+                                   profile->rank});
       contested.insert(profile->rank);
       newest_loser_ms = std::max(newest_loser_ms, age_order(*profile));
-      oldest_usurper_ms = std::min(oldest_usurper_ms, age_order(*winners.back()));
+      oldest_replacement_ms = std::min(oldest_replacement_ms, age_order(*winners.back()));
     }
-    standing_ = std::move(winners);
+    candidates_ = std::move(winners);
 
     // Where most ranks were captured twice, a rank with only the earlier capture must not pass for current.
     constexpr int64_t least_gap_ms = 60'000;
-    const bool has_two_generations = 2 * contested.size() > standing_.size() && newest_loser_ms >= 0 &&
-                                     oldest_usurper_ms > newest_loser_ms + least_gap_ms;
+    const bool has_two_generations = 2 * contested.size() > candidates_.size() && newest_loser_ms >= 0 &&
+                                     oldest_replacement_ms > newest_loser_ms + least_gap_ms;
     if (!has_two_generations) return;
-    dismiss(IssueCode::mixed_runs, "capture time", [&](const RankProfile& profile) {
+    leave_out(IssueCode::mixed_runs, "capture time", [&](const RankProfile& profile) {
       const bool is_stale = profile.captured_at_ms &&
-                            age_order(profile) - newest_loser_ms < oldest_usurper_ms - age_order(profile);
+                            age_order(profile) - newest_loser_ms < oldest_replacement_ms - age_order(profile);
       if (is_stale) highest_rank_ = std::max(highest_rank_, profile.rank.value_or(0));
       return is_stale ? "left out: it is as old as the captures that newer ones replace on other ranks"
                       : OwnedText();
@@ -180,12 +182,12 @@ class Judge {
   }
 
   void describe_job() {
-    Job& job = roster_.job;
-    for (RankProfile* profile : standing_) {
+    Job& job = selection_.job;
+    for (RankProfile* profile : candidates_) {
       if (!job.launch_arguments_json) job.launch_arguments_json = std::move(profile->launch_arguments_json);
       if (!job.layout && profile->layout && profile->layout->world_size() == job.world_size)
         job.layout = profile->layout;
-      if (roster_.profiler.empty()) roster_.profiler = profile->profiler;
+      if (selection_.profiler.empty()) selection_.profiler = profile->profiler;
       job.groups.merge(profile->groups);
       highest_rank_ = std::max(highest_rank_, profile->rank.value_or(0));
     }
@@ -205,22 +207,23 @@ class Judge {
 
   void admit() {
     std::vector<Rank> found;
-    for (RankProfile* profile : standing_) {
+    for (RankProfile* profile : candidates_) {
       const Rank rank = profile->rank.value_or(0);
       if (plan_.selected_ranks && !plan_.selected_ranks->contains(rank)) continue;
       found.push_back(rank);
-      verdict_on(*profile) = {rank, true};
-      roster_.has_text_input = roster_.has_text_input || profile->is_text;
-      roster_.sites[rank] = {std::move(profile->path), std::move(profile->host), std::move(profile->devices)};
+      use_of(*profile) = {rank, true};
+      selection_.has_text_input = selection_.has_text_input || profile->is_text;
+      selection_.sites[rank] = {std::move(profile->path), std::move(profile->host),
+                                std::move(profile->devices)};
     }
-    roster_.job.found = RankSet(found);
+    selection_.job.found = RankSet(found);
     // A rank that is there counts, even if it was not expected.
-    append(found, roster_.job.expected.to_vector());
-    roster_.job.expected = RankSet(std::move(found));
-    if (roster_.job.found.empty()) return;
-    for (const Rank rank : roster_.job.expected.to_vector()) {
-      if (roster_.job.found.contains(rank)) continue;
-      roster_.issues.push_back(
+    append(found, selection_.job.expected.to_vector());
+    selection_.job.expected = RankSet(std::move(found));
+    if (selection_.job.found.empty()) return;
+    for (const Rank rank : selection_.job.expected.to_vector()) {
+      if (selection_.job.found.contains(rank)) continue;
+      selection_.issues.push_back(
           {IssueCode::missing_rank, "profile", "", "none was found", Severity::warning, rank});
     }
   }
@@ -232,43 +235,43 @@ class Judge {
     });
     std::set<Rank> probed;
     for (RankProfile* probe : probes_) {
-      if (probes_.size() == 1 && !probe->rank && roster_.job.found.size() == 1)
-        probe->rank = roster_.job.found.at(0);
+      if (probes_.size() == 1 && !probe->rank && selection_.job.found.size() == 1)
+        probe->rank = selection_.job.found.at(0);
       if (!probe->rank) {
-        roster_.issues.push_back(
+        selection_.issues.push_back(
             {IssueCode::unknown_rank, "probe", probe->path, "left out: give the probe --rank"});
         continue;
       }
       const Rank rank = probe->rank.value_or(0);
       if (const auto size = probe->world_size;
-          size && (has_stated_size_ ? size != roster_.job.world_size : size <= highest_rank_)) {
-        roster_.issues.push_back(
+          size && (has_stated_size_ ? size != selection_.job.world_size : size <= highest_rank_)) {
+        selection_.issues.push_back(
             {IssueCode::mixed_runs, "probe", probe->path,
              fmt::format("left out: it was one of {}, and the job has {}; start one probe for each rank",
-                         *size, counted(roster_.job.world_size, "rank")),
+                         *size, counted(selection_.job.world_size, "rank")),
              Severity::warning, rank});
         continue;
       }
-      if (!roster_.job.expected.contains(rank) || !probed.insert(rank).second) continue;
-      verdict_on(*probe) = {rank, true, true};
-      const auto site = roster_.sites.find(rank);
-      if (site != roster_.sites.end() && !site->second.host) site->second.host = probe->host;
+      if (!selection_.job.expected.contains(rank) || !probed.insert(rank).second) continue;
+      use_of(*probe) = {rank, true, true};
+      const auto site = selection_.sites.find(rank);
+      if (site != selection_.sites.end() && !site->second.host) site->second.host = probe->host;
     }
   }
 
   std::vector<RankProfile> profiles_;
   std::vector<RankProfile*> probes_;
   const Plan& plan_;
-  std::vector<RankProfile*> standing_;  // The captures still in the running.
+  std::vector<RankProfile*> candidates_;  // The captures still in the running.
   Rank highest_rank_ = 0;
   bool has_stated_size_ = false;
-  Roster roster_;
+  CaptureSelection selection_;
 };
 
 }  // namespace
 
-Roster draw_up_roster(std::vector<RankProfile> profiles, const Plan& plan) {
-  return Judge(std::move(profiles), plan).decide();
+CaptureSelection select_captures(std::vector<RankProfile> profiles, const Plan& plan) {
+  return CaptureSelector(std::move(profiles), plan).decide();
 }
 
 }  // namespace rankfold
