@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(rankfold VERSION 0.1.0 LANGUAGES C CXX)
+project(rankfold VERSION 0.2.0 LANGUAGES C CXX)
 
 option(RANKFOLD_TESTS "Build the tests, if GoogleTest is installed" ON)
 option(RANKFOLD_WERROR "Treat warnings as errors" OFF)

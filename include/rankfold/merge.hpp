@@ -33,6 +33,7 @@ struct MergeOptions {
   std::string base_path;  ///< The result that cluster_time_compare_summary compares with.
   bool is_node_local = false;
   bool writes_in_parallel = false;
+  std::string communication_pattern;  ///< A regular expression for further kernels that communicate.
 };
 
 struct PhaseTime {

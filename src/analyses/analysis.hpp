@@ -1,9 +1,12 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <memory>
+#include <typeindex>
 
+#include "analyses/products.hpp"
 #include "model/batches.hpp"
 #include "model/issue.hpp"
 #include "model/job.hpp"
@@ -15,41 +18,39 @@
 
 namespace rankfold {
 
-struct UsedGroup {
-  OwnedText name;
-  bool is_point_to_point = false;
-  RankSet members;  // As declared, else as seen.
-  const Group* declared = nullptr;
-};
+using ProductList = std::vector<std::type_index>;
+template <class... Product>
+ProductList products() {
+  return {typeid(Product)...};
+}
 
-struct RankStep {
-  OwnedText step;
-  Rank rank = 0;
-  std::optional<int32_t> device;
-  StepTimes times;
-  bool is_outside_steps = false;
-
-  static auto fields(auto& self) {
-    return std::tie(self.step, self.rank, self.device, self.times, self.is_outside_steps);
-  }
-};
-
-/// What the root has learnt. An analysis fills its part in combine(), for those registered after it.
-struct Facts {
-  RankSites sites;
-  std::vector<UsedGroup> groups;
-  std::vector<RankStep> steps;  // By step, rank and device.
-  std::map<std::string, OwnedText> run_info;
-};
+class Analysis;
 
 struct RunContext {
   const Job& job;
+  const RankSites& sites;  // The root's alone.
   Communicator& processes;
   const Workers& workers;
-  Facts& facts;
   Collector<Issue>& issues;
+  Collector<std::pair<std::string, OwnedText>>& run_info;
   const MergeOptions& options;
 };
+
+/// All that an analysis declares of itself. The order in which analyses run follows from `needs` and `gives`.
+struct AnalysisKind {
+  std::vector<std::string> modes;  // That ask for it. None: it is part of every run.
+  Tables tables;
+  StreamSet streams;
+  StreamSet required_streams;  // Those of its timeline streams whose absence is a fault.
+  ProductList needs;
+  ProductList gives;
+  std::unique_ptr<Analysis> (*make)(const RunContext& run) = nullptr;
+};
+
+template <class Own>
+std::unique_ptr<Analysis> make_analysis(const RunContext& run) {
+  return std::make_unique<Own>(run);
+}
 
 struct RankContext {
   Rank rank;
@@ -88,29 +89,57 @@ class RankScan : public BatchSink {
   virtual void finish() = 0;
 };
 
+template <class Self>
+using TypedScan = TypedSink<Self, RankScan>;
+
+/// A scan that keeps its rows, of which a rank has few enough, and hands them on at the end.
+template <class Row>
+class KeepingScan final : public TypedScan<KeepingScan<Row>> {
+ public:
+  using Finish = std::function<void(std::vector<Row>&)>;
+  explicit KeepingScan(Finish finish) : finish_(std::move(finish)) {}
+  void add(std::span<const Row> batch) { rows_.insert(rows_.end(), batch.begin(), batch.end()); }
+  void discard(Stream /*stream*/) override { rows_.clear(); }
+  void finish() override { finish_(rows_); }
+
+ private:
+  Finish finish_;
+  std::vector<Row> rows_;
+};
+
 /// Every process has one object of each analysis, which goes through three stages.
 class Analysis {
  public:
   explicit Analysis(const RunContext& run) : run_(run) {}
   virtual ~Analysis() = default;
 
-  [[nodiscard]] virtual Tables tables() const = 0;
-  [[nodiscard]] virtual StreamSet streams() const { return {}; }
-
-  /// Those of its timeline streams whose absence is a fault.
-  [[nodiscard]] virtual StreamSet required_streams() const { return {}; }
-
-  /// Called from many threads, for each rank of this process, unless streams() is empty.
+  /// False for a declared table that this run has no use for.
+  [[nodiscard]] virtual bool writes(const Table& /*table*/) const { return true; }
+  /// Called from many threads, for each rank of this process, if the analysis declares streams.
   virtual std::unique_ptr<RankScan> scan(const RankContext& /*rank*/) { return nullptr; }
-  /// Collective: brings together what the scans left.
+  /// Collective: brings together what the scans left, and gives its products.
   virtual void combine() {}
   /// Writes the remaining rows. It may use the workers, but no collective.
   virtual void finish(TableStore& /*tables*/) {}
 
  protected:
-  RunContext run_;
-};
+  /// From combine() on. Throws std::out_of_range for a product that the analysis did not declare.
+  template <class Product>
+  const Product& need() const {
+    return *static_cast<const Product*>(needed_.at(typeid(Product)));
+  }
+  /// `product` must last as long as the analysis.
+  template <class Product>
+  void give(const Product& product) {
+    given_[typeid(Product)] = &product;
+  }
 
-using MakeAnalysis = std::unique_ptr<Analysis> (*)(const RunContext&);
+  RunContext run_;
+
+ private:
+  friend class AnalysisSet;
+  std::map<std::type_index, const void*> needed_;
+  std::map<std::type_index, const void*> given_;
+};
 
 }  // namespace rankfold

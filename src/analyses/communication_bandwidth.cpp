@@ -1,5 +1,5 @@
+#include "analyses/analysis.hpp"
 #include "analyses/rank_table.hpp"
-#include "analyses/registry.hpp"
 #include "model/schema.hpp"
 
 namespace rankfold {
@@ -82,8 +82,10 @@ class BandwidthRows {
 
 }  // namespace
 
-std::unique_ptr<Analysis> make_communication_bandwidth(const RunContext& run) {
-  return std::make_unique<RankTable<BandwidthRows, Transfer>>(run);
-}
+extern const AnalysisKind communication_bandwidth_analysis{
+    .modes = {"all", "communication_time", "communication_time_sum"},
+    .tables = {&schema::communication_bandwidth},
+    .streams = {Stream::transfers},
+    .make = make_analysis<RankTable<BandwidthRows, Transfer>>};
 
 }  // namespace rankfold

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "analyses/registry.hpp"
+#include "analyses/analysis.hpp"
 #include "model/name_packer.hpp"
 #include "model/names.hpp"
 #include "model/schema.hpp"
@@ -24,11 +24,11 @@ struct RankLinks {
   static auto fields(auto& self) { return std::tie(self.path, self.names, self.links); }
 };
 
-class LinkScan final : public RankScan {
+class LinkScan final : public TypedScan<LinkScan> {
  public:
   LinkScan(const RankContext& rank, Shuffle& shuffle) : rank_(rank), shuffle_(shuffle) {}
 
-  void consume(std::span<const Link> batch) override {
+  void add(std::span<const Link> batch) {
     for (const Link& link : batch) by_group_[link.group].push_back(link);
   }
 
@@ -165,10 +165,6 @@ class CommunicationMatrix final : public Analysis {
  public:
   using Analysis::Analysis;
 
-  [[nodiscard]] Tables tables() const override {
-    return {&schema::communication_matrix, &schema::link_total};
-  }
-  [[nodiscard]] StreamSet streams() const override { return {Stream::links}; }
   std::unique_ptr<RankScan> scan(const RankContext& rank) override {
     return std::make_unique<LinkScan>(rank, shuffle_);
   }
@@ -193,8 +189,10 @@ class CommunicationMatrix final : public Analysis {
 
 }  // namespace
 
-std::unique_ptr<Analysis> make_communication_matrix(const RunContext& run) {
-  return std::make_unique<CommunicationMatrix>(run);
-}
+extern const AnalysisKind communication_matrix_analysis{
+    .modes = {"all", "communication_matrix", "communication_matrix_sum"},
+    .tables = {&schema::communication_matrix, &schema::link_total},
+    .streams = {Stream::links},
+    .make = make_analysis<CommunicationMatrix>};
 
 }  // namespace rankfold

@@ -1,5 +1,5 @@
+#include "analyses/analysis.hpp"
 #include "analyses/rank_table.hpp"
-#include "analyses/registry.hpp"
 #include "model/schema.hpp"
 
 namespace rankfold {
@@ -11,11 +11,11 @@ class TimeRows {
 
   TimeRows(Rank rank, const Symbols& symbols) : rank_(rank), symbols_(symbols) {}
 
-  void write(const Operation& operation, RowSink& sink) const {
+  void write(const OperationRow& operation, RowSink& sink) const {
     write(operation, symbols_[operation.name], sink);
   }
 
-  void count(const Operation& operation) {
+  void count(const OperationRow& operation) {
     Total& total = totals_.at({operation.step, operation.group}, operation.group);
     total.step = operation.step;
     total.group = operation.group;
@@ -32,11 +32,11 @@ class TimeRows {
   }
 
  private:
-  struct Total : Operation {
+  struct Total : OperationRow {
     [[nodiscard]] Text order(const Symbols& symbols) const { return symbols[group]; }
   };
 
-  void write(const Operation& row, Text name, RowSink& sink) const {
+  void write(const OperationRow& row, Text name, RowSink& sink) const {
     sink.add({symbols_[row.step], rank_, name, symbols_[row.group], row.start_us, row.elapsed_ms,
               row.transit_ms, row.wait_ms, row.synchronization_ms, row.idle_ms, row.synchronization_ratio(),
               row.wait_ratio()});
@@ -49,8 +49,10 @@ class TimeRows {
 
 }  // namespace
 
-std::unique_ptr<Analysis> make_communication_time(const RunContext& run) {
-  return std::make_unique<RankTable<TimeRows, Operation>>(run);
-}
+extern const AnalysisKind communication_time_analysis{
+    .modes = {"all", "communication_time", "communication_time_sum"},
+    .tables = {&schema::communication_time},
+    .streams = {Stream::messages},
+    .make = make_analysis<RankTable<TimeRows, Message>>};
 
 }  // namespace rankfold

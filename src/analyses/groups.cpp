@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "analyses/registry.hpp"
+#include "analyses/analysis.hpp"
 #include "model/names.hpp"
 #include "model/schema.hpp"
 #include "support/cached_map.hpp"
@@ -14,9 +14,11 @@ struct Sums {
   int64_t calls = 0;
   double elapsed_ms = unknown;
   double transit_ms = unknown;
+  bool is_point_to_point = false;
 
   void add(const Sums& other) {
     calls += other.calls;
+    is_point_to_point = other.is_point_to_point;
     accumulate(elapsed_ms, other.elapsed_ms);
     accumulate(transit_ms, other.transit_ms);
   }
@@ -32,32 +34,28 @@ struct Sighting {
   static auto fields(auto& self) { return std::tie(self.group, self.kind, self.rank, self.sums); }
 };
 
-class GroupScan final : public RankScan {
+class GroupScan final : public TypedScan<GroupScan> {
  public:
   GroupScan(const RankContext& rank, Collector<Sighting>& sightings) : rank_(rank), sightings_(sightings) {}
 
-  void consume(std::span<const Operation> batch) override {
-    Symbols& symbols = rank_.symbols;
-    Symbol kind = no_symbol;
-    for (const Operation& operation : batch) {
-      const Text name = symbols[operation.name];
-      kind = name ? kinds_.intern_after(kind, kind_of(*name)) : no_symbol;
-      sums_.at({operation.group, kind}, operation.group * 8 + kind)
-          .add({1, operation.elapsed_ms, operation.transit_ms});
+  void add(std::span<const Message> batch) {
+    for (const Message& message : batch) {
+      Sums& sums = sums_.at({message.group, message.call}, message.group * 8 + message.call);
+      sums.add({1, message.elapsed_ms, message.transit_ms, is_point_to_point(message.kind)});
     }
   }
 
-  void discard(Stream /*operations*/) override { sums_.clear(); }
+  void discard(Stream /*messages*/) override { sums_.clear(); }
 
   void finish() override {
     for (const auto& [key, sums] : sums_.entries())
-      sightings_.add({owned(rank_.symbols[key.first]), owned(kinds_[key.second]), rank_.rank, sums});
+      sightings_.add({owned(rank_.symbols[key.first]), owned(rank_.symbols[key.second]), rank_.rank, sums});
   }
 
  private:
   RankContext rank_;
   Collector<Sighting>& sightings_;
-  Symbols kinds_;
+
   CachedMap<std::pair<Symbol, Symbol>, Sums> sums_;  // By group and kind.
 };
 
@@ -66,8 +64,6 @@ class GroupMapping final : public Analysis {
  public:
   using Analysis::Analysis;
 
-  [[nodiscard]] Tables tables() const override { return {&schema::group_mapping, &schema::operation_total}; }
-  [[nodiscard]] StreamSet streams() const override { return {Stream::operations}; }
   std::unique_ptr<RankScan> scan(const RankContext& rank) override {
     return std::make_unique<GroupScan>(rank, sightings_);
   }
@@ -77,12 +73,12 @@ class GroupMapping final : public Analysis {
     const std::vector<Sighting> sightings =
         gather_sorted(run_, sightings_, [](const Sighting& a, const Sighting& b) { return a.rank < b.rank; });
     for (const Sighting& sighting : sightings) {
-      seen[{is_point_to_point(sighting.kind), sighting.group}].push_back(sighting.rank);
+      seen[{sighting.sums.is_point_to_point, sighting.group}].push_back(sighting.rank);
       auto& [rank_count, sums] = totals_[{sighting.group, sighting.kind}];
       ++rank_count;
       sums.add(sighting.sums);
     }
-    std::vector<UsedGroup>& groups = run_.facts.groups;
+    std::vector<UsedGroup>& groups = groups_.all;
     for (auto& [key, ranks] : seen) {
       const Group* declared = run_.job.declared(key.second);
       const bool has_members = declared != nullptr && !declared->members.empty();
@@ -93,12 +89,13 @@ class GroupMapping final : public Analysis {
     std::stable_partition(groups.begin(), groups.end(), [](const UsedGroup& group) {
       return group.declared != nullptr && !group.declared->role.empty();
     });
+    give(groups_);
   }
 
   void finish(TableStore& tables) override {
     const auto rows = tables.open(schema::group_mapping, 0);
     const Group undeclared;
-    for (const UsedGroup& group : run_.facts.groups) {
+    for (const UsedGroup& group : groups_.all) {
       const Group& declared = group.declared != nullptr ? *group.declared : undeclared;
       rows->add({group.is_point_to_point ? "p2p" : "collective", group.members.tuple(), group.name,
                  declared.id, declared.role});
@@ -117,11 +114,15 @@ class GroupMapping final : public Analysis {
 
  private:
   Collector<Sighting> sightings_;
+  UsedGroups groups_;
   std::map<std::pair<OwnedText, OwnedText>, std::pair<int32_t, Sums>> totals_;  // By group and kind.
 };
 
 }  // namespace
 
-std::unique_ptr<Analysis> make_groups(const RunContext& run) { return std::make_unique<GroupMapping>(run); }
+extern const AnalysisKind groups_analysis{.tables = {&schema::group_mapping, &schema::operation_total},
+                                          .streams = {Stream::messages},
+                                          .gives = products<UsedGroups>(),
+                                          .make = make_analysis<GroupMapping>};
 
 }  // namespace rankfold

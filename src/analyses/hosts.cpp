@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "analyses/registry.hpp"
+#include "analyses/analysis.hpp"
 #include "model/schema.hpp"
 #include "support/text.hpp"
 
@@ -12,24 +12,15 @@ class Hosts final : public Analysis {
  public:
   using Analysis::Analysis;
 
-  [[nodiscard]] Tables tables() const override {
-    Tables tables{&schema::host_info, &schema::rank_device_map};
-    // MindStudio Insight takes an empty one for a layout.
-    if (run_.job.launch_arguments_json) tables.push_back(&schema::cluster_base_info);
-    return tables;
+  /// MindStudio Insight takes an empty one for a layout.
+  [[nodiscard]] bool writes(const Table& table) const override {
+    return &table != &schema::cluster_base_info || run_.job.launch_arguments_json.has_value();
   }
 
   /// A profile that does not state its devices may still name them in its step rows.
   void combine() override {
-    std::map<Rank, std::vector<int32_t>> in_steps;
-    for (const RankStep& step : run_.facts.steps) {
-      if (step.device) in_steps[step.rank].push_back(*step.device);
-    }
-    for (auto& [rank, devices] : in_steps) {
-      std::sort(devices.begin(), devices.end());
-      devices.erase(std::unique(devices.begin(), devices.end()), devices.end());
-      std::vector<int32_t>& stated = run_.facts.sites.at(rank).devices;
-      if (stated.size() < devices.size()) stated = devices;
+    for (const LaunchedSteps::Row& step : need<LaunchedSteps>().rows) {
+      if (step.device) devices_in_steps_[step.rank].insert(*step.device);
     }
   }
 
@@ -38,13 +29,16 @@ class Hosts final : public Analysis {
     const auto hosts = tables.open(schema::host_info, 0);
     const auto devices = tables.open(schema::rank_device_map, 0);
     std::map<std::string_view, bool> is_listed;
-    for (const auto& [rank, site] : run_.facts.sites) {
+    for (const auto& [rank, site] : run_.sites) {
       if (site.host && !std::exchange(is_listed[site.host->uid], true))
         hosts->add({site.host->uid, site.host->name});
       const Value host_uid = site.host ? Value(site.host->uid) : Value();
       const std::string path = as_utf8(site.path);
-      if (site.devices.empty()) devices->add({rank, std::nullopt, host_uid, path});
-      for (const int32_t device : site.devices) devices->add({rank, device, host_uid, path});
+      const std::set<int32_t>& seen = devices_in_steps_[rank];
+      const auto own =
+          site.devices.size() < seen.size() ? std::vector(seen.begin(), seen.end()) : site.devices;
+      if (own.empty()) devices->add({rank, std::nullopt, host_uid, path});
+      for (const int32_t device : own) devices->add({rank, device, host_uid, path});
     }
     hosts->commit();
     devices->commit();
@@ -53,10 +47,16 @@ class Hosts final : public Analysis {
     base->add({"distributed_args", run_.job.launch_arguments_json});
     base->commit();
   }
+
+ private:
+  std::map<Rank, std::set<int32_t>> devices_in_steps_;
 };
 
 }  // namespace
 
-std::unique_ptr<Analysis> make_hosts(const RunContext& run) { return std::make_unique<Hosts>(run); }
+extern const AnalysisKind hosts_analysis{
+    .tables = {&schema::host_info, &schema::rank_device_map, &schema::cluster_base_info},
+    .needs = products<LaunchedSteps>(),
+    .make = make_analysis<Hosts>};
 
 }  // namespace rankfold

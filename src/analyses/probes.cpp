@@ -1,4 +1,4 @@
-#include "analyses/registry.hpp"
+#include "analyses/analysis.hpp"
 #include "model/schema.hpp"
 
 namespace rankfold {
@@ -16,16 +16,16 @@ struct HostHardware {
   }
 };
 
-class ProbeScan final : public RankScan {
+class ProbeScan final : public TypedScan<ProbeScan> {
  public:
   ProbeScan(const RankContext& rank, Collector<HostHardware>& hosts) : rank_(rank), hosts_(hosts) {}
 
-  void consume(std::span<const MemorySample> batch) override {
+  void add(std::span<const MemorySample> batch) {
     if (!samples_) samples_ = rank_.tables.open(schema::memory_sample, rank_.rank);
     for (const MemorySample& row : batch)
       samples_->add({rank_.rank, row.time_s, row.resident_bytes, row.virtual_bytes});
   }
-  void consume(std::span<const Probed> batch) override {
+  void add(std::span<const Probed> batch) {
     const Symbols& symbols = rank_.symbols;
     const Probed& row = batch.front();
     write_rows(rank_.tables, schema::rank_memory, rank_.rank, [&](RowSink& rows) {
@@ -49,10 +49,6 @@ class ProbeScan final : public RankScan {
 class Probes final : public Analysis {
  public:
   using Analysis::Analysis;
-  [[nodiscard]] Tables tables() const override {
-    return {&schema::host_hardware, &schema::rank_memory, &schema::memory_sample};
-  }
-  [[nodiscard]] StreamSet streams() const override { return probe_streams; }
   std::unique_ptr<RankScan> scan(const RankContext& rank) override {
     return std::make_unique<ProbeScan>(rank, own_);
   }
@@ -79,6 +75,9 @@ class Probes final : public Analysis {
 
 }  // namespace
 
-std::unique_ptr<Analysis> make_probes(const RunContext& run) { return std::make_unique<Probes>(run); }
+extern const AnalysisKind probes_analysis{
+    .tables = {&schema::host_hardware, &schema::rank_memory, &schema::memory_sample},
+    .streams = probe_streams,
+    .make = make_analysis<Probes>};
 
 }  // namespace rankfold

@@ -15,18 +15,16 @@ class RankTable final : public Analysis {
  public:
   using Analysis::Analysis;
 
-  [[nodiscard]] Tables tables() const override { return {&Rows::table}; }
-  [[nodiscard]] StreamSet streams() const override { return {Row::stream}; }
   std::unique_ptr<RankScan> scan(const RankContext& rank) override {
     return std::make_unique<Scan>(rank, run_.options.totals_only);
   }
 
  private:
-  class Scan final : public RankScan {
+  class Scan final : public TypedScan<Scan> {
    public:
     Scan(const RankContext& rank, bool totals_only) : rank_(rank), totals_only_(totals_only) { restart(); }
 
-    void consume(std::span<const Row> batch) override {
+    void add(std::span<const Row> batch) {
       for (const Row& row : batch) {
         if (!totals_only_) rows_->write(row, *sink_);
         rows_->count(row);

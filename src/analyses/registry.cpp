@@ -1,38 +1,52 @@
 #include "analyses/registry.hpp"
 
 #include <algorithm>
+#include <array>
+
+#include "support/registration.hpp"
 
 namespace rankfold {
+
+/// In any order.
+static const std::array analysis_kinds{
+    RANKFOLD_REGISTERED(AnalysisKind, groups_analysis),
+    RANKFOLD_REGISTERED(AnalysisKind, stages_analysis),
+    RANKFOLD_REGISTERED(AnalysisKind, step_times_analysis),
+    RANKFOLD_REGISTERED(AnalysisKind, job_steps_analysis),
+    RANKFOLD_REGISTERED(AnalysisKind, hosts_analysis),
+    RANKFOLD_REGISTERED(AnalysisKind, totals_analysis),
+    RANKFOLD_REGISTERED(AnalysisKind, probes_analysis),
+    RANKFOLD_REGISTERED(AnalysisKind, communication_time_analysis),
+    RANKFOLD_REGISTERED(AnalysisKind, communication_bandwidth_analysis),
+    RANKFOLD_REGISTERED(AnalysisKind, communication_matrix_analysis),
+    RANKFOLD_REGISTERED(AnalysisKind, diagnosis_analysis),
+    RANKFOLD_REGISTERED(AnalysisKind, hccl_sum_mode),
+    RANKFOLD_REGISTERED(AnalysisKind, compute_op_sum_mode),
+    RANKFOLD_REGISTERED(AnalysisKind, cann_api_sum_mode),
+    RANKFOLD_REGISTERED(AnalysisKind, mstx_sum_mode),
+    RANKFOLD_REGISTERED(AnalysisKind, cluster_time_summary_mode),
+    RANKFOLD_REGISTERED(AnalysisKind, slow_rank_mode),
+    RANKFOLD_REGISTERED(AnalysisKind, slow_link_mode),
+    RANKFOLD_REGISTERED(AnalysisKind, freq_analysis_mode),
+    RANKFOLD_REGISTERED(AnalysisKind, working_frequency_mode),
+    RANKFOLD_REGISTERED(AnalysisKind, ep_load_balance_mode),
+    RANKFOLD_REGISTERED(AnalysisKind, free_analysis_mode),
+};
+
 namespace {
 
-struct Registration {
-  MakeAnalysis make;
-  std::vector<std::string> modes;  // None: part of every run.
-  bool reads_timelines = false;
-};
+bool reads_timelines(const AnalysisKind& kind) {
+  StreamSet streams = kind.streams;
+  streams.keep_only(timeline_streams);
+  return !streams.empty();
+}
 
-const std::vector<Registration> registrations{
-    {make_groups, {}},
-    {make_step_times, {}},
-    {make_hosts, {}},
-    {make_totals, {}},
-    {make_probes, {}},
-    {make_communication_time, {"all", "communication_time", "communication_time_sum"}},
-    {make_communication_bandwidth, {"all", "communication_time", "communication_time_sum"}},
-    {make_communication_matrix, {"all", "communication_matrix", "communication_matrix_sum"}},
-    {make_diagnosis, {"diagnose"}},
-    {modes::make_hccl_sum, {"hccl_sum"}, true},
-    {modes::make_compute_op_sum, {"compute_op_sum"}, true},
-    {modes::make_cann_api_sum, {"cann_api_sum"}, true},
-    {modes::make_mstx_sum, {"mstx_sum"}, true},
-    {modes::make_cluster_time_summary, {"cluster_time_summary", "cluster_time_compare_summary"}, true},
-    {modes::make_slow_rank, {"slow_rank"}, true},
-    {modes::make_slow_link, {"slow_link"}, true},
-    {modes::make_freq_analysis, {"freq_analysis"}, true},
-    {modes::make_working_frequency, {"freq_analysis", "compute_op_sum"}, true},
-    {modes::make_ep_load_balance, {"ep_load_balance"}, true},
-    {modes::make_free_analysis, {"free_analysis"}, true},
-};
+const AnalysisKind& giver_of(std::type_index product) {
+  for (const AnalysisKind* kind : analysis_kinds) {
+    if (std::find(kind->gives.begin(), kind->gives.end(), product) != kind->gives.end()) return *kind;
+  }
+  throw std::logic_error(std::string("no analysis gives ") + product.name());
+}
 
 bool has_any(const std::vector<std::string>& modes, const std::vector<std::string>& wanted) {
   return std::find_first_of(modes.begin(), modes.end(), wanted.begin(), wanted.end()) != modes.end();
@@ -42,7 +56,7 @@ bool has_any(const std::vector<std::string>& modes, const std::vector<std::strin
 
 std::vector<std::string> mode_names() {
   std::vector<std::string> names{"communication_group_map"};  // Its table is part of every run.
-  for (const Registration& entry : registrations) append(names, entry.modes);
+  for (const AnalysisKind* kind : analysis_kinds) append(names, kind->modes);
   std::sort(names.begin(), names.end());
   names.erase(std::unique(names.begin(), names.end()), names.end());
   return names;
@@ -61,24 +75,58 @@ bool only_adds(const std::vector<std::string>& modes) {
 }
 
 bool reads_timelines(const std::vector<std::string>& modes) {
-  return std::any_of(registrations.begin(), registrations.end(), [&](const Registration& entry) {
-    return entry.reads_timelines && has_any(modes, entry.modes);
+  return std::any_of(analysis_kinds.begin(), analysis_kinds.end(), [&](const AnalysisKind* kind) {
+    return reads_timelines(*kind) && has_any(modes, kind->modes);
   });
 }
 
 bool only_summarises(const std::vector<std::string>& modes) {
-  return std::none_of(registrations.begin(), registrations.end(), [&](const Registration& entry) {
-    return !entry.reads_timelines && has_any(modes, entry.modes);
+  return std::none_of(analysis_kinds.begin(), analysis_kinds.end(), [&](const AnalysisKind* kind) {
+    return !reads_timelines(*kind) && has_any(modes, kind->modes);
   });
 }
 
-std::vector<std::unique_ptr<Analysis>> make_analyses(const std::vector<std::string>& modes,
-                                                     const RunContext& run) {
-  std::vector<std::unique_ptr<Analysis>> analyses;
-  for (const Registration& entry : registrations) {
-    if (entry.modes.empty() || has_any(modes, entry.modes)) analyses.push_back(entry.make(run));
+Tables declared_tables() {
+  Tables tables;
+  for (const AnalysisKind* kind : analysis_kinds) append(tables, kind->tables);
+  return tables;
+}
+
+AnalysisSet::AnalysisSet(const std::vector<std::string>& modes, const RunContext& run) {
+  for (const AnalysisKind* kind : analysis_kinds) {
+    if (kind->modes.empty() || has_any(modes, kind->modes)) add(*kind, run);
   }
-  return analyses;
+}
+
+void AnalysisSet::add(const AnalysisKind& kind, const RunContext& run) {
+  if (std::any_of(members_.begin(), members_.end(),
+                  [&](const Member& member) { return member.kind == &kind; }))
+    return;
+  for (const std::type_index product : kind.needs) add(giver_of(product), run);
+  members_.push_back({&kind, kind.make(run)});
+}
+
+Tables AnalysisSet::tables() const {
+  Tables tables;
+  for (const auto& [kind, analysis] : members_) {
+    for (const Table* table : kind->tables) {
+      if (analysis->writes(*table)) tables.push_back(table);
+    }
+  }
+  return tables;
+}
+
+void AnalysisSet::combine() {
+  std::map<std::type_index, const void*> products;
+  for (const auto& [kind, analysis] : members_) {
+    for (const std::type_index product : kind->needs) analysis->needed_[product] = products.at(product);
+    analysis->combine();
+    for (const std::type_index product : kind->gives) products[product] = analysis->given_.at(product);
+  }
+}
+
+void AnalysisSet::finish(TableStore& tables) {
+  for (const auto& [kind, analysis] : members_) analysis->finish(tables);
 }
 
 }  // namespace rankfold

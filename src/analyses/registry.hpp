@@ -18,33 +18,29 @@ bool reads_timelines(const std::vector<std::string>& modes);
 /// Whether these modes add nothing but summaries, which may then cover other ranks and steps than the result
 /// does.
 bool only_summarises(const std::vector<std::string>& modes);
+/// Those of every analysis.
+Tables declared_tables();
 
-/// Every analysis that one of `modes` needs, once, in the order that they must combine.
-std::vector<std::unique_ptr<Analysis>> make_analyses(const std::vector<std::string>& modes,
-                                                     const RunContext& run);
+/// The analyses that `modes` ask for and all that those need, each after the ones whose products it needs.
+class AnalysisSet {
+ public:
+  struct Member {
+    const AnalysisKind* kind;
+    std::unique_ptr<Analysis> analysis;
+  };
 
-std::unique_ptr<Analysis> make_groups(const RunContext& run);
-std::unique_ptr<Analysis> make_step_times(const RunContext& run);
-std::unique_ptr<Analysis> make_hosts(const RunContext& run);
-std::unique_ptr<Analysis> make_totals(const RunContext& run);
-std::unique_ptr<Analysis> make_probes(const RunContext& run);
-std::unique_ptr<Analysis> make_diagnosis(const RunContext& run);
-std::unique_ptr<Analysis> make_communication_time(const RunContext& run);
-std::unique_ptr<Analysis> make_communication_bandwidth(const RunContext& run);
-std::unique_ptr<Analysis> make_communication_matrix(const RunContext& run);
+  AnalysisSet(const std::vector<std::string>& modes, const RunContext& run);
 
-namespace modes {
-std::unique_ptr<Analysis> make_hccl_sum(const RunContext& run);
-std::unique_ptr<Analysis> make_compute_op_sum(const RunContext& run);
-std::unique_ptr<Analysis> make_cann_api_sum(const RunContext& run);
-std::unique_ptr<Analysis> make_mstx_sum(const RunContext& run);
-std::unique_ptr<Analysis> make_cluster_time_summary(const RunContext& run);
-std::unique_ptr<Analysis> make_slow_rank(const RunContext& run);
-std::unique_ptr<Analysis> make_slow_link(const RunContext& run);
-std::unique_ptr<Analysis> make_freq_analysis(const RunContext& run);
-std::unique_ptr<Analysis> make_working_frequency(const RunContext& run);
-std::unique_ptr<Analysis> make_ep_load_balance(const RunContext& run);
-std::unique_ptr<Analysis> make_free_analysis(const RunContext& run);
-}  // namespace modes
+  [[nodiscard]] const std::vector<Member>& members() const { return members_; }
+  [[nodiscard]] Tables tables() const;
+  /// Collective.
+  void combine();
+  void finish(TableStore& tables);
+
+ private:
+  void add(const AnalysisKind& kind, const RunContext& run);
+
+  std::vector<Member> members_;
+};
 
 }  // namespace rankfold

@@ -1,21 +1,21 @@
-#include "analyses/registry.hpp"
+#include "analyses/analysis.hpp"
 #include "model/schema.hpp"
 
 namespace rankfold {
 namespace {
 
-class TotalsScan final : public RankScan {
+class TotalsScan final : public TypedScan<TotalsScan> {
  public:
   explicit TotalsScan(const RankContext& rank) : rank_(rank) {}
 
-  void consume(std::span<const Worker> batch) override {
+  void add(std::span<const Worker> batch) {
     if (!workers_) workers_ = rank_.tables.open(schema::worker_time, rank_.rank);
     for (const Worker& row : batch) {
       workers_->add({rank_.rank, rank_.symbols[row.name], row.busy_us, row.wait_us, row.overhead_us,
                      row.total_us, row.tasks, row.spin_us, row.mpi_wait_us});
     }
   }
-  void consume(std::span<const Function> batch) override {
+  void add(std::span<const Function> batch) {
     if (!functions_) functions_ = rank_.tables.open(schema::function_time, rank_.rank);
     for (const Function& row : batch)
       functions_->add({rank_.rank, rank_.symbols[row.name], row.calls, row.time_us});
@@ -36,8 +36,6 @@ class TotalsScan final : public RankScan {
 class Totals final : public Analysis {
  public:
   using Analysis::Analysis;
-  [[nodiscard]] Tables tables() const override { return {&schema::worker_time, &schema::function_time}; }
-  [[nodiscard]] StreamSet streams() const override { return {Stream::workers, Stream::functions}; }
   std::unique_ptr<RankScan> scan(const RankContext& rank) override {
     return std::make_unique<TotalsScan>(rank);
   }
@@ -45,6 +43,8 @@ class Totals final : public Analysis {
 
 }  // namespace
 
-std::unique_ptr<Analysis> make_totals(const RunContext& run) { return std::make_unique<Totals>(run); }
+extern const AnalysisKind totals_analysis{.tables = {&schema::worker_time, &schema::function_time},
+                                          .streams = {Stream::workers, Stream::functions},
+                                          .make = make_analysis<Totals>};
 
 }  // namespace rankfold

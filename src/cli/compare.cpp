@@ -21,10 +21,16 @@ Command add_compare(CLI::App& program) {
   add_gate_options(command, arguments->gate);
   return {&command, [arguments] {
             return run_gate("compare", arguments->gate, [&] {
-              const auto base_runs = read_samples(arguments->base_paths);
-              const auto new_runs = read_samples(arguments->new_paths);
-              return describe(
-                  compare_runs(pointers_to(base_runs), pointers_to(new_runs), arguments->gate.options));
+              std::vector<std::string> paths = arguments->base_paths;
+              append(paths, arguments->new_paths);
+              Gate measuring;
+              const StepMeasure measure = shared_step_measure(paths, StepMeasure::wall_time, measuring);
+              const auto base_runs = read_samples(arguments->base_paths, measure);
+              const auto new_runs = read_samples(arguments->new_paths, measure);
+              Comparison comparison =
+                  compare_runs(pointers_to(base_runs), pointers_to(new_runs), arguments->gate.options);
+              append(comparison.gate.notes, measuring.notes);
+              return describe(comparison);
             });
           }};
 }

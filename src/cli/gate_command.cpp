@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <CLI/CLI.hpp>
+#include <sstream>
 
 #include "rankfold/merge.hpp"
 #include "support/os_file.hpp"
@@ -16,7 +17,10 @@ class GateConfig final : public CLI::ConfigTOML {
   explicit GateConfig(const CLI::App& program) : program_(program) {}
 
   std::vector<CLI::ConfigItem> from_config(std::istream& input) const override {
-    std::vector<CLI::ConfigItem> items = CLI::ConfigTOML::from_config(input);
+    std::string text(std::istreambuf_iterator<char>(input), {});
+    std::replace(text.begin(), text.end(), '\r', '\n');  // CLI11 ends lines only at the latter.
+    std::istringstream lines(text);
+    std::vector<CLI::ConfigItem> items = CLI::ConfigTOML::from_config(lines);
     for (CLI::ConfigItem& item : items) {
       std::replace(item.name.begin(), item.name.end(), '_', '-');
       for (const CLI::App* command : program_.get_subcommands()) {

@@ -160,6 +160,8 @@ Command add_merge(CLI::App& program) {
                    "A regular expression whose first group is the rank in a path");
   merge.add_option("--step-pattern", options.step_pattern,
                    "One that matches the names of steps' ranges; its first group is the number");
+  merge.add_option("--communication-pattern", options.communication_pattern,
+                   "One that matches the names of further kernels that communicate");
   merge.add_option("--label", arguments->labels, "KEY=VALUE to keep in RunInfo; may repeat");
   merge.add_flag("--report", arguments->wants_report, "Also write report.html");
   merge.add_flag("--totals-only", options.totals_only, "Leave out the rows of single operations");

@@ -44,8 +44,16 @@ GateOutput run_study(const ScalingArguments& arguments) {
   Lease lease(arguments.folder, new_run_id());
   const std::string staged_path = lease.temporary_path(study_database_name);
   NewHistory history(staged_path);
-  const auto samples = read_samples(arguments.paths, &history);
+  Gate measuring;
+  const StepMeasure measure = shared_step_measure(
+      arguments.paths, baseline ? baseline->step_measure : StepMeasure::wall_time, measuring);
+  const auto samples = read_samples(arguments.paths, measure, &history);
   Study study = study_scaling(pointers_to(samples), options);
+  study.step_measure = measure;
+  append(study.gate.notes, measuring.notes);
+  if (baseline && baseline->step_measure != measure)
+    throw NotComparable(
+        "The baseline has wall times, which some of these results lack; merge their profiles again.");
   if (baseline) gate_against(study, *baseline, options.gate);
   if (!has_report_support())
     study.gate.notes.emplace_back("This build writes no page, since d3 was not found.");

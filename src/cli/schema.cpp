@@ -4,6 +4,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include "analyses/registry.hpp"
 #include "cli/command.hpp"
 #include "model/mode_schema.hpp"
 #include "model/views.hpp"
@@ -26,8 +27,13 @@ ExitStatus print_schema() {
       "from the\n"
       "declarations that also create them. Unknown is NULL; a total is the sum of what is known.\n",
       schema::version);
-  for (const Table* table : schema::all_tables()) print_table("", *table);
-  for (const Table* table : schema::mode_tables()) print_table("", *table);
+  Tables tables = schema::all_tables();
+  append(tables, schema::mode_tables());
+  // An analysis may declare a table in its own file.
+  for (const Table* table : declared_tables()) {
+    if (std::find(tables.begin(), tables.end(), table) == tables.end()) tables.push_back(table);
+  }
+  for (const Table* table : tables) print_table("", *table);
   for (const views::View* view : views::all_views()) print_table("v_", view->table);
   return ExitStatus::done;
 }

@@ -62,8 +62,9 @@ Command add_synth(CLI::App& program) {
   command
       .add_option("--fault", arguments->faults,
                   "KIND:TARGETS:FACTOR, such as slow_compute:5:1.3; may repeat. The other kinds are "
-                  "host_delay, slow_link, stage_imbalance and workload_imbalance")
+                  "host_delay, slow_link, stage_imbalance, workload_imbalance and stall")
       ->allow_extra_args(false);
+  add_number("--host-lead-ms", spec.host_lead_ms, "How far a host launches ahead of its device", 0, 1e9);
   add_number("--clock-offset-ms", spec.clock_offset_ms, "Largest offset of a host's clock", 0, 1e9);
   add_number("--clock-drift-ppm", spec.clock_drift_ppm, "Largest drift of a host's clock", 0, 1e4);
   add_choice(command, "--profiler", spec.profiler,

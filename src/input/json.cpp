@@ -122,6 +122,7 @@ void Json::for_each_field(FunctionRef<void(std::string_view, Json&)> visit) {
     const std::string_view key = key_of(field);
     Cursor cursor{field.value()};
     Json value(cursor, depth_ + 1);
+    if (value.first_letter() == ',' || value.first_letter() == '}') throw_malformed(simdjson::TAPE_ERROR);
     visit(key, value);
     value.skip_if_unread();
   }

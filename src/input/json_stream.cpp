@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <array>
-
 #include "model/limits.hpp"
 #include "support/text.hpp"
 
@@ -11,109 +9,195 @@ namespace rankfold {
 namespace {
 
 constexpr size_t portion_bytes = size_t{1} << 19;
+constexpr std::string_view blanks = " \t\r\n";
 
-constexpr std::array<bool, 256> set_of(std::string_view letters) {
-  std::array<bool, 256> members{};
-  for (const char letter : letters) members.at(static_cast<uint8_t>(letter)) = true;
-  members[0] = true;  // Which ends the buffer, so that a scan needs no other bound.
-  return members;
+bool is_one_of(char letter, std::string_view letters) {
+  return letters.find(letter) != std::string_view::npos;
 }
-constexpr auto string_stops = set_of("\"\\");
-constexpr auto structure_stops = set_of("\"{}[]");
+
+/// False if the text is malformed.
+bool parses(std::string_view text, JsonVisitor visit) {
+  try {
+    parse_json(text, visit);
+    return true;
+  } catch (const InputError& error) {
+    if (error.code() != IssueCode::unreadable_file) throw;
+    return false;
+  }
+}
+
+/// With "" wherever a key has no value. Empty if none lacks one.
+std::string with_missing_values(std::string_view element) {
+  std::string mended;
+  size_t copied = 0;
+  for (size_t key_end = element.find("\":"); key_end != std::string_view::npos;
+       key_end = element.find("\":", key_end + 2)) {
+    const size_t value = element.find_first_not_of(blanks, key_end + 2);
+    if (value == std::string_view::npos || !is_one_of(element[value], ",}")) continue;
+    mended.append(element.substr(copied, value - copied)) += "\"\"";
+    copied = value;
+  }
+  return copied == 0 ? "" : mended.append(element.substr(copied));
+}
 
 }  // namespace
 
 JsonStream::JsonStream(const File& file, std::string_view array_key)
-    : file_(file), quoted_key_(json_quoted(array_key)) {
-  if (Gunzip::recognises(file_)) gunzip_.emplace(file_);
-  fill();
+    : input_(file), quoted_key_(json_quoted(array_key)) {
+  fill_to(3);
   remove_byte_order_mark(buffer_);
 }
 
-bool JsonStream::fill() {
-  if (buffer_.size() > limits::json_piece_bytes)
-    throw_over_limit("one event, or the header,", readable_size(limits::json_piece_bytes));
-  if (read_bytes_ > limits::archive_allowance_bytes + file_.size() * limits::archive_expansion_ratio) {
-    throw_over_limit("its expansion", std::to_string(limits::archive_expansion_ratio) + " times");
+bool JsonStream::fill_to(size_t index) {
+  while (index >= buffer_.size()) {
+    if (buffer_.size() - element_start_ > limits::json_piece_bytes)
+      throw_over_limit("one event, or the header,", readable_size(limits::json_piece_bytes));
+    if (read_bytes_ >
+        limits::archive_allowance_bytes + input_.stored_bytes() * limits::archive_expansion_ratio)
+      throw_over_limit("its expansion", std::to_string(limits::archive_expansion_ratio) + " times");
+    const size_t kept = buffer_.size();
+    buffer_.resize(kept + portion_bytes / 4);
+    const size_t count = input_.read(std::span(buffer_).subspan(kept));
+    read_bytes_ += count;
+    buffer_.resize(kept + count);
+    if (count == 0) return false;
   }
-  const size_t kept = buffer_.size();
-  buffer_.resize(kept + portion_bytes / 4);
-  const std::span<char> room = std::span(buffer_).subspan(kept);
-  const size_t count = gunzip_ ? gunzip_->read(room) : file_.read_at(read_bytes_, room);
-  read_bytes_ += count;
-  buffer_.resize(kept + count);
-  return count > 0;
+  return true;
 }
 
-bool JsonStream::follows_key(size_t bracket) const {
-  const auto before_colon = between(trimmed({buffer_.data(), bracket}), "", ":");
-  const std::string_view before = trimmed(before_colon.value_or(""));
-  return equal_ignoring_case(before.substr(before.size() - std::min(before.size(), quoted_key_.size())),
-                             quoted_key_);
+size_t JsonStream::skip_blanks(size_t index) {
+  while (is_one_of(at(index), blanks)) ++index;
+  return index;
 }
 
-JsonStream::Stop JsonStream::scan() {
-  while (scanned_ < buffer_.size() || fill()) {
-    if (scanned_ >= buffer_.size()) continue;
-    const char* at = buffer_.data() + scanned_;
-    const auto& stops = is_in_string_ ? string_stops : structure_stops;
-    while (!stops[static_cast<uint8_t>(*at)]) ++at;
-    scanned_ = static_cast<size_t>(at - buffer_.data());
-    if (scanned_ == buffer_.size()) continue;
-    ++scanned_;
-    if (*at == '"') {
-      is_in_string_ = !is_in_string_;
-    } else if (*at == '\\') {
-      ++scanned_;
-    } else if (*at == '{' || *at == '[') {
-      if (++depth_ > limits::json_depth)
-        throw_over_limit("the JSON's depth", std::to_string(limits::json_depth));
-      if (depth_ == 2 && *at == '[' && others_.empty() && follows_key(scanned_ - 1)) return Stop::array_opens;
-    } else if (*at == '\0' || --depth_ < 0) {
-      throw InputError("the JSON is malformed");
-    } else if (is_in_array_ && depth_ == 1) {
-      return Stop::array_closes;
-    } else if (is_in_array_ && depth_ == 2 && scanned_ >= portion_bytes) {
-      return Stop::between_elements;
-    }
+/// Just after it. Nothing if what follows shows that a quote within it was not escaped.
+std::optional<size_t> JsonStream::end_of_string(size_t quote) {
+  size_t index = quote + 1;
+  for (; at(index) != '"'; index += at(index) == '\\' ? 2 : 1) {
+    if (at(index) == '\0' || at(index) == '\n') return std::nullopt;
   }
-  return Stop::end_of_file;
+  return is_one_of(at(skip_blanks(index + 1)), ",:]}") ? std::optional(index + 1) : std::nullopt;
 }
 
-std::string JsonStream::take_scanned() {
-  std::string taken = buffer_.substr(0, scanned_);
-  buffer_.erase(0, std::exchange(scanned_, 0));
-  return taken;
+/// At the comma or the bracket that follows it.
+std::optional<size_t> JsonStream::end_of_value(size_t start) {
+  int depth = 0;
+  for (size_t index = start; at(index) != '\0';) {
+    const char letter = at(index);
+    if (depth == 0 && is_one_of(letter, ",]}")) return letter == '}' ? std::nullopt : std::optional(index);
+    if (letter == '{' || letter == '[') ++depth;
+    if (letter == '}' || letter == ']') --depth;
+    if (depth > limits::json_depth) throw_over_limit("the JSON's depth", std::to_string(limits::json_depth));
+    const auto next = letter == '"' ? end_of_string(index) : index + 1;
+    // An object follows a comma only in an array, so this element has lost its closing brace.
+    if (!next || (depth == 1 && letter == ',' && at(start) == '{' && at(skip_blanks(index + 1)) == '{'))
+      break;
+    index = *next;
+  }
+  return std::nullopt;
+}
+
+/// After the first closing brace that another element, or the array's end, seems to follow.
+size_t JsonStream::end_of_broken_element(size_t start) {
+  for (size_t index = start; fill_to(index); ++index) {
+    if (at(index) != '}') continue;
+    const size_t first = skip_blanks(index + 1);
+    const size_t second = skip_blanks(first + 1);
+    if (at(first) == ',' && at(second) == '{' && at(skip_blanks(second + 1)) == '"') return first;
+    if (at(first) == ']' && (is_one_of(at(second), ",}") || !fill_to(second))) return first;
+  }
+  throw InputError("the JSON is cut short");
+}
+
+/// The last comma in the buffer that stands between two objects, or 0. If it is not between two elements,
+/// parsing shows that, so there is no need to follow the structure up to it.
+size_t JsonStream::last_cut() const {
+  for (size_t brace = buffer_.rfind('{'); brace != std::string::npos && brace > 1;
+       brace = buffer_.rfind('{', brace - 1)) {
+    const size_t comma = buffer_.find_last_not_of(blanks, brace - 1);
+    if (comma == std::string::npos || comma == 0 || buffer_[comma] != ',') continue;
+    const size_t before = buffer_.find_last_not_of(blanks, comma - 1);
+    if (before != std::string::npos && buffer_[before] == '}') return comma;
+  }
+  return 0;
 }
 
 void JsonStream::find_array() {
-  if (!others_.empty()) return;
-  if (scan() != Stop::array_opens)
-    throw InputError(fmt::format("the JSON has no array {}, or is cut short before it", quoted_key_));
-  others_ = take_scanned() + ']';
-  is_in_array_ = true;
+  if (std::exchange(is_in_array_, true)) return;
+  size_t index = skip_blanks(0);
+  while (at(index) != '[') {
+    const size_t key = skip_blanks(index + 1);
+    const auto key_end = is_one_of(at(index), "{,") && at(key) == '"' ? end_of_string(key) : std::nullopt;
+    const size_t value = key_end ? skip_blanks(skip_blanks(*key_end) + 1) : 0;
+    const bool is_wanted =
+        key_end && at(value) == '[' &&
+        equal_ignoring_case(std::string_view(buffer_).substr(key, *key_end - key), quoted_key_);
+    const auto next = is_wanted ? value : key_end ? end_of_value(value) : std::nullopt;
+    if (!next)
+      throw InputError(fmt::format("the JSON has no array {}, or is cut short before it", quoted_key_));
+    index = *next;
+    if (is_wanted) others_ = buffer_.substr(0, index) + "[]";
+  }
+  buffer_.erase(0, index + 1);
 }
 
 void JsonStream::read_head(JsonVisitor visit) {
   find_array();
-  parse_json(others_ + '}', visit);
+  if (!others_.empty()) parse_json(others_ + '}', visit);
 }
 
-void JsonStream::read_rest(JsonVisitor visit_element, JsonVisitor visit_others) {
-  find_array();
-  while (is_in_array_) {
-    const Stop stop = scan();
-    if (stop == Stop::end_of_file) throw InputError("the JSON is cut short");
-    is_in_array_ = stop != Stop::array_closes;
-    std::string portion = take_scanned();
-    if (is_in_array_) portion += ']';
-    // The comma after the last portion makes way for a bracket.
-    const size_t first = portion.find_first_not_of(" \t\r\n");
-    portion[first] == ',' ? void(portion[first] = '[') : void(portion.insert(0, "["));
-    parse_json(portion, [&](Json& elements) { elements.for_each_element(visit_element); });
+/// The buffer starts with an element.
+bool JsonStream::read_portion(size_t end, JsonVisitor visit, size_t& visited_count) {
+  std::string portion;
+  portion.reserve(end + 2);
+  portion.append("[").append(buffer_, 0, end).append("]");
+  return parses(portion, [&](Json& elements) {
+    elements.for_each_element([&](Json& element) {
+      visit(element);
+      ++visited_count;
+    });
+  });
+}
+
+/// Takes elements off the buffer until it is past `end`. False at the array's end.
+bool JsonStream::read_one_by_one(size_t end, size_t visited_count, JsonVisitor visit, BadValues& bad) {
+  size_t next = 0;
+  bool has_more = true;
+  for (size_t count = 0; has_more && next <= end; ++count) {
+    const size_t start = element_start_ = skip_blanks(next);
+    const auto sound_end = end_of_value(start);
+    const size_t stop = sound_end ? *sound_end : end_of_broken_element(start);
+    has_more = at(stop) == ',';
+    next = stop + 1;
+    if (count < visited_count || stop == start) continue;
+    const std::string element = fmt::format("[{}]", std::string_view(buffer_).substr(start, stop - start));
+    const auto visit_it = [&](Json& list) { list.for_each_element(visit); };
+    if (sound_end && parses(element, visit_it)) continue;
+    const std::string mended = with_missing_values(element);
+    const bool is_mended = !mended.empty() && parses(mended, visit_it);
+    bad.add("an event", element.substr(1),
+            is_mended ? "whose argument without a value is left out" : "which is malformed and left out");
   }
-  scan();
-  parse_json(others_ + buffer_, visit_others);
+  buffer_.erase(0, next);
+  element_start_ = 0;
+  return has_more;
+}
+
+void JsonStream::read_rest(JsonVisitor visit_element, JsonVisitor visit_others, BadValues& bad) {
+  find_array();
+  for (bool has_more = true; has_more;) {
+    fill_to(portion_bytes);
+    const size_t cut = last_cut();
+    size_t visited_count = 0;
+    if (cut > 0 && read_portion(cut, visit_element, visited_count)) {
+      buffer_.erase(0, cut + 1);
+    } else {
+      has_more = read_one_by_one(cut > 0 ? cut : buffer_.size(), visited_count, visit_element, bad);
+    }
+  }
+  fill_to(limits::json_piece_bytes * 2);
+  if (!others_.empty()) return parse_json(others_ + buffer_, visit_others);
+  if (!trimmed(buffer_).empty()) throw InputError("other text follows the JSON");
 }
 
 }  // namespace rankfold

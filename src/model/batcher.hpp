@@ -10,7 +10,7 @@ namespace rankfold {
 template <class Row>
 class Batcher {
  public:
-  explicit Batcher(BatchSink& sink) : sink_(sink) {}
+  explicit Batcher(BatchSink& sink, Stream stream = Row::stream) : sink_(sink), stream_(stream) {}
 
   void add(const Row& row) {
     rows_.push_back(row);
@@ -19,7 +19,7 @@ class Batcher {
 
   /// Returns the number of rows delivered so far.
   uint64_t flush() {
-    if (!rows_.empty()) sink_.consume(std::span<const Row>(rows_));
+    if (!rows_.empty()) sink_.consume(stream_, std::span<const Row>(rows_));
     delivered_ += rows_.size();
     rows_.clear();
     return delivered_;
@@ -28,6 +28,7 @@ class Batcher {
  private:
   static constexpr size_t rows_per_batch = 256;
   BatchSink& sink_;
+  Stream stream_;
   std::vector<Row> rows_;
   uint64_t delivered_ = 0;
 };

@@ -1,39 +1,19 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
-#include <optional>
 #include <span>
-#include <vector>
+#include <stdexcept>
+#include <variant>
 
+#include "model/events.hpp"
+#include "model/message.hpp"
 #include "model/numbers.hpp"
 #include "model/probe.hpp"
+#include "model/steps.hpp"
 #include "model/symbols.hpp"
-#include "model/timeline_rows.hpp"
 
 /// What a capture holds, in no vendor's terms. Readers produce it and analyses consume it.
 namespace rankfold {
-
-/// One collective, send or receive, as one rank saw it.
-struct Operation {
-  static constexpr Stream stream = Stream::operations;
-  Symbol step = no_symbol;  // "step13", or "step" for a capture without step markers.
-  Symbol name = no_symbol;
-  Symbol group = no_symbol;
-  double start_us = unknown;  // On the rank's own clock.
-  double elapsed_ms = unknown;
-  double transit_ms = unknown;
-  double wait_ms = unknown;
-  double synchronization_ms = unknown;
-  double idle_ms = unknown;
-
-  [[nodiscard]] double wait_ratio() const {
-    return round_to_4_decimals(quotient(wait_ms, wait_ms + transit_ms));
-  }
-  [[nodiscard]] double synchronization_ratio() const {
-    return round_to_4_decimals(quotient(synchronization_ms, synchronization_ms + transit_ms));
-  }
-};
 
 /// The packages of one size that an operation moved over one transport. The size, time and
 /// bandwidth are those of the whole transport, and repeat for each package size.
@@ -50,6 +30,7 @@ struct Transfer {
   double package_mb = unknown;
   double package_count = unknown;
   double package_total_ms = unknown;
+  MessageKind kind = MessageKind::other;
 };
 
 /// Traffic between two members of a group, which are numbered within that group.
@@ -66,46 +47,6 @@ struct Link {
   int32_t destination = 0;
   double size_mb = unknown;
   double transit_ms = unknown;
-};
-
-/// Where one device's step went.
-struct StepTimes {
-  double computing_us = unknown;
-  double exposed_communication_us = unknown;
-  double overlapped_us = unknown;
-  double communication_us = unknown;
-  double free_us = unknown;
-  double stage_us = unknown;
-  double bubble_us = unknown;
-  double exposed_without_receive_us = unknown;
-  double preparing_us = unknown;
-  double memory_only_us = unknown;  // The part of `free_us` with a copy running.
-  double host_step_us = unknown;
-
-  [[nodiscard]] double duration_us() const { return computing_us + exposed_communication_us + free_us; }
-};
-
-/// The members of StepTimes in the order of every table and file that holds them.
-constexpr std::array step_time_fields{&StepTimes::computing_us,  &StepTimes::exposed_communication_us,
-                                      &StepTimes::overlapped_us, &StepTimes::communication_us,
-                                      &StepTimes::free_us,       &StepTimes::stage_us,
-                                      &StepTimes::bubble_us,     &StepTimes::exposed_without_receive_us,
-                                      &StepTimes::preparing_us};
-
-/// Their headings in CSV files.
-constexpr std::array<std::string_view, step_time_fields.size()> step_time_headings{
-    "Computing",  "Communication(Not Overlapped)",
-    "Overlapped", "Communication",
-    "Free",       "Stage",
-    "Bubble",     "Communication(Not Overlapped and Exclude Receive)",
-    "Preparing"};
-
-struct Step {
-  static constexpr Stream stream = Stream::steps;
-  Symbol step = no_symbol;  // "13", or none for a capture without step markers.
-  std::optional<int32_t> device;
-  StepTimes times;
-  bool is_outside_steps = false;
 };
 
 /// A thread or a worker, over the whole capture.
@@ -129,28 +70,42 @@ struct Function {
   double time_us = unknown;
 };
 
+/// Every type of row.
+using Batch = std::variant<std::span<const Message>, std::span<const Span>, std::span<const Sample>,
+                           std::span<const Transfer>, std::span<const Link>, std::span<const Step>,
+                           std::span<const StepBounds>, std::span<const BusyTime>, std::span<const Worker>,
+                           std::span<const Function>, std::span<const Kernel>, std::span<const Dispatch>,
+                           std::span<const Mark>, std::span<const Probed>, std::span<const MemorySample>>;
+
 /// Receives one capture's batches, on one thread.
 class BatchSink {
  public:
   virtual ~BatchSink() = default;
-  virtual void consume(std::span<const Operation> /*batch*/) {}
-  virtual void consume(std::span<const Transfer> /*batch*/) {}
-  virtual void consume(std::span<const Link> /*batch*/) {}
-  virtual void consume(std::span<const Step> /*batch*/) {}
-  virtual void consume(std::span<const Worker> /*batch*/) {}
-  virtual void consume(std::span<const Function> /*batch*/) {}
-  virtual void consume(std::span<const Kernel> /*batch*/) {}
-  virtual void consume(std::span<const Collective> /*batch*/) {}
-  virtual void consume(std::span<const ApiCall> /*batch*/) {}
-  virtual void consume(std::span<const LaunchedWork> /*batch*/) {}
-  virtual void consume(std::span<const Dispatch> /*batch*/) {}
-  virtual void consume(std::span<const Mark> /*batch*/) {}
-  virtual void consume(std::span<const HostStep> /*batch*/) {}
-  virtual void consume(std::span<const Frequency> /*batch*/) {}
-  virtual void consume(std::span<const Probed> /*batch*/) {}
-  virtual void consume(std::span<const MemorySample> /*batch*/) {}
+  virtual void consume(Stream stream, const Batch& batch) = 0;
   /// The file behind `stream` turned out damaged: forget its batches. Another file may start it afresh.
   virtual void discard(Stream stream) = 0;
+
+  template <class Row>
+  void consume_one(const Row& row, Stream stream = Row::stream) {
+    consume(stream, std::span(&row, 1));
+  }
+};
+
+/// A sink with one `add(std::span<const Row>)` for each type of row that its streams carry.
+template <class Self, class Base = BatchSink>
+class TypedSink : public Base {
+ public:
+  void consume(Stream /*stream*/, const Batch& batch) final {
+    std::visit(
+        [&](auto rows) {
+          if constexpr (requires(Self & self) { self.add(rows); }) {
+            static_cast<Self&>(*this).add(rows);
+          } else {
+            throw std::logic_error("a sink cannot take the rows of a stream that it asked for");
+          }
+        },
+        batch);
+  }
 };
 
 }  // namespace rankfold

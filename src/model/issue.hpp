@@ -25,6 +25,7 @@ enum class IssueCode : uint8_t {
   mixed_runs,
   unmapped_link,
   not_recorded,
+  spoiled_step,
 };
 
 std::string_view name_of(IssueCode code);

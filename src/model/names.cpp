@@ -25,11 +25,4 @@ std::string group_name_of(std::string_view group_id) {
   return std::to_string(uint64_t{high} << 32U | low);
 }
 
-Direction direction_of(std::string_view kind) {
-  const std::string name = lower_case(kind_of(kind));
-  const auto has = [&](std::string_view word) { return name.find(word) != std::string::npos; };
-  return {has("send"),
-          has("recv") || has("receive") || name.starts_with("mpi_wait") || name.starts_with("mpi_test")};
-}
-
 }  // namespace rankfold

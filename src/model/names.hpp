@@ -19,21 +19,6 @@ std::optional<int64_t> step_number(Text step);
 /// Unnumbered steps first, then by number.
 bool step_precedes(Text left, Text right);
 
-/// "hcom_allReduce" for "hcom_allReduce__612_0_1".
-inline std::string_view kind_of(std::string_view operation_name) {
-  return operation_name.substr(0, operation_name.find("__"));
-}
-/// Neither, for a collective. Waiting for an MPI request counts as receiving.
-struct Direction {
-  bool sends = false;
-  bool receives = false;
-};
-Direction direction_of(std::string_view kind);
-inline bool is_point_to_point(Text operation_name) {
-  const Direction direction = direction_of(operation_name.value_or(""));
-  return direction.sends || direction.receives;
-}
-
 /// The decimal hash by which operations name the group with this id.
 std::string group_name_of(std::string_view group_id);
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <string_view>
 
@@ -9,17 +8,6 @@
 #include "model/symbols.hpp"
 
 namespace rankfold {
-
-/// The variables in which launchers give a rank and the job's size, the innermost launcher first.
-constexpr std::array<std::pair<const char*, const char*>, 8> launch_variables{
-    {{"RANK", "WORLD_SIZE"},
-     {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
-     {"MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE"},
-     {"PMI_RANK", "PMI_SIZE"},
-     {"MPI_RANK", "MPI_SIZE"},
-     {"PALS_RANKID", "PMI_SIZE"},
-     {"PMIX_RANK", "SLURM_STEP_NUM_TASKS"},
-     {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"}}};
 
 /// A probe's file is JSON Lines. The first has this key, with the version as its value.
 constexpr std::string_view probe_key = "rankfold_probe";

@@ -9,6 +9,7 @@
 
 #include "model/rank_set.hpp"
 #include "model/symbols.hpp"
+#include "support/text.hpp"
 
 namespace rankfold {
 
@@ -38,6 +39,11 @@ struct Group {
 
 /// Of a group that is the whole of a job without a parallel layout.
 constexpr std::string_view world_role = "world";
+/// Megatron's "pp" and "PIPELINE_MODEL_PARALLEL_GROUP", and a device mesh's "mesh_pp".
+inline bool is_pipeline_role(std::string_view role) {
+  const std::string name = lower_case(role);
+  return name.starts_with("pp") || name.ends_with("_pp") || name.starts_with("pipeline");
+}
 /// By the name that operations use for the group.
 using Groups = std::map<std::string, Group, std::less<>>;
 
@@ -60,21 +66,25 @@ struct RankProfile {
   bool has_data = true;
   bool is_text = false;
   bool is_refused = false;  // Its issues say why.
-  bool is_probe =
-      false;  // Which is read beside its rank's profile, and stands for the rank only if there are none.
+  /// A probe is read beside its rank's profile, and stands for the rank only if there are none.
+  bool is_probe = false;
+  /// Its profiler writes a file for each cycle of a schedule, so an older capture may be of the same run.
+  bool may_be_cycle = false;
+  std::string archive;  // The outermost one that holds it, if any.
   std::optional<int64_t> captured_at_ms;
   std::optional<Host> host;
   std::vector<int32_t> devices;
   std::optional<int32_t> world_size;
+  int32_t least_world_size = 0;  // What its links prove, where no size is stated.
   std::optional<Layout> layout;
   OwnedText launch_arguments_json;
   Groups groups;
 
   static auto fields(auto& self) {
     return std::tie(self.path, self.profiler, self.richness, self.rank, self.numbered_by_device,
-                    self.has_data, self.is_text, self.is_refused, self.is_probe, self.captured_at_ms,
-                    self.host, self.devices, self.world_size, self.layout, self.launch_arguments_json,
-                    self.groups);
+                    self.has_data, self.is_text, self.is_refused, self.is_probe, self.may_be_cycle,
+                    self.archive, self.captured_at_ms, self.host, self.devices, self.world_size,
+                    self.least_world_size, self.layout, self.launch_arguments_json, self.groups);
   }
 };
 

@@ -61,7 +61,8 @@ const Table group_mapping{
 
 const Table step_trace_time{
     "ClusterStepTraceTime",
-    "Where each step went on each device, then the maxima over each pipeline stage.",
+    "The work that each step launched on each device, from its first event to its last; then the maxima over "
+    "each pipeline stage.",
     {{"step", text, "", "`13`; NULL where one window covers the whole capture"},
      {"type", text, "", "`rank`, `stage`, or `outside` for a rank's work that no step launched"},
      {"index", text, "", "The rank, or the stage's ranks as `(0,1)`"},
@@ -150,6 +151,35 @@ const Table link_total{"LinkTotal",
                         {"size_bytes", real, "B", "Data moved"},
                         {"time_us", real, "us", "Time taken"}}};
 
+const Table job_step{
+    "JobStep",
+    "The job's [steps](steps.md). Those of one capture follow each other without a gap.",
+    {step_number,
+     {"start_us", real, "us", "On the lowest rank's clock; NULL where profiles have only totals"},
+     {"step_us", real, "us", "Until the last rank has ended it"},
+     {"set_aside", text, "",
+      "NULL, or [why the step counts nowhere else](steps.md#steps-that-are-set-aside)"}}};
+
+const Table rank_step_time{
+    "RankStepTime",
+    "Where each of the job's steps went on each rank. `v_rank_step` adds the waiting.",
+    {step_number,
+     rank_id,
+     {"step_us", real, "us", "The job's, to which the next three add up; NULL if one of them is"},
+     {"compute_us", real, "us", "Computing"},
+     {"communication_us", real, "us", "Communication that no computing hides"},
+     {"idle_us", real, "us", "Neither"},
+     {"copy_us", real, "us", "The part of `idle_us` with a copy running"},
+     {"unrecorded_us", real, "us",
+      "The part of `communication_us` after the rank's record ends, in which it waits for the others"},
+     {"own_communication_us", real, "us",
+      "Communication between the rank's own boundaries, where `RankWait` is measured"}}};
+
+const Table rank_stage{
+    "RankStage",
+    "Who is whose peer. A rank whose stage cannot be told has no row.",
+    {rank_id, {"stage", integer, "", "Of the pipeline, from 0; 0 for all in a job without one"}}};
+
 const Table worker_time{"WorkerTime",
                         "The threads or workers of a CPU job. A rank's step row holds their means.",
                         {rank_id,
@@ -210,6 +240,16 @@ const Table finding_rank{"FindingRank",
                          "The ranks of each finding; `workload_imbalance` has none.",
                          {{"finding_id", integer, "", "As in `Finding`"}, rank_id}};
 
+const Table finding_evidence{
+    "FindingEvidence",
+    "The numbers from which each finding's sentence is made.",
+    {{"finding_id", integer, "", "As in `Finding`"},
+     {"kind", text, "", "Likewise"},
+     {"measure", text, "",
+      "Such as `compute_us`, and `usual_compute_us` for the peers'; the unit ends the name"},
+     {"value", real, "", "NULL for a name"},
+     {"name", text, "", "What a measure is about, such as the transports of a `slow_link`"}}};
+
 const Table rank_wait{
     "RankWait",
     "Waiting and its causes. Over the job, `caused_us` and `untraced_us` add up to `waited_us`. All three "
@@ -236,7 +276,7 @@ const Table step_efficiency{
     "The POP efficiencies of each step. With u a rank's computing time, T the step and Ti the step replayed "
     "with free transfers:",
     {step_number,
-     {"step_us", real, "us", "T: the step of the slowest rank"},
+     {"step_us", real, "us", "T: the job's step"},
      {"parallel_efficiency", real, "", "mean(u) / T"},
      {"load_balance", real, "", "mean(u) / max(u)"},
      {"communication_efficiency", real, "", "max(u) / T"},
@@ -262,6 +302,9 @@ Tables all_tables() {
           &communication_matrix,
           &operation_total,
           &link_total,
+          &job_step,
+          &rank_step_time,
+          &rank_stage,
           &worker_time,
           &function_time,
           &host_hardware,
@@ -269,6 +312,7 @@ Tables all_tables() {
           &memory_sample,
           &finding,
           &finding_rank,
+          &finding_evidence,
           &rank_wait,
           &clock_offset,
           &step_efficiency,

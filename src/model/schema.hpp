@@ -5,7 +5,7 @@
 /// The tables of a merged database.
 namespace rankfold::schema {
 
-constexpr int version = 1;
+constexpr int version = 2;
 
 extern const Table run_info;
 extern const Table data_issue;
@@ -21,6 +21,10 @@ extern const Table communication_matrix;
 extern const Table operation_total;
 extern const Table link_total;
 
+extern const Table job_step;
+extern const Table rank_step_time;
+extern const Table rank_stage;
+
 extern const Table worker_time;
 extern const Table function_time;
 extern const Table host_hardware;
@@ -28,6 +32,7 @@ extern const Table rank_memory;
 extern const Table memory_sample;
 extern const Table finding;
 extern const Table finding_rank;
+extern const Table finding_evidence;
 extern const Table rank_wait;
 extern const Table clock_offset;
 extern const Table step_efficiency;

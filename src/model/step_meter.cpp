@@ -38,10 +38,11 @@ StepTimes StepMeter::times() const {
                          span_ns() - work_.length_ns, receive_.length_ns);
 }
 
-StepTimes StepMeter::host_times(int64_t step_ns) const {
-  const int64_t communication_ns = communication_.length_ns;
-  StepTimes times = step_times_from(std::max<int64_t>(0, step_ns - communication_ns), communication_ns,
-                                    communication_ns, 0, receive_.length_ns);
+StepTimes StepMeter::host_times(int64_t step_ns, bool computes_in_gaps) const {
+  const int64_t gaps_ns = std::max<int64_t>(0, step_ns - work_.length_ns);
+  StepTimes times = step_times_from(compute_.length_ns + (computes_in_gaps ? gaps_ns : 0),
+                                    communication_.length_ns, work_.length_ns - compute_.length_ns,
+                                    computes_in_gaps ? 0 : gaps_ns, receive_.length_ns);
   times.preparing_us = unknown;
   return times;
 }

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "model/batches.hpp"
+#include "model/steps.hpp"
 
 namespace rankfold {
 
@@ -18,8 +18,8 @@ class StepMeter {
   void add(Activity activity, int64_t start_ns, int64_t end_ns);
   /// Copies count as free time.
   [[nodiscard]] StepTimes times() const;
-  /// For a host that computes whenever it does not communicate.
-  [[nodiscard]] StepTimes host_times(int64_t step_ns) const;
+  /// For a step of this length on a host. The time without work is free, or else computing.
+  [[nodiscard]] StepTimes host_times(int64_t step_ns, bool computes_in_gaps) const;
   [[nodiscard]] double memory_only_us() const {
     return static_cast<double>(busy_.length_ns - work_.length_ns) / 1e3;
   }

@@ -6,22 +6,25 @@
 
 namespace rankfold {
 
-/// A kind of row that analyses can ask readers for.
+/// What an analysis can ask a reader for. A stream without a comment carries the type that it is named for.
 enum class Stream : uint8_t {
-  operations,
+  messages,
   transfers,
   links,
   steps,
+  step_bounds,
+  busy_times,
   workers,
   functions,
   kernels,
-  collectives,
-  api_calls,
-  launched_work,
+  timeline_messages,  // Messages with exact times, whose `group` is the framework's id.
+  runtime_calls,      // Spans.
+  launched_work,      // Spans of kernels and copies, and Messages, under the step that launched them.
   dispatches,
   marks,
-  host_steps,
-  frequencies,
+  step_ranges,  // Spans, as the host marked them.
+  host_spans,   // Spans of operators, ranges, frames and runtime calls, by start.
+  frequencies,  // Samples, in MHz.
   probed,
   memory_samples
 };
@@ -48,9 +51,9 @@ class StreamSet {
   unsigned bits_ = 0;
 };
 
-constexpr StreamSet timeline_streams{Stream::kernels,       Stream::collectives, Stream::api_calls,
-                                     Stream::launched_work, Stream::dispatches,  Stream::marks,
-                                     Stream::host_steps,    Stream::frequencies};
+constexpr StreamSet timeline_streams{Stream::kernels,       Stream::timeline_messages, Stream::runtime_calls,
+                                     Stream::launched_work, Stream::dispatches,        Stream::marks,
+                                     Stream::step_ranges,   Stream::frequencies};
 
 constexpr StreamSet probe_streams{Stream::probed, Stream::memory_samples};
 

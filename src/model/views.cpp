@@ -33,10 +33,10 @@ GROUP BY rankId)"};
 
 const View rank_step{
     {"rank_step",
-     "Where each step went on each rank; of several devices, the one that took longest.",
+     "Where each of the job's steps went on each rank; of several devices, on the busiest.",
      {step_column,
       rank_column,
-      {"step_us", real, "us", "Compute, communication and idle together"},
+      {"step_us", real, "us", "The job's, which is compute, communication and idle together"},
       {"compute_us", real, "us", "Computing"},
       {"communication_us", real, "us", "Communication that no computing hides"},
       {"idle_us", real, "us", "Neither"},
@@ -44,33 +44,46 @@ const View rank_step{
       {"transfer_us", real, "us", "The rest of it"},
       {"caused_us", real, "us", "Waiting on all ranks that goes back to this one"}}},
     // A union, since the planner has no statistics here and would make a quadratic loop of a join.
-    // With one max() in a query, the plain columns are those of the row that has the maximum.
-    R"(SELECT step, rank_id, step_us, compute_us, exposed_us AS communication_us, idle_us,
-  min(sum(waited_us), exposed_us) AS waiting_us, max(0.0, exposed_us - sum(waited_us)) AS transfer_us, sum(caused_us) AS caused_us
-FROM (SELECT CAST(step AS INTEGER) AS step, CAST("index" AS INTEGER) AS rank_id, 1 AS has_times,
-    1.0 * computing + communication_not_overlapped + free AS step_us, 1.0 * computing AS compute_us,
-    1.0 * communication_not_overlapped AS exposed_us, 1.0 * free AS idle_us, NULL AS waited_us, NULL AS caused_us
-  FROM ClusterStepTraceTime WHERE type = 'rank'
-  UNION ALL SELECT step, rank_id, NULL, NULL, NULL, NULL, NULL, waited_us, caused_us FROM RankWait)
-GROUP BY step, rank_id HAVING max(coalesce(step_us, -has_times)) NOT NULL)"};
+    // Waits are measured between a rank's own boundaries. Its transfers are short, so they are taken from
+    // there, and the rest of its communication between the job's boundaries is waiting.
+    R"(SELECT step, rank_id, step_us, compute_us, communication_us, idle_us, communication_us - transfer_us AS waiting_us, transfer_us, caused_us
+FROM (SELECT step, rank_id, max(step_us) AS step_us, max(compute_us) AS compute_us, max(communication_us) AS communication_us,
+    max(idle_us) AS idle_us, sum(caused_us) AS caused_us,
+    max(0.0, min(max(communication_us - unrecorded_us), max(own_communication_us) - sum(waited_us))) AS transfer_us
+  FROM (SELECT step, rank_id, 1 AS has_times, step_us, compute_us, communication_us, idle_us, unrecorded_us, own_communication_us,
+      NULL AS waited_us, NULL AS caused_us FROM RankStepTime
+    UNION ALL SELECT step, rank_id, NULL, NULL, NULL, NULL, NULL, NULL, NULL, waited_us, caused_us FROM RankWait)
+  GROUP BY step, rank_id HAVING max(has_times)))"};
 
-const View step{{"step",
-                 "Each step of the job. Its parts are means over ranks.",
-                 {step_column,
-                  {"ranks", integer, "", "Ranks that have this step"},
-                  {"step_us", real, "us", "That of the slowest rank"},
-                  {"compute_us", real, "us", "As in `v_rank_step`"},
-                  {"communication_us", real, "us", "Likewise"},
-                  {"idle_us", real, "us", "Likewise"},
-                  {"waiting_us", real, "us", "Likewise"},
-                  {"parallel_efficiency", real, "", "As in `StepEfficiency`"},
-                  {"load_balance", real, "", "Likewise"}}},
-                R"(SELECT s.*, parallel_efficiency, load_balance
-FROM (SELECT step, count(*) AS ranks, max(step_us) AS step_us, avg(compute_us) AS compute_us,
-        avg(communication_us) AS communication_us, avg(idle_us) AS idle_us, avg(waiting_us) AS waiting_us
-      FROM ()" + rank_step.select +
-                    R"() GROUP BY step) s
-LEFT JOIN StepEfficiency e ON e.step IS s.step)"};
+// With one max() in a query, the plain columns are those of the row that has the maximum.
+const std::string_view rank_step_time_of_version_1 =
+    R"(SELECT CAST(step AS INTEGER) AS step, CAST("index" AS INTEGER) AS rank_id,
+  1.0 * computing + communication_not_overlapped + free AS step_us, 1.0 * computing AS compute_us,
+  1.0 * communication_not_overlapped AS communication_us, 1.0 * free AS idle_us, NULL AS copy_us, 0 AS unrecorded_us,
+  1.0 * communication_not_overlapped AS own_communication_us
+FROM ClusterStepTraceTime WHERE type = 'rank'
+GROUP BY 1, 2 HAVING max(coalesce(computing + communication_not_overlapped + free, -1)) NOT NULL)";
+
+const View step{
+    {"step",
+     "Each step of the job. Its parts are means over ranks.",
+     {step_column,
+      {"ranks", integer, "", "Ranks that have this step"},
+      {"step_us", real, "us", "As in `JobStep`"},
+      {"compute_us", real, "us", "As in `v_rank_step`"},
+      {"communication_us", real, "us", "Likewise"},
+      {"idle_us", real, "us", "Likewise"},
+      {"waiting_us", real, "us", "Likewise"},
+      {"parallel_efficiency", real, "", "As in `StepEfficiency`"},
+      {"load_balance", real, "", "Likewise"}}},
+    R"(SELECT step, count(rank_id) AS ranks, max(step_us) AS step_us, avg(compute_us) AS compute_us,
+  avg(communication_us) AS communication_us, avg(idle_us) AS idle_us, avg(waiting_us) AS waiting_us,
+  max(parallel_efficiency) AS parallel_efficiency, max(load_balance) AS load_balance
+FROM (SELECT step, rank_id, step_us, compute_us, communication_us, idle_us, waiting_us,
+    NULL AS parallel_efficiency, NULL AS load_balance FROM ()" +
+        rank_step.select + R"()
+  UNION ALL SELECT step, NULL, NULL, NULL, NULL, NULL, NULL, parallel_efficiency, load_balance FROM StepEfficiency)
+GROUP BY step HAVING ranks > 0)"};
 
 const View link{
     {"link",
@@ -127,6 +140,10 @@ std::string query_of(const View& view, FunctionRef<bool(std::string_view)> has_t
   std::vector<std::string> stand_ins;
   for (const Table* table : schema::all_tables()) {
     if (view.select.find(table->name) == std::string::npos || has_table(table->name)) continue;
+    if (table == &schema::rank_step_time) {
+      stand_ins.push_back(fmt::format("{} AS ({})", table->name, rank_step_time_of_version_1));
+      continue;
+    }
     std::vector<std::string> columns;
     for (const Column& column : table->columns) columns.push_back("NULL AS " + sql_identifier(column.name));
     stand_ins.push_back(fmt::format("{} AS (SELECT {} WHERE 0)", table->name, join(columns, ", ")));

@@ -86,7 +86,7 @@ class Connections {
 /// One rank's rows in one section.
 struct Part {
   PackedNames names;
-  std::vector<Operation> operations;
+  std::vector<OperationRow> operations;
   std::vector<Transfer> transfers;
 
   static auto fields(auto& self) { return std::tie(self.names, self.operations, self.transfers); }
@@ -168,21 +168,21 @@ class SectionRows {
 
   struct Entry {
     Rank rank;
-    Operation operation;
+    OperationRow operation;
     std::span<const Transfer> transfers;
   };
 
   void add(Rank rank, Part& part) {
     const std::vector<Symbol> interned = intern_all(std::exchange(part.names, {}), *symbols_);
     by_name_.resize(symbols_->size());
-    const auto entry_for = [&](Operation operation) -> Entry& {
+    const auto entry_for = [&](OperationRow operation) -> Entry& {
       std::vector<Entry>& entries = by_name_[operation.name];
       entries.reserve(std::min<size_t>(rank_count_, 64));
       // A JSON object holds a name once: of a rank's namesakes, the first stands.
       if (entries.empty() || entries.back().rank != rank) entries.push_back({rank, operation});
       return entries.back();
     };
-    for (Operation operation : std::exchange(part.operations, {})) {
+    for (OperationRow operation : std::exchange(part.operations, {})) {
       operation.name = interned[operation.name];
       entry_for(operation);
     }
@@ -225,7 +225,7 @@ StoredSections store_by_section(const std::string& database_path, const RankSet&
         [&](const SqlConnection& database) { return read_parts(database, rank, symbols); });
     NamePacker packer(symbols);
     for (auto& [step_and_group, part] : parts) {
-      for (Operation& operation : part.operations) packer.pack(operation.name);
+      for (OperationRow& operation : part.operations) packer.pack(operation.name);
       for (Transfer& transfer : part.transfers) {
         packer.pack(transfer.name);
         packer.pack(transfer.transport);

@@ -81,7 +81,7 @@ void append_number(std::string& out, double number) {
   }
 }
 
-void append_operation(std::string& out, const Operation& operation, std::span<const Transfer> transfers,
+void append_operation(std::string& out, const OperationRow& operation, std::span<const Transfer> transfers,
                       const Symbols& symbols, bool is_total) {
   out += R"({"Communication Time Info":{)";
   if (!is_total) append_field(out, R"x("Start Timestamp(us)":)x", operation.start_us);

@@ -12,7 +12,7 @@ namespace rankfold::profiler_json {
 void append_number(std::string& out, double number);
 
 /// `transfers` are the operation's own, those of one transport together. A total has no start.
-void append_operation(std::string& out, const Operation& operation, std::span<const Transfer> transfers,
+void append_operation(std::string& out, const OperationRow& operation, std::span<const Transfer> transfers,
                       const Symbols& symbols, bool is_total);
 
 /// Appends `"0-1": {...}`.

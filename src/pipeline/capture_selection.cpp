@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "pipeline/rank_reading.hpp"
 #include "support/collector.hpp"
 #include "support/function_ref.hpp"
 
@@ -102,7 +103,7 @@ class CaptureSelector {
       return std::tuple(2 * entry.second.size() > largest, entry.second.merit, entry.second.size());
     };
     const std::string kept = std::max_element(runs.begin(), runs.end(), [&](const auto& a, const auto& b) {
-                               return preference_of(a) < rank_of_run(b);
+                               return preference_of(a) < preference_of(b);
                              })->first;
     leave_out(IssueCode::mixed_runs, trait, [&](const RankProfile& profile) -> OwnedText {
       const OwnedText value = value_of(profile);
@@ -158,9 +159,15 @@ class CaptureSelector {
         winners.push_back(profile);
         continue;
       }
-      selection_.issues.push_back({IssueCode::duplicate_rank, "capture", profile->path,
-                                   "left out in favour of " + winners.back()->path, Severity::notice,
-                                   profile->rank});
+      const RankProfile& newest = *winners.back();
+      // One process reads all of a rank's cycles, and only the one that unpacked an archive has its members.
+      if (profile->may_be_cycle && newest.may_be_cycle && profile->archive == newest.archive) {
+        std::vector<std::string>& paths = use_of(newest).earlier_paths;
+        paths.insert(paths.begin(), profile->path);
+      } else {
+        selection_.issues.push_back(superseded(profile->path, newest.path));
+        selection_.issues.back().rank = profile->rank;
+      }
       contested.insert(profile->rank);
       newest_loser_ms = std::max(newest_loser_ms, age_order(*profile));
       oldest_replacement_ms = std::min(oldest_replacement_ms, age_order(*winners.back()));
@@ -197,6 +204,8 @@ class CaptureSelector {
         if (!group.members.empty()) highest_rank_ = std::max(highest_rank_, group.members.back());
       }
       job.world_size = highest_rank_ + 1;
+      for (const RankProfile* profile : candidates_)
+        job.world_size = std::max(job.world_size, profile->least_world_size);
     }
     job.expected = plan_.expected_ranks.value_or(RankSet::first(job.world_size));
     job.world_size = std::max(job.world_size, job.expected.back() + 1);
@@ -211,7 +220,8 @@ class CaptureSelector {
       const Rank rank = profile->rank.value_or(0);
       if (plan_.selected_ranks && !plan_.selected_ranks->contains(rank)) continue;
       found.push_back(rank);
-      use_of(*profile) = {rank, true};
+      use_of(*profile).rank = rank;
+      use_of(*profile).keep_issues = true;
       selection_.has_text_input = selection_.has_text_input || profile->is_text;
       selection_.sites[rank] = {std::move(profile->path), std::move(profile->host),
                                 std::move(profile->devices)};

@@ -10,6 +10,12 @@ struct CaptureUse {
   std::optional<Rank> rank;   // None: the capture is left out.
   bool keep_issues = false;   // What is wrong with a capture that another replaces does not matter.
   bool is_companion = false;  // A probe beside a profile.
+  /// The rank's older captures that may be cycles of the same run, oldest first. Only reading can tell.
+  std::vector<std::string> earlier_paths;
+
+  static auto fields(auto& self) {
+    return std::tie(self.rank, self.keep_issues, self.is_companion, self.earlier_paths);
+  }
 };
 
 /// The one global decision: which capture stands for which rank of which job.

@@ -90,17 +90,19 @@ struct Opener {
   Collector<std::shared_ptr<Capture>> captures;
 
   /// Each source is dropped once it is open, and with it the members that its captures do not need.
-  void open_all(std::vector<Source> sources, int nesting) {
+  void open_all(std::vector<Source> sources, int nesting, const std::string& outer_archive = "") {
     workers.for_each(sources.size(), [&](size_t index) {
       Source source = std::move(sources[index]);
-      if (is_archive(source)) return open_archive(source, nesting);
+      if (is_archive(source))
+        return open_archive(source, nesting, nesting == 0 ? source.path : outer_archive);
       Captures opened = open_source(source, options);
       if (is_shared && nesting == 0 && opened.size() == 1) opened.front()->sole_source = std::move(source);
+      for (const auto& capture : opened) capture->profile.archive = outer_archive;
       captures.add_all(std::move(opened));
     });
   }
 
-  void open_archive(const Source& archive, int nesting) {
+  void open_archive(const Source& archive, int nesting, const std::string& outer_archive) {
     if (nesting == limits::archive_nesting) {
       issues.add({IssueCode::over_limit, "archive", archive.path, "archives may be nested only two deep"});
       return;
@@ -110,7 +112,7 @@ struct Opener {
     claim_tree(*stage_archive(archive.contents.files.begin()->second, wanted_members, spool, found), options,
                inside);
     issues.add_all(std::move(found));
-    open_all(std::move(inside), nesting + 1);
+    open_all(std::move(inside), nesting + 1, outer_archive);
   }
 };
 

@@ -10,6 +10,7 @@
 #include "model/mode_schema.hpp"
 #include "model/result_files.hpp"
 #include "model/schema.hpp"
+#include "pipeline/run_record.hpp"
 #include "support/sqlite.hpp"
 #include "support/text.hpp"
 
@@ -46,9 +47,9 @@ bool EarlierResult::has_same_selection(const Plan& plan, const Job& job) const {
          info("step_id") == (step ? std::to_string(*step) : OwnedText());
 }
 
-bool EarlierResult::can_take(const Plan& plan, const Job& job, const Facts& facts) const {
+bool EarlierResult::can_take(const Plan& plan, const Job& job, const RunInfo& run_info) const {
   const std::string key = "provenance.input_fingerprint";
-  return info(key) == facts.run_info.at(key) &&
+  return info(key) == run_info.at(key) &&
          (has_same_selection(plan, job) || only_summarises(plan.options.modes));
 }
 
@@ -56,7 +57,7 @@ bool EarlierResult::has_text_files() const {
   return std::filesystem::exists(std::filesystem::path(path_).replace_filename(result_files::step_csv));
 }
 
-void EarlierResult::hand_on(const Plan& plan, Job& job, Facts& facts, Issues& issues) {
+void EarlierResult::hand_on(const Plan& plan, Job& job, RunInfo& run_info, Issues& issues) {
   keeps_own_tables_ = !has_same_selection(plan, job);
   const auto& step = plan.options.step;
   for (const std::string& mode : plan.options.modes) {
@@ -67,19 +68,20 @@ void EarlierResult::hand_on(const Plan& plan, Job& job, Facts& facts, Issues& is
     // --exclude_op_name leaves it unwritten.
     if (mode == "compute_op_sum" && selection != info(key)) outdated_table_ = schema::compute_by_name.name;
     info_.erase(key);
-    if (selection) facts.run_info[key] = selection;
+    if (selection) run_info[key] = selection;
   }
   job.found = RankSet::parse(info("found_rank_set").value_or(""));
   job.expected = RankSet::parse(info("expected_rank_set").value_or(""));
   for (const auto& [key, value] : info_) {
-    if (!key.starts_with("timing.")) facts.run_info.try_emplace(key, value);
+    const bool is_outdated = key.starts_with("timing.") || (key == "schema_version" && !keeps_own_tables_);
+    if (!is_outdated) run_info.try_emplace(key, value);
   }
   std::string modes = info("modes").value_or("");
   for (const std::string& mode : plan.options.modes) {
     const auto earlier = split(modes, ',');
     if (std::find(earlier.begin(), earlier.end(), mode) == earlier.end()) modes += "," + mode;
   }
-  facts.run_info["modes"] = modes;
+  run_info["modes"] = modes;
 
   std::set<std::tuple<std::optional<Rank>, IssueCode, std::string>> causes;
   for (const Issue& issue : issues) causes.emplace(issue.rank, issue.code, issue.subject);
@@ -97,6 +99,10 @@ void EarlierResult::copy_other_tables(const std::string& new_path) const {
     if (table != &schema::run_info && table != &schema::data_issue)
       database.execute(fmt::format("DROP TABLE IF EXISTS main.{}", table->name));
   }
+  // Findings are worded afresh from their evidence, which version 1 did not keep.
+  bool has_evidence = database.has_table(schema::finding_evidence.name);
+  database.query("SELECT 1 FROM earlier.sqlite_master WHERE name = 'FindingEvidence'",
+                 [&](const SqlRow&) { has_evidence = true; });
   std::string script;
   // With their rowids, which say whose rows they are.
   database.query(
@@ -106,7 +112,9 @@ void EarlierResult::copy_other_tables(const std::string& new_path) const {
       "'status_info' "
       "AND name NOT IN (SELECT name FROM main.sqlite_master)",
       [&](const SqlRow& row) {
-        if (row.text(0) == outdated_table_) return;
+        const bool is_worded =
+            row.text(0) == schema::finding.name || row.text(0) == schema::finding_operator.name;
+        if (row.text(0) == outdated_table_ || (is_worded && has_evidence)) return;
         script += fmt::format("{1}; INSERT INTO main.{0} (rowid, {2}) SELECT rowid, {2} FROM earlier.{0};",
                               sql_identifier(row.text(0).value_or("")), row.text(1).value_or(""),
                               row.text(2).value_or(""));

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "analyses/analysis.hpp"
 #include "pipeline/plan.hpp"
+#include "pipeline/run_record.hpp"
 
 namespace rankfold {
 
@@ -11,12 +11,12 @@ class EarlierResult {
  public:
   explicit EarlierResult(std::string path);
 
-  [[nodiscard]] bool can_take(const Plan& plan, const Job& job, const Facts& facts) const;
+  [[nodiscard]] bool can_take(const Plan& plan, const Job& job, const RunInfo& run_info) const;
   [[nodiscard]] bool has_text_files() const;
 
   /// Adds its labels and modes to `facts`, and the issues of causes that this run did not look for.
   /// If this run covers other ranks or steps, `job` becomes the earlier one.
-  void hand_on(const Plan& plan, Job& job, Facts& facts, Issues& issues);
+  void hand_on(const Plan& plan, Job& job, RunInfo& run_info, Issues& issues);
   void copy_other_tables(const std::string& new_path) const;
 
  private:

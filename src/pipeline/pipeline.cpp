@@ -7,7 +7,7 @@
 #include <ctime>
 #include <filesystem>
 
-#include "analyses/finding_details.hpp"
+#include "analyses/findings/sentences.hpp"
 #include "analyses/registry.hpp"
 #include "model/schema.hpp"
 #include "output/database_views.hpp"
@@ -19,6 +19,7 @@
 #include "output/text_files.hpp"
 #include "parallel/launch.hpp"
 #include "pipeline/capture_selection.hpp"
+#include "pipeline/cycles.hpp"
 #include "pipeline/discovery.hpp"
 #include "pipeline/earlier_result.hpp"
 #include "pipeline/rank_reading.hpp"
@@ -72,11 +73,10 @@ class Merge {
     phase("decide", [&] { decide(capture_counts); });
     phase("read", [&] { read(); });
     phase("combine", [&] {
-      for (const auto& analysis : analyses_) analysis->combine();
-      write_tables([&](TableStore& tables, Post /*post*/, Ask /*ask*/) {
-        for (const auto& analysis : analyses_) analysis->finish(tables);
-      });
-      analyses_.clear();
+      analyses_->combine();
+      write_tables([&](TableStore& tables, Post /*post*/, Ask /*ask*/) { analyses_->finish(tables); });
+      analyses_.reset();
+      for (auto& [key, value] : analyses_info_.take()) run_info_[key] = std::move(value);
     });
     phase("publish", [&] {
       Issues issues = concatenate(processes_, issues_.take());
@@ -117,7 +117,7 @@ class Merge {
     serially([&] {
       const std::string run_id = new_run_id();
       folder_ = std::make_unique<ResultFolder>(*output, run_id);
-      facts_.run_info["provenance.run_id"] = run_id;
+      run_info_["provenance.run_id"] = run_id;
     });
   }
 
@@ -129,7 +129,7 @@ class Merge {
     auto prints = concatenate(
         processes_, sharers.is_root() ? std::vector{fingerprint_of(sources)} : std::vector<std::string>());
     std::sort(prints.begin(), prints.end());
-    facts_.run_info["provenance.input_fingerprint"] =
+    run_info_["provenance.input_fingerprint"] =
         prints.size() == 1 ? prints.front() : fingerprint(join(prints, ""));
     const bool root_writes_all = !host && !plan_.options.writes_in_parallel;
     return assign(std::move(sources), plan_.reading, root_writes_all, sharers);
@@ -152,18 +152,19 @@ class Merge {
         next += static_cast<ptrdiff_t>(count);
       }
       job_ = std::move(selection.job);
-      facts_.sites = std::move(selection.sites);
-      facts_.run_info["profiler"] = selection.profiler.empty() ? OwnedText() : selection.profiler;
+      sites_ = std::move(selection.sites);
+      run_info_["profiler"] = selection.profiler.empty() ? OwnedText() : selection.profiler;
       has_text_input_ = selection.has_text_input;
       issues_.add_all(std::move(selection.issues));
+      issues_.add_all(plan_.notices);
     });
     uses_ = scatter(processes_, uses);
     job_ = broadcast(processes_, std::move(job_));
 
-    analyses_ =
-        make_analyses(plan_.options.modes, {job_, processes_, workers_, facts_, issues_, plan_.options});
+    analyses_.emplace(plan_.options.modes,
+                      RunContext{job_, sites_, processes_, workers_, issues_, analyses_info_, plan_.options});
     tables_ = {&schema::run_info, &schema::data_issue};
-    for (const auto& analysis : analyses_) append(tables_, analysis->tables());
+    append(tables_, analyses_->tables());
     serially([&] { pages_ = std::make_unique<PageFile>(folder_->stage(result_files::database), tables_); });
   }
 
@@ -194,18 +195,22 @@ class Merge {
 
   void read() {
     Collector<std::pair<Rank, Host>> late_hosts;  // A trace may name its host after its events.
+    const ArchivedCycles archived(captures_);
     const auto read_one = [&](const ReadingQueue::Task& task, TableStore& tables, Post post) {
       const std::shared_ptr<Capture>& capture = task.capture;
-      const auto [rank, keep_issues, is_companion] = task.use;
+      const auto& [rank, keep_issues, is_companion, earlier_paths] = task.use;
       Issues issues = keep_issues ? std::move(capture->identity_issues) : Issues();
       if (is_companion) {
-        read_rank(*capture, rank.value_or(0), analyses_, std::nullopt, tables, issues);
+        read_rank({capture}, rank.value_or(0), *analyses_, std::nullopt, tables, issues);
       } else if (rank) {
         const bool had_host = capture->profile.host.has_value();
-        const bool has_rows = read_rank(*capture, *rank, analyses_, plan_.options.step, tables, issues);
+        report_unused_patterns(*capture, plan_.reading.patterns, issues);
+        const bool has_rows = read_rank(archived.cycles_of(capture, earlier_paths, plan_.reading), *rank,
+                                        *analyses_, plan_.options.step, tables, issues);
         if (const auto& host = capture->profile.host; host && !had_host) late_hosts.add({*rank, *host});
-        post(pack(has_rows || (capture->profile.host && !plan_.options.step) ? RankDone::with_rows
-                                                                             : RankDone::without_rows));
+        const bool has_site = capture->profile.host && !capture->profile.is_refused;
+        post(pack(has_rows || (has_site && !plan_.options.step) ? RankDone::with_rows
+                                                                : RankDone::without_rows));
       }
       for (Issue& issue : issues) issue.rank = rank;
       issues_.add_all(std::move(issues));
@@ -222,14 +227,14 @@ class Merge {
         },
         [&](const Bytes& question) { return queue.answer(question); });
     for (auto& [rank, host] : concatenate(processes_, late_hosts.take()))
-      facts_.sites.at(rank).host = std::move(host);
+      sites_.at(rank).host = std::move(host);
   }
 
   [[nodiscard]] std::optional<EarlierResult> result_to_add_to() const {
     const std::string path = folder_->published_path(result_files::database);
     if (!only_adds(plan_.options.modes) || !std::filesystem::exists(path)) return std::nullopt;
     EarlierResult earlier(path);
-    if (earlier.can_take(plan_, job_, facts_)) return earlier;
+    if (earlier.can_take(plan_, job_, run_info_)) return earlier;
     throw std::runtime_error(
         fmt::format("{} was made from other input, ranks or steps, so nothing can be added to it; add the "
                     "mode 'all' to replace it, or choose another output",
@@ -238,15 +243,15 @@ class Merge {
 
   void publish(Issues issues) {
     auto earlier = result_to_add_to();
-    if (earlier) earlier->hand_on(plan_, job_, facts_, issues);
+    if (earlier) earlier->hand_on(plan_, job_, run_info_, issues);
     std::erase_if(issues, [&](const Issue& issue) {  // A probe may have named the host since.
       const bool is_of_host =
           issue.severity == Severity::notice && (issue.subject == "host" || issue.subject == "HOST_INFO");
-      const auto site = facts_.sites.find(issue.rank.value_or(-1));
-      return is_of_host && site != facts_.sites.end() && site->second.host;
+      const auto site = sites_.find(issue.rank.value_or(-1));
+      return is_of_host && site != sites_.end() && site->second.host;
     });
     consolidate(issues);
-    result_.warnings = aggregate_warnings(issues, facts_.sites);
+    result_.warnings = aggregate_warnings(issues, sites_);
     if (!has_rows_) throw std::runtime_error(nothing_usable());
     result_.expected_ranks = job_.expected.size();
     result_.found_ranks = job_.found.size();
@@ -256,11 +261,11 @@ class Merge {
     const auto place = [&](Bytes chunk) { pages_->add(chunk); };
     SegmentStore store(tables_, store_count_ * processes_.count(), place);
     write_data_issues(issues, store);
-    write_run_info(plan_, job_, result_, facts_, store);
+    write_run_info(plan_, job_, result_, run_info_, store);
     pages_->finish();
     if (earlier) earlier->copy_other_tables(folder_->stage(result_files::database));
 
-    detail_findings(folder_->open_database(SQLITE_OPEN_READWRITE));
+    write_findings(folder_->open_database(SQLITE_OPEN_READWRITE));
     add_views(*folder_);
     const TextFiles text =
         earlier && earlier->has_text_files() ? TextFiles::always : plan_.options.text_files;
@@ -271,7 +276,7 @@ class Merge {
         *folder_,
         plan_.options.text_files == TextFiles::always ? plan_.options.modes : std::vector<std::string>(),
         earlier.has_value());
-    write_hdf5(*folder_, job_.expected, facts_.run_info.at("provenance.run_id").value_or(""));
+    write_hdf5(*folder_, job_.expected, run_info_.at("provenance.run_id").value_or(""));
     listener_.before_publishing(*folder_);
     folder_->publish();
     result_.database_path = folder_->published_path(result_files::database);
@@ -296,8 +301,10 @@ class Merge {
   Captures captures_;
   std::vector<CaptureUse> uses_;
   Job job_;
-  Facts facts_;
-  Analyses analyses_;
+  RankSites sites_;
+  RunInfo run_info_;
+  Collector<std::pair<std::string, OwnedText>> analyses_info_;
+  std::optional<AnalysisSet> analyses_;
   Tables tables_;
   uint32_t store_count_ = 0;
   MergeResult result_;

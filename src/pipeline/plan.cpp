@@ -46,7 +46,9 @@ ReadOptions read_options_of(const MergeOptions& options) {
     }
   };
   ReadOptions reading{.format = options.format};
-  if (!options.step_pattern.empty()) reading.step_pattern = compile("--step-pattern", options.step_pattern);
+  if (!options.step_pattern.empty()) reading.patterns.steps = compile("--step-pattern", options.step_pattern);
+  if (!options.communication_pattern.empty())
+    reading.patterns.communication = compile("--communication-pattern", options.communication_pattern);
   if (options.rank_pattern.empty()) return reading;
   if (options.rank_pattern.find('(') == std::string::npos)
     throw UsageError(R"(--rank-pattern needs a group for the number, as in 'worker(\d+)')");
@@ -70,7 +72,10 @@ Plan::Plan(MergeOptions given) : options(std::move(given)), reading(read_options
   reading.wants_timelines = reads_timelines(options.modes);
   if (std::find(options.modes.begin(), options.modes.end(), "cluster_time_compare_summary") ==
       options.modes.end()) {
-    options.base_path.clear();
+    if (!options.base_path.empty()) {
+      notices.push_back({IssueCode::not_recorded, "use for --bp", std::exchange(options.base_path, {}),
+                         "only the mode cluster_time_compare_summary reads it", Severity::notice});
+    }
   } else if (options.base_path.empty()) {
     throw UsageError("cluster_time_compare_summary needs --bp, the result to compare with");
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "model/issue.hpp"
 #include "model/rank_set.hpp"
 #include "rankfold/merge.hpp"
 #include "readers/read_options.hpp"
@@ -15,6 +16,7 @@ struct Plan {
   ReadOptions reading;
   std::optional<RankSet> expected_ranks;
   std::optional<RankSet> selected_ranks;
+  Issues notices;  // Of options that serve nothing.
 };
 
 /// The output folder, or nothing if the user must name one.

@@ -11,34 +11,21 @@ namespace {
 
 class Fanout final : public BatchSink {
  public:
-  Fanout(const RankContext& rank, const Analyses& analyses, std::optional<int64_t> only_step)
+  Fanout(const RankContext& rank, const AnalysisSet& analyses, std::optional<int64_t> only_step)
       : symbols_(rank.symbols), only_step_(only_step) {
-    for (const auto& analysis : analyses) {
-      if (analysis->streams().empty() || analysis->streams().has(Stream::probed) != rank.profile.is_probe)
-        continue;
-      wanted.add(analysis->streams());
-      lacking.add(analysis->required_streams());
-      subscribers_.emplace_back(analysis->streams(), analysis->scan(rank));
+    for (const auto& [kind, analysis] : analyses.members()) {
+      if (kind->streams.empty() || kind->streams.has(Stream::probed) != rank.profile.is_probe) continue;
+      wanted.add(kind->streams);
+      lacking.add(kind->required_streams);
+      subscribers_.emplace_back(kind->streams, analysis->scan(rank));
     }
   }
 
-  void consume(std::span<const Operation> batch) override { pass_on(batch); }
-  void consume(std::span<const Transfer> batch) override { pass_on(batch); }
-  void consume(std::span<const Link> batch) override { pass_on(batch); }
-  void consume(std::span<const Step> batch) override { pass_on(batch); }
-
-  void consume(std::span<const Worker> batch) override { pass_on(batch); }
-  void consume(std::span<const Function> batch) override { pass_on(batch); }
-  void consume(std::span<const Kernel> batch) override { pass_on(batch); }
-  void consume(std::span<const Collective> batch) override { pass_on(batch); }
-  void consume(std::span<const ApiCall> batch) override { pass_on(batch); }
-  void consume(std::span<const LaunchedWork> batch) override { pass_on(batch); }
-  void consume(std::span<const Dispatch> batch) override { pass_on(batch); }
-  void consume(std::span<const Mark> batch) override { pass_on(batch); }
-  void consume(std::span<const HostStep> batch) override { pass_on(batch); }
-  void consume(std::span<const Frequency> batch) override { pass_on(batch); }
-  void consume(std::span<const Probed> batch) override { pass_on(batch); }
-  void consume(std::span<const MemorySample> batch) override { pass_on(batch); }
+  void consume(Stream stream, const Batch& batch) override {
+    lacking.remove({stream});
+    only_step_ ? std::visit([&](auto rows) { pass_on_selected(stream, rows); }, batch)
+               : pass_on(stream, batch);
+  }
   void discard(Stream stream) override {
     delivered.remove({stream});
     lacking.remove({stream});  // Its damage is on record.
@@ -57,20 +44,28 @@ class Fanout final : public BatchSink {
 
  private:
   template <class Row>
-  void pass_on(std::span<const Row> batch) {
-    lacking.remove({Row::stream});
-    std::vector<Row> selected;
-    if (only_step_) {
-      std::copy_if(batch.begin(), batch.end(), std::back_inserter(selected), [&](const Row& row) {
-        if constexpr (requires { row.step; }) return step_number(symbols_[row.step]) == only_step_;
-        return Row::stream == Stream::frequencies || probe_streams.has(Row::stream);
-      });
-      batch = selected;
+  [[nodiscard]] bool is_selected(const Row& row) const {
+    if constexpr (std::is_same_v<Row, StepBounds>) {
+      return row.step == only_step_;
+    } else if constexpr (requires { row.step; }) {
+      return step_number(symbols_[row.step]) == only_step_;
+    } else {
+      return !std::is_same_v<Row, Worker> && !std::is_same_v<Row, Function>;  // Which cover all steps.
     }
-    if (batch.empty()) return;
-    if (Row::stream != Stream::frequencies) delivered.add({Row::stream});
+  }
+
+  template <class Row>
+  void pass_on_selected(Stream stream, std::span<const Row> batch) {
+    std::vector<Row> selected;
+    std::copy_if(batch.begin(), batch.end(), std::back_inserter(selected),
+                 [&](const Row& row) { return is_selected(row); });
+    if (!selected.empty()) pass_on(stream, std::span<const Row>(selected));
+  }
+
+  void pass_on(Stream stream, const Batch& batch) {
+    if (stream != Stream::frequencies && stream != Stream::busy_times) delivered.add({stream});
     for (const auto& [streams, scan] : subscribers_) {
-      if (streams.has(Row::stream)) scan->consume(batch);
+      if (streams.has(stream)) scan->consume(stream, batch);
     }
   }
 
@@ -79,13 +74,53 @@ class Fanout final : public BatchSink {
   std::vector<std::pair<StreamSet, std::unique_ptr<RankScan>>> subscribers_;
 };
 
+/// A capture that does not continue the one before it is of a later run, and replaces all that came before.
+void read_cycles(const Captures& captures, Symbols& symbols, Fanout& fanout, Issues& issues) {
+  std::optional<Cycle> last;
+  std::vector<std::string> run_paths;
+  Issues run_issues;
+  for (const auto& capture : captures) {
+    Issues own;
+    const auto before_rows = [&](const Cycle& cycle) {
+      if (last && !cycle.continues(*last)) {
+        for (const Stream stream : fanout.wanted.members()) fanout.discard(stream);
+        for (const std::string& path : std::exchange(run_paths, {}))
+          issues.push_back(superseded(path, captures.back()->profile.path));
+        run_issues.clear();
+      }
+      last = cycle;
+      run_paths.push_back(capture->profile.path);
+    };
+    capture->read({{fanout.wanted, symbols, fanout, own}, before_rows});
+    append(run_issues, std::move(own));
+    if (capture != captures.back()) append(run_issues, capture->identity_issues);
+  }
+  append(issues, std::move(run_issues));
+}
+
 }  // namespace
 
-bool read_rank(Capture& capture, Rank rank, const Analyses& analyses, std::optional<int64_t> only_step,
-               TableStore& tables, Issues& issues) {
+Issue superseded(const std::string& path, const std::string& newer_path) {
+  return {IssueCode::duplicate_rank, "capture", path, "left out in favour of " + newer_path,
+          Severity::notice};
+}
+
+void report_unused_patterns(const Capture& capture, const UserPatterns& patterns, Issues& issues) {
+  for (const auto& [is_given, option] :
+       {std::pair{patterns.steps.has_value(), "--step-pattern"},
+        std::pair{patterns.communication.has_value(), "--communication-pattern"}}) {
+    if (!is_given || capture.takes_patterns) continue;
+    issues.push_back({IssueCode::not_recorded, fmt::format("use for {}", option), capture.profile.path,
+                      "this format has no names for it to match", Severity::notice});
+  }
+}
+
+bool read_rank(const Captures& captures, Rank rank, const AnalysisSet& analyses,
+               std::optional<int64_t> only_step, TableStore& tables, Issues& issues) {
+  const Capture& capture = *captures.back();
   Symbols symbols;
   Fanout fanout({rank, capture.profile, symbols, tables}, analyses, only_step);
-  capture.read({fanout.wanted, symbols, fanout, issues});
+  read_cycles(captures, symbols, fanout, issues);
   fanout.finish();
   for (const Stream stream : fanout.lacking.members()) {
     auto [subject, remedy] = capture.lack_of(stream);

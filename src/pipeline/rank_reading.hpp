@@ -1,15 +1,17 @@
 #pragma once
 
-#include "analyses/analysis.hpp"
+#include "analyses/registry.hpp"
 #include "readers/format.hpp"
 
 namespace rankfold {
 
-using Analyses = std::vector<std::unique_ptr<Analysis>>;
+/// Streams one rank to the analyses. `captures` are by age, and the newest stands for the rank: older ones
+/// are read with it if they turn out to be cycles of its run. Returns false if there were no rows.
+bool read_rank(const Captures& captures, Rank rank, const AnalysisSet& analyses,
+               std::optional<int64_t> only_step, TableStore& tables, Issues& issues);
 
-/// Reads one capture once, for every analysis that subscribes to its streams. With `only_step`, rows
-/// of other steps are withheld. Returns whether the capture gave any row.
-bool read_rank(Capture& capture, Rank rank, const Analyses& analyses, std::optional<int64_t> only_step,
-               TableStore& tables, Issues& issues);
+/// The notice that a capture gave way to a newer one.
+Issue superseded(const std::string& path, const std::string& newer_path);
+void report_unused_patterns(const Capture& capture, const UserPatterns& patterns, Issues& issues);
 
 }  // namespace rankfold

@@ -40,12 +40,12 @@ void write_data_issues(const Issues& issues, TableStore& tables) {
   rows->commit();
 }
 
-void write_run_info(const Plan& plan, const Job& job, const MergeResult& result, const Facts& facts,
+void write_run_info(const Plan& plan, const Job& job, const MergeResult& result, RunInfo info,
                     TableStore& tables) {
   const MergeOptions& options = plan.options;
   const auto flag = [](bool is_set) { return is_set ? "1" : "0"; };
-  std::map<std::string, OwnedText> info = facts.run_info;
-  info["schema_version"] = std::to_string(schema::version);
+
+  info.try_emplace("schema_version", std::to_string(schema::version));
   info["expected_ranks"] = std::to_string(result.expected_ranks);
   info["found_ranks"] = std::to_string(result.found_ranks);
   info["expected_rank_set"] = job.expected.ranges();
@@ -56,8 +56,6 @@ void write_run_info(const Plan& plan, const Job& job, const MergeResult& result,
       layout ? fmt::format("{}x{}x{}x{}", layout->tensor, layout->context, layout->data, layout->pipeline)
              : OwnedText();
   info["complete"] = flag(result.is_complete);
-  info.try_emplace("step_markers", flag(std::any_of(facts.steps.begin(), facts.steps.end(),
-                                                    [](auto& row) { return row.step; })));
   info.try_emplace("modes", join(options.modes, ","));
   info.try_emplace("totals_only", flag(options.totals_only));
   info.try_emplace("step_id", options.step ? std::to_string(*options.step) : OwnedText());

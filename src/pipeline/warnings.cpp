@@ -29,6 +29,8 @@ std::string headline(IssueCode code, std::string_view subject) {
       return "No rank";
     case IssueCode::mixed_runs:
       return fmt::format("Another run's profile (by {})", subject);
+    case IssueCode::spoiled_step:
+      return fmt::format("A spoiled step ({})", as_words(subject));
     case IssueCode::unmapped_link:
       return "Links to unknown peers";
     default:

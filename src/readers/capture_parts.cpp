@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "model/launch_place.hpp"
 #include "model/limits.hpp"
 #include "support/text.hpp"
 
@@ -75,12 +76,9 @@ std::optional<Rank> rank_in_file_name(std::string_view path) {
 }
 
 void take_launch_variables(FunctionRef<OwnedText(std::string_view name)> value_of, RankProfile& profile) {
-  for (const auto& [rank, size] : launch_variables) {
-    profile.rank = parse_rank(value_of(rank).value_or(""));
-    if (!profile.rank) continue;
-    profile.world_size = as_world_size(parse_integer(value_of(size).value_or("")).value_or(0));
-    return;
-  }
+  const LaunchPlace place = launch_place(value_of);
+  profile.rank = parse_rank(std::to_string(place.rank.value_or(-1)));
+  if (profile.rank) profile.world_size = as_world_size(place.world_size.value_or(0));
 }
 
 std::optional<Host> host_named(Text name) {

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
 
+#include "derive/row_request.hpp"
 #include "input/folder.hpp"
 #include "model/batches.hpp"
 #include "model/issue.hpp"
@@ -33,11 +35,19 @@ struct Claims {
   std::set<std::string, std::less<>> folders_to_visit;
 };
 
-struct ReadRequest {
-  StreamSet streams;
-  Symbols& symbols;
-  BatchSink& sink;
-  Issues& issues;
+/// What tells the cycles of one run's profiler from other runs.
+struct Cycle {
+  uint32_t process = 0;
+  std::optional<std::pair<int64_t, int64_t>> steps;  // The lowest and the highest number.
+
+  [[nodiscard]] bool continues(const Cycle& earlier) const {
+    return process == earlier.process && steps && earlier.steps && steps->first > earlier.steps->second;
+  }
+};
+
+struct ReadRequest : RowRequest {
+  /// A capture that may be a cycle calls this, if it is set, before it delivers any row.
+  std::function<void(const Cycle&)> before_rows;
 };
 
 /// What a capture has no rows of, and how to record it.
@@ -64,6 +74,7 @@ class Capture {
   RankProfile profile;
   Issues identity_issues;
   uint64_t weight_bytes = 0;
+  bool takes_patterns = false;        // Whether UserPatterns mean anything to it.
   std::optional<Source> sole_source;  // The pipeline's note, where another process could open it from this.
 };
 
@@ -82,6 +93,8 @@ struct Format {
   bool (*recognises)(std::string_view name, std::string_view head) = nullptr;
   /// and then, if those are not enough, by the whole file.
   bool (*confirms)(const Source& source) = nullptr;
+  /// Whether a source gives about as many bytes of rows as it has, unlike a trace.
+  bool is_copied_whole = false;
 };
 
 }  // namespace rankfold

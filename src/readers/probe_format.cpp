@@ -1,7 +1,6 @@
 #include "model/batcher.hpp"
 #include "model/limits.hpp"
 #include "readers/capture_parts.hpp"
-#include "readers/formats.hpp"
 #include "support/text.hpp"
 
 namespace rankfold {
@@ -88,7 +87,7 @@ class ProbeCapture final : public Capture {
       probed.exit_status = known_or(number_of(line, "exit_status"), probed.exit_status);
     }
     samples.flush();
-    request.sink.consume(std::span(&probed, 1));
+    request.sink.consume_one(probed);
     bad.report("probe file", file_.path, request.issues);
   }
 
@@ -98,16 +97,16 @@ class ProbeCapture final : public Capture {
 
 }  // namespace
 
-const Format probe_format{.name = "probe",
-                          .looks_like = "rankfold probe: its JSON Lines",
-                          .open =
-                              [](const Source& source, const ReadOptions& /*options*/) {
-                                return Captures{std::make_shared<ProbeCapture>(file_of(source))};
-                              },
-                          .recognises =
-                              [](std::string_view /*name*/, std::string_view head) {
-                                return trimmed(head).starts_with('{') &&
-                                       first_line_of(head).find(probe_key) != std::string_view::npos;
-                              }};
+extern const Format probe_format{.name = "probe",
+                                 .looks_like = "rankfold probe: its JSON Lines",
+                                 .open =
+                                     [](const Source& source, const ReadOptions& /*options*/) {
+                                       return Captures{std::make_shared<ProbeCapture>(file_of(source))};
+                                     },
+                                 .recognises =
+                                     [](std::string_view /*name*/, std::string_view head) {
+                                       return trimmed(head).starts_with('{') &&
+                                              first_line_of(head).find(probe_key) != std::string_view::npos;
+                                     }};
 
 }  // namespace rankfold

@@ -5,25 +5,30 @@
 #include <algorithm>
 #include <array>
 
-#include "input/gunzip.hpp"
+#include "input/decompressor.hpp"
 #include "readers/capture_parts.hpp"
-#include "readers/formats.hpp"
+#include "support/registration.hpp"
 #include "support/text.hpp"
 
 namespace rankfold {
+
+/// A file goes to the first that knows it.
+static const std::array formats{
+    RANKFOLD_REGISTERED(Format, ascend_framework_format),
+    RANKFOLD_REGISTERED(Format, msprof_format),
+    RANKFOLD_REGISTERED(Format, msmonitor_format),
+    RANKFOLD_REGISTERED(Format, kineto_format),
+    RANKFOLD_REGISTERED(Format, nsys_format),
+    RANKFOLD_REGISTERED(Format, rocpd_format),
+    RANKFOLD_REGISTERED(Format, omniperf_format),
+    RANKFOLD_REGISTERED(Format, starpu_format),
+    RANKFOLD_REGISTERED(Format, vtune_format),
+    RANKFOLD_REGISTERED(Format, itac_format),
+    RANKFOLD_REGISTERED(Format, probe_format),
+};
+
 namespace {
 
-constexpr std::array formats{&ascend::framework_format,
-                             &ascend::msprof_format,
-                             &ascend::msmonitor_format,
-                             &kineto_format,
-                             &nsys_format,
-                             &rocpd_format,
-                             &omniperf_format,
-                             &starpu_format,
-                             &vtune_format,
-                             &itac_format,
-                             &probe_format};
 constexpr std::string_view archive_format = "archive";
 
 /// Shows one file as if it were alone in its folder.
@@ -39,6 +44,13 @@ class LoneFile final : public Folder {
   Listing listing_;
 };
 
+const Format& format_of(const Source& source) {
+  for (const Format* format : formats) {
+    if (format->name == source.format) return *format;
+  }
+  throw std::logic_error("no format is called " + source.format);
+}
+
 bool is_allowed(const Format& format, const ReadOptions& options) {
   return options.format.empty() || options.format == format.name;
 }
@@ -47,8 +59,7 @@ bool is_allowed(const Format& format, const ReadOptions& options) {
 std::string head_of(const File& file) {
   std::string head(head_bytes, '\0');
   try {
-    const FileReader reader(file);
-    head.resize(Gunzip::recognises(reader) ? Gunzip(reader).read(head) : reader.read_at(0, head));
+    head.resize(Decompressor(file).read(head));
   } catch (const InputError&) {
     return "";
   }
@@ -156,15 +167,12 @@ std::optional<Source> claim_file(const File& file, const ReadOptions& options) {
 bool is_archive(const Source& source) { return source.format == archive_format; }
 
 bool is_copied_whole(const Source& source) {
-  return source.format == ascend::framework_format.name || source.format == ascend::msprof_format.name;
+  return !is_archive(source) && format_of(source).is_copied_whole;
 }
 
 Captures open_source(const Source& source, const ReadOptions& options) {
-  const auto* format = std::find_if(formats.begin(), formats.end(),
-                                    [&](const Format* known) { return known->name == source.format; });
-  if (format == formats.end()) throw std::logic_error("no format is called " + source.format);
   try {
-    Captures captures = (*format)->open(source, options);
+    Captures captures = format_of(source).open(source, options);
     if (options.rank_pattern) apply_rank_pattern(*options.rank_pattern, source, captures);
     return captures;
   } catch (const InputError& error) {

@@ -18,7 +18,7 @@ std::optional<Source> claim_file(const File& file, const ReadOptions& options);
 
 bool is_archive(const Source& source);
 
-/// Whether it gives about as many bytes of rows as it has, unlike an archive or a trace.
+/// As its format says; false for an archive.
 bool is_copied_whole(const Source& source);
 
 /// For any source but an archive.

@@ -12,6 +12,7 @@
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
+#include "model/launch_place.hpp"
 #include "model/probe.hpp"
 #include "site/process_tree.hpp"
 #include "site/signal_witness.hpp"
@@ -23,22 +24,11 @@ namespace {
 
 using Line = nlohmann::ordered_json;
 
-struct LaunchPlace {
-  std::optional<int64_t> rank;
-  std::optional<int64_t> world_size;
-};
-
-/// That of the launcher with the largest job: a pod's RANK, which mpirun's ranks inherit, is not theirs.
 LaunchPlace place_in_environment() {
-  const auto variable = [](const char* name) {
-    return parse_integer(std::getenv(name) != nullptr ? std::getenv(name) : "");
-  };
-  LaunchPlace chosen;
-  for (const auto& [rank_name, size_name] : launch_variables) {
-    const LaunchPlace place{variable(rank_name), variable(size_name)};
-    if (place.rank && (!chosen.rank || place.world_size > chosen.world_size.value_or(1))) chosen = place;
-  }
-  return chosen;
+  return launch_place([](std::string_view name) {
+    const char* value = std::getenv(std::string(name).c_str());
+    return value != nullptr ? OwnedText(value) : std::nullopt;
+  });
 }
 
 /// Written line by line, so that a job which is killed for its memory leaves what led there.

@@ -3,13 +3,16 @@
 #include <fmt/core.h>
 
 #include "model/schema.hpp"
+#include "model/views.hpp"
 #include "support/text.hpp"
 
 namespace rankfold {
 namespace {
 
-/// What msprof-analyze's own tables say of one that it does not write. Empty if nothing.
+/// What the tables of msprof-analyze, or of an earlier version, say of one that it did not write. Empty if
+/// nothing.
 std::string_view derivation_of(const Table& table) {
+  if (&table == &schema::rank_step_time) return views::rank_step_time_of_version_1;
   if (&table == &schema::link_total) {
     return "SELECT group_name, CAST(src_rank AS INTEGER), CAST(dst_rank AS INTEGER), transport_type, "
            "transit_size * 1e6, "
@@ -33,12 +36,12 @@ std::string_view derivation_of(const Table& table) {
 
 }  // namespace
 
-std::string stand_ins_for(ForeignDatabase& database) {
+std::string stand_ins_for(ForeignDatabase& database, const Table* ignored) {
   std::vector<std::string> stand_ins{"unused AS (SELECT 0)"};
   for (const Table* table : schema::all_tables()) {
     std::vector<std::string> names;
     std::vector<std::string> cells;
-    const bool is_present = database.has_table(table->name);
+    const bool is_present = table != ignored && database.has_table(table->name);
     for (const Column& column : table->columns) {
       names.push_back(sql_identifier(column.name));
       cells.push_back(is_present && database.has_column(table->name, column.name) ? names.back() : "NULL");

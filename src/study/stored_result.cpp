@@ -25,13 +25,16 @@ std::optional<File> companion(const std::string& path) {
 
 }  // namespace
 
-StoredResult::StoredResult(const std::string& path) : path_(result_files::database_under(path)) {
+StoredResult::StoredResult(const std::string& path, StepMeasure wanted)
+    : path_(result_files::database_under(path)), step_measure_(wanted) {
   if (std::error_code absent; path_ != path && !std::filesystem::exists(path_, absent))
     throw_unreadable(path_, "No such file; run rankfold merge first");
   try {
     database_ = std::make_unique<ForeignDatabase>(
         DatabaseFiles{disk_file(path_), companion(path_ + "-wal"), companion(path_ + "-journal")});
-    stand_ins_ = stand_ins_for(*database_);
+    if (!has_table(schema::rank_step_time.name)) step_measure_ = StepMeasure::device_span;
+    stand_ins_ = stand_ins_for(*database_,
+                               step_measure_ == StepMeasure::device_span ? &schema::rank_step_time : nullptr);
   } catch (const InputError& error) {
     throw_unreadable(path_, error.what());
   }

@@ -35,7 +35,7 @@ struct Summary {
   std::optional<bool> is_complete;  // msprof-analyze does not record it.
   std::vector<Cause> warnings;
 
-  std::vector<double> steps_us;  // Each as long as its slowest rank.
+  std::vector<double> steps_us;
   bool has_step_markers = true;
   /// Compute, transfer, waiting and idle; or, where waiting was not traced, compute, communication and idle.
   std::vector<Part> parts;

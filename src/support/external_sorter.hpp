@@ -5,6 +5,7 @@
 #include <queue>
 #include <span>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 #include "support/os_file.hpp"

@@ -75,7 +75,7 @@ void write_analyzer_database(const Recording& recording, const std::string& path
       create("CommAnalyzerTime",
              "start_timestamp NUMERIC, elapse_time NUMERIC, transit_time NUMERIC, wait_time NUMERIC, "
              "synchronization_time NUMERIC, idle_time NUMERIC");
-  for (const Operation& row : recording.operations) {
+  for (const OperationRow& row : recording.operations) {
     add(times, row,
         {row.start_us, row.elapsed_ms, row.transit_ms, row.wait_ms, row.synchronization_ms, row.idle_ms});
   }

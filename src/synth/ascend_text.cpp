@@ -52,7 +52,7 @@ class OperationFile {
 void write_communication_text(const Recording& recording, const std::string& folder) {
   OperationFile communication(recording);
   const Transfer* transfers = recording.transfers.data();
-  for (const Operation& operation : recording.operations) {
+  for (const OperationRow& operation : recording.operations) {
     profiler_json::append_operation(communication.add(operation.step, operation.name, operation.group),
                                     operation, {std::exchange(transfers, transfers + 2), 2},
                                     recording.symbols, false);

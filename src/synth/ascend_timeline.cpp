@@ -70,7 +70,7 @@ class TimelineWriter {
     add_task(span.start_ns, span.end_ns, "COMMUNICATION");
     operations_.add({strings_.intern(name), span.start_ns, span.end_ns, id_, strings_.intern(span.group->id),
                      4, std::llround(span.size_mb * 1e6 / 4),
-                     strings_.intern(fmt::format("{}_", kind_of(name)))});
+                     strings_.intern(fmt::format("hcom_{}_", span.call))});
   }
 
   /// The framework's calls, a user's marks, and the device's frequency, which a slow rank lowers.

@@ -12,8 +12,8 @@
 namespace rankfold::synth {
 
 Fault Fault::parse(std::string_view text) {
-  constexpr std::array<std::string_view, 5> kinds{"slow_compute", "host_delay", "slow_link",
-                                                  "stage_imbalance", "workload_imbalance"};
+  constexpr std::array<std::string_view, 6> kinds{"slow_compute",    "host_delay",         "slow_link",
+                                                  "stage_imbalance", "workload_imbalance", "stall"};
   const auto parts = split(text, ':');
   const auto* kind = std::find(kinds.begin(), kinds.end(), parts.front());
   const double factor = parse_real(parts.back()).value_or(0);
@@ -23,7 +23,9 @@ Fault Fault::parse(std::string_view text) {
         text, join({kinds.begin(), kinds.end()}, ", ")));
   }
   Fault fault{static_cast<Kind>(kind - kinds.begin()), {}, factor};
-  if (fault.kind != Kind::workload_imbalance) fault.targets = RankSet::parse(parts[1]);
+  const bool takes_turns =
+      fault.kind == Kind::workload_imbalance || (fault.kind == Kind::stall && parts[1].empty());
+  if (!takes_turns) fault.targets = RankSet::parse(parts[1]);
   return fault;
 }
 

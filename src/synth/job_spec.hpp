@@ -12,9 +12,17 @@ enum class Profiler : uint8_t { pytorch, mindspore, msprof, msmonitor, kineto };
 enum class Form : uint8_t { database, text, both };
 
 struct Fault {
-  enum class Kind : uint8_t { slow_compute, host_delay, slow_link, stage_imbalance, workload_imbalance };
+  enum class Kind : uint8_t {
+    slow_compute,
+    host_delay,
+    slow_link,
+    stage_imbalance,
+    workload_imbalance,
+    stall
+  };
   Kind kind = Kind::slow_compute;
-  RankSet targets;  // Ranks; for stage_imbalance, stages; for workload_imbalance, none.
+  RankSet targets;  // Ranks; for stage_imbalance, stages; for workload_imbalance, none. A stall without any
+                    // is on each rank in turn.
   double factor = 1;
 
   /// Reads KIND:TARGETS:FACTOR. Throws std::invalid_argument.
@@ -36,6 +44,7 @@ struct JobSpec {
   uint64_t seed = 1;
   double noise = 0.02;  // Standard deviation of each duration, relative to it.
   std::vector<Fault> faults;
+  double host_lead_ms = 0;     // How far ahead of its device a host launches, where it can.
   double clock_offset_ms = 0;  // Each host's clock is off by up to this much,
   double clock_drift_ppm = 0;  // and runs fast or slow by up to this much.
 

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "model/names.hpp"
 #include "output/output_file.hpp"
 #include "support/text.hpp"
 
@@ -34,11 +33,7 @@ class TraceWriter {
       add("user_annotation", fmt::format("ProfilerStep#{}", ++id), start_ns, end_ns, R"("Ev Idx": 0)");
     }
     for (const Recording::Span& span : recording_.timeline) {
-      const std::string ids = fmt::format(R"("External id": {0}, "correlation": {0})", ++id);
-      add("cpu_op", "aten::run", span.start_ns, span.start_ns + 9000,
-          fmt::format(R"("External id": {0}, "Record function id": 0, "Ev Idx": {0})", id));
-      add("cuda_runtime", "cudaLaunchKernel", span.start_ns, span.start_ns + 4000, ids + R"(, "cbid": 211)");
-      add_kernel(span, ids);
+      span.activity == Activity::compute ? add_compute(span, ++id) : add_communication(span, ++id);
     }
     file_.append(text_ + fmt::format("\n], \"displayTimeUnit\": \"ms\", \"baseTimeNanoseconds\": {}}}\n",
                                      base_time_ns));
@@ -46,23 +41,49 @@ class TraceWriter {
   }
 
  private:
-  void add_kernel(const Recording::Span& span, const std::string& ids) {
-    const bool is_compute = span.activity == Activity::compute;
-    std::string arguments = fmt::format(
-        R"({}, "device": {}, "context": 1, "stream": {}, "grid": [8, 1, 1], "block": [512, 1, 1])", ids,
-        recording_.device, is_compute ? 7 : 20);
-    if (is_compute) return add("kernel", span.kernel_type, span.start_ns, span.end_ns, arguments);
-    const std::string_view kind =
-        between(kind_of(recording_.symbols[span.name].value_or("")), "hcom_", "").value_or("");
-    const std::string collective = kind == "receive"         ? "recv"
-                                   : kind == "batchSendRecv" ? "coalesced"
-                                                             : lower_case(kind);
-    arguments += fmt::format(
-        R"(, "Collective name": "{0}", "In msg nelems": {1}, "Out msg nelems": {1}, "dtype": "Float", "Process Group Name": "{2}")",
-        collective, std::llround(span.size_mb * 1e6 / 4), span.group->id);
-    if (kind == "send") arguments += fmt::format(R"(, "Dst Rank": {})", span.peer);
-    add("kernel", fmt::format("ncclKernel_{}_RING_LL_Sum_float", is_point_to_point(kind) ? "SendRecv" : kind),
-        span.start_ns, span.end_ns, arguments);
+  void add_compute(const Recording::Span& span, int64_t id) {
+    add("cpu_op", "aten::run", span.launch_ns, span.launch_ns + 900,
+        fmt::format(R"("External id": {0}, "Record function id": 0, "Ev Idx": {0})", id));
+    add_kernel(span, id, span.kernel_type, "");
+  }
+
+  /// The kernel of a batch is launched after its operators have returned, and so has none of their arguments.
+  void add_communication(const Recording::Span& span, int64_t id) {
+    const int64_t at_ns = span.launch_ns;
+    if (span.is_batched_send) add_request(span, "send", at_ns, at_ns + 200);
+    if (span.is_batched_receive) add_request(span, "recv", at_ns + 250, at_ns + 450);
+    const bool is_batch = span.is_batched_send || span.is_batched_receive;
+    const std::string call = is_batch ? "coalesced" : span.call == "receive" ? "recv" : lower_case(span.call);
+    if (!is_batch) add_request(span, call, at_ns, at_ns + 900);
+    add("user_annotation", "nccl:" + call, at_ns + 500, at_ns + 850, fmt::format(R"("External id": {})", id));
+    std::string name(is_point_to_point(span.call) ? "SendRecv" : std::string(span.call) + "_Sum_f32_RING_LL");
+    name.front() = static_cast<char>(std::toupper(name.front()));
+    add_kernel(span, id, fmt::format("ncclDevKernel_{}(ncclDevKernelArgsStorage<4096ul>)", name),
+               is_batch ? "" : ", " + arguments_of(span, call));
+  }
+
+  static std::string arguments_of(const Recording::Span& span, std::string_view call) {
+    const std::string peer = call == "send"   ? fmt::format(R"(, "Dst Rank": {})", span.peer)
+                             : call == "recv" ? fmt::format(R"(, "Src Rank": {})", span.peer)
+                                              : "";
+    return fmt::format(
+        R"("Collective name": "{0}", "In msg nelems": {1}, "Out msg nelems": {1}, "Group size": {2}, "dtype": "Float", "Process Group Name": "{3}"{4})",
+        call, std::llround(span.size_mb * 1e6 / 4), span.group->members.size(), span.group->id, peer);
+  }
+
+  void add_request(const Recording::Span& span, std::string_view call, int64_t start_ns, int64_t end_ns) {
+    add("cpu_op", "record_param_comms", start_ns, end_ns, arguments_of(span, call));
+  }
+
+  void add_kernel(const Recording::Span& span, int64_t id, std::string_view name,
+                  std::string_view more_arguments) {
+    const std::string ids = fmt::format(R"("External id": {0}, "correlation": {0})", id);
+    add("cuda_runtime", "cudaLaunchKernel", span.launch_ns + 600, span.launch_ns + 800,
+        ids + R"(, "cbid": 211)");
+    add("kernel", name, span.start_ns, span.end_ns,
+        fmt::format(
+            R"({}, "device": {}, "context": 1, "stream": {}, "grid": [8, 1, 1], "block": [512, 1, 1]{})", ids,
+            recording_.device, span.activity == Activity::compute ? 7 : 20, more_arguments));
   }
 
   void add(std::string_view category, std::string_view name, int64_t start_ns, int64_t end_ns,

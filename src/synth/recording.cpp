@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "derive/vocabulary.hpp"
 #include "model/link_digest.hpp"
 #include "model/names.hpp"
 #include "support/text.hpp"
@@ -15,6 +16,7 @@ namespace {
 using Kind = Instruction::Kind;
 
 constexpr int64_t job_start_us = 1'766'000'000'000'000;
+constexpr int64_t launch_length_ns = 1000;
 constexpr double local_copy_gb_per_s = 650;
 
 enum GroupIndex : size_t { world_group, tensor_group, data_group, pipeline_group };
@@ -25,11 +27,9 @@ StepTimes measure(std::span<const Recording::Span> spans) {
   return meter.times();
 }
 
-class LinkList final : public BatchSink {
+class LinkList final : public TypedSink<LinkList> {
  public:
-  void consume(std::span<const Link> batch) override {
-    links.insert(links.end(), batch.begin(), batch.end());
-  }
+  void add(std::span<const Link> batch) { links.insert(links.end(), batch.begin(), batch.end()); }
   void discard(Stream /*stream*/) override { links.clear(); }
   std::vector<Link> links;
 };
@@ -53,7 +53,10 @@ class Recorder {
     std::stable_sort(spans.begin(), spans.end(),
                      [](const auto& a, const auto& b) { return a.start_ns < b.start_ns; });
     const int64_t start_ns = step == 0 ? clock_ns(0) : out_.step_windows_ns.back().second;
-    out_.step_windows_ns.emplace_back(start_ns, spans.back().end_ns);
+    launch(spans, start_ns);
+    out_.step_windows_ns.emplace_back(start_ns, out_.spec.host_lead_ms > 0
+                                                    ? spans.back().launch_ns + launch_length_ns
+                                                    : spans.back().end_ns);
     out_.steps.push_back({out_.symbols.intern(std::to_string(step + 1)), out_.device, measure(spans)});
     out_.steps.back().times.preparing_us = static_cast<double>(spans.front().start_ns - start_ns) / 1e3;
   }
@@ -61,6 +64,20 @@ class Recorder {
  private:
   [[nodiscard]] int64_t clock_ns(double true_us) const {
     return job_start_us * 1000 + std::llround(simulation_.clock_us(out_.rank, true_us) * 1e3);
+  }
+
+  /// A device that stood idle shows that its host was late, so no lead reaches back over such a gap.
+  void launch(std::span<Recording::Span> spans, int64_t step_start_ns) {
+    constexpr int64_t latency_ns = 3000;
+    constexpr int64_t starved_ns = 50'000;
+    int64_t earliest_ns = step_start_ns + launch_length_ns;
+    for (Recording::Span& span : spans) {
+      const bool is_starved = span.start_ns - busy_until_ns_ > starved_ns;
+      const int64_t lead_ns = is_starved ? 0 : std::llround(out_.spec.host_lead_ms * 1e6);
+      span.launch_ns = std::max(earliest_ns, span.start_ns - latency_ns - lead_ns);
+      earliest_ns = span.launch_ns + launch_length_ns;
+      busy_until_ns_ = std::max(busy_until_ns_, span.end_ns);
+    }
   }
 
   void record(const Instruction& instruction, const Event& event) {
@@ -146,6 +163,9 @@ class Recorder {
     out_.links.push_back({step_, name, group, symbols.intern("LOCAL"), no_symbol, own, own, size_mb,
                           transit_ms * 19 / local_copy_gb_per_s});
     out_.timeline.back().size_mb = size_mb;
+    out_.timeline.back().call = kind;
+    out_.timeline.back().is_batched_send = kind == "batchSendRecv" && instruction.kind != Kind::receive;
+    out_.timeline.back().is_batched_receive = kind == "batchSendRecv" && instruction.kind != Kind::send;
     out_.timeline.back().peer = members.at(peer);
     if (kind != "receive" && instruction.kind != Kind::receive) {
       out_.links.push_back({step_, name, group, transport, no_symbol, own, peer, size_mb, transit_ms});
@@ -157,9 +177,19 @@ class Recorder {
   std::vector<std::string> group_names_;
   std::array<int64_t, 4> sequences_{};
   Symbol step_ = no_symbol;
+  int64_t busy_until_ns_ = 0;
 };
 
 }  // namespace
+
+std::string_view call_in(std::string_view operation_name) {
+  const std::string_view call = operation_name.substr(0, operation_name.find("__"));
+  return between(call, "hcom_", "").value_or(call);
+}
+
+bool is_point_to_point(Text operation_name) {
+  return rankfold::is_point_to_point(vocabulary::message_kind(call_in(operation_name.value_or(""))));
+}
 
 Recording::Recording(const Simulation& simulation, Rank own_rank)
     : spec(simulation.spec),
@@ -184,9 +214,7 @@ Recording::Recording(const Simulation& simulation, Rank own_rank)
   for (int32_t step = 0; step < spec.steps; ++step) recorder.record_step(step);
   if (spec.profiler != Profiler::pytorch) return;
   LinkList reduced;
-  LinkDigest digest(symbols, reduced, [](std::string_view name) {
-    return lower_case(between(kind_of(name), "hcom_", "").value_or(name));
-  });
+  LinkDigest digest(symbols, reduced, [](std::string_view name) { return lower_case(call_in(name)); });
   for (const Link& link : links) digest.add(link, unknown);
   digest.finish();
   links = std::move(reduced.links);

@@ -6,6 +6,10 @@
 
 namespace rankfold::synth {
 
+/// "allReduce" for "hcom_allReduce__612_0_1" and for "allReduce".
+std::string_view call_in(std::string_view operation_name);
+bool is_point_to_point(Text operation_name);
+
 /// What a profiler on one rank would have recorded of a simulation.
 struct Recording {
   Recording(const Simulation& simulation, Rank rank);
@@ -19,6 +23,10 @@ struct Recording {
     double size_mb = 0;
     Rank peer = 0;
     std::string_view kernel_type;
+    std::string_view call;  // "allReduce", "send"
+    bool is_batched_send = false;
+    bool is_batched_receive = false;
+    int64_t launch_ns = 0;
   };
 
   const JobSpec& spec;
@@ -28,7 +36,7 @@ struct Recording {
   std::vector<Group> groups;
 
   Symbols symbols;
-  std::vector<Operation> operations;
+  std::vector<OperationRow> operations;
   std::vector<Transfer> transfers;  // Two for each operation, in the same order.
   std::vector<Link> links;          // Of single operations; the PyTorch profiler reduces them.
   std::vector<Step> steps;

@@ -97,12 +97,27 @@ class Player {
            static_cast<uint64_t>(spec_.layout.data_index(rank));
   }
 
+  /// Before the step's first work: in the middle step on the chosen ranks, or in every step on another.
+  [[nodiscard]] double stall_us(Rank rank, size_t step) const {
+    double share = 0;
+    for (const Fault& fault : spec_.faults) {
+      const bool is_due = fault.targets.empty()
+                              ? step % ranks_.size() == static_cast<size_t>(rank)
+                              : fault.targets.contains(rank) && step == static_cast<size_t>(spec_.steps / 2);
+      if (fault.kind == Fault::Kind::stall && is_due) share += fault.factor - 1;
+    }
+    double compute_us = 0;
+    for (const Instruction& instruction : simulation_.program_of(rank)) compute_us += instruction.compute_us;
+    return share * compute_us;
+  }
+
   void run_until_blocked(Rank rank) {
     RankState& state = ranks_[rank];
     const Program& program = simulation_.program_of(rank);
     for (std::vector<Event>& events = simulation_.events[rank]; state.next < events.size(); ++state.next) {
       const Instruction& instruction = program[state.next % program.size()];
       Event& event = events[state.next];
+      if (state.next % program.size() == 0) state.now_us += stall_us(rank, state.next / program.size());
       event.start_us = state.now_us += launch_gap_us + state.delay_share * instruction.compute_us;
       if (instruction.kind == Kind::compute) {
         const double load = has_heavy_batch(rank, state.next / program.size()) ? state.workload_factor : 1;

@@ -14,17 +14,19 @@ namespace {
 class CheckingSink final : public BatchSink {
  public:
   explicit CheckingSink(const Symbols& symbols) : symbols_(symbols) {}
-  void consume(std::span<const Operation> batch) override { check(batch); }
-  void consume(std::span<const Transfer> batch) override { check(batch); }
-  void consume(std::span<const Link> batch) override { check(batch); }
+  void consume(Stream /*stream*/, const Batch& batch) override {
+    std::visit([&](auto rows) { check(rows); }, batch);
+  }
   void discard(Stream /*stream*/) override {}
 
  private:
   template <class Row>
   void check(std::span<const Row> batch) const {
     for (const Row& row : batch) {
-      for (const Symbol symbol : {row.step, row.name, row.group}) {
-        if (!is_utf8(symbols_[symbol].value_or(""))) std::abort();
+      if constexpr (requires { row.group; }) {
+        for (const Symbol symbol : {row.step, row.name, row.group}) {
+          if (!is_utf8(symbols_[symbol].value_or(""))) std::abort();
+        }
       }
     }
   }
@@ -33,8 +35,9 @@ class CheckingSink final : public BatchSink {
 };
 
 void read_source(const Source& source) {
-  StreamSet streams{Stream::operations, Stream::transfers, Stream::links,
-                    Stream::steps,      Stream::workers,   Stream::functions};
+  StreamSet streams{Stream::messages,   Stream::step_bounds, Stream::busy_times,
+                    Stream::host_spans, Stream::transfers,   Stream::links,
+                    Stream::steps,      Stream::workers,     Stream::functions};
   streams.add(timeline_streams);
   streams.add(probe_streams);
   ReadOptions options;
@@ -43,7 +46,7 @@ void read_source(const Source& source) {
     Symbols symbols;
     CheckingSink sink(symbols);
     Issues issues;
-    capture->read({streams, symbols, sink, issues});
+    capture->read({{streams, symbols, sink, issues}});
   }
 }
 

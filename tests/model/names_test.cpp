@@ -17,12 +17,6 @@ TEST(Names, OrdersStepsByNumber) {
   EXPECT_FALSE(step_precedes("10", "9"));
 }
 
-TEST(Names, KnowsPointToPointInAnyCase) {
-  for (const char* name : {"hcom_send__1_2_1", "hcom_batchSendRecv", "RECEIVE", "iRecv"})
-    EXPECT_TRUE(is_point_to_point(name));
-  for (const char* name : {"hcom_reduceScatter__1", "receiv", ""}) EXPECT_FALSE(is_point_to_point(name));
-}
-
 TEST(Symbols, KeepsNullApartFromEmptyAndMendsBytes) {
   Symbols symbols;
   EXPECT_EQ(symbols.intern(std::nullopt), no_symbol);

@@ -102,7 +102,7 @@ TEST(ScalingModel, RecoversASerialFractionAndCoversTheTruth) {
     const auto runs = observe([](double scale) { return 1e6 * (0.05 + 0.95 / scale); }, 0.01, random);
     const ScalingModel model = fit_scaling(runs, ScalingKind::strong, {128});
     EXPECT_NEAR(model.serial_fraction, 0.05, 0.005);
-    const Interval& step_us = model.projections.at(0).step_us;
+    const ConfidenceInterval& step_us = model.projections.at(0).step_us;
     covered += step_us.low < 57422 && 57422 < step_us.high && step_us.high < 2 * step_us.low ? 1 : 0;
   }
   EXPECT_GE(covered, 36);

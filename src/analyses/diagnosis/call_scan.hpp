@@ -1,8 +1,7 @@
 #pragma once
 
 #include "analyses/analysis.hpp"
-#include "analyses/diagnosis/calls.hpp"
-#include "parallel/shuffle.hpp"
+#include "analyses/matching/call_list.hpp"
 
 namespace rankfold::diagnosis {
 

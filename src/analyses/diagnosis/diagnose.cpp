@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "analyses/diagnosis/matching.hpp"
+#include "analyses/analysis.hpp"
 #include "analyses/diagnosis/pricing.hpp"
-#include "analyses/registry.hpp"
+#include "analyses/matching/group_matching.hpp"
 #include "model/schema.hpp"
 
 namespace rankfold {
@@ -14,6 +14,8 @@ namespace {
 constexpr size_t shuffle_memory_bytes = size_t{80} << 20;
 /// Neighbouring ranks meet most often, so keeping them in one process saves most rounds of messages.
 constexpr Rank ranks_kept_together = 8;
+
+using FramesByRank = std::map<Rank, std::vector<StepFrame>>;
 
 /// Where a rank starts, and the first gap of each step as the step times bear it out.
 struct Opening {
@@ -27,11 +29,6 @@ class Diagnose final : public Analysis {
  public:
   using Analysis::Analysis;
 
-  [[nodiscard]] Tables tables() const override {
-    return {&schema::finding,      &schema::finding_rank,    &schema::rank_wait,
-            &schema::clock_offset, &schema::step_efficiency, &schema::caveat};
-  }
-  [[nodiscard]] StreamSet streams() const override { return {Stream::operations, Stream::transfers}; }
   std::unique_ptr<RankScan> scan(const RankContext& rank) override {
     return scan_calls(rank, run_.job, by_group_, traffic_);
   }
@@ -39,17 +36,17 @@ class Diagnose final : public Analysis {
   void combine() override {
     Communicator& processes = run_.processes;
     Collector<ClockEdge> edges;
-    Timelines timelines = build_timelines(match(edges));
+    Timelines timelines = build_timelines(match(edges), need<JobSteps>());
     gather_calls(timelines);
     std::map<Rank, double> first_call_us;
     for (const StepCalls& step : diagnosis_.calls) first_call_us.try_emplace(step.rank, step.first_start_us);
     diagnosis_.clocks = align_clocks(concatenate(processes, edges.take()), first_call_us);
-    workload_ = std::make_unique<Workload>(run_.job, run_.facts, diagnosis_.calls);
+    workload_ = std::make_unique<Workload>(need<Stages>(), need<JobSteps>(), diagnosis_.calls);
 
     open_timelines(timelines);
     std::vector<Traffic> traffic = concatenate(processes, traffic_.take());
     diagnosis_.has_traffic = !traffic.empty();
-    find_and_price(diagnosis_, *workload_, std::move(traffic), run_.facts.sites, timelines, processes);
+    find_and_price(diagnosis_, *workload_, std::move(traffic), run_.sites, timelines, processes);
 
     const Remedy hidden_waits = broadcast(processes, diagnosis_.hidden_waits);
     diagnosis_.accounts =
@@ -61,7 +58,7 @@ class Diagnose final : public Analysis {
   }
 
   void finish(TableStore& tables) override {
-    if (run_.processes.is_root()) write_diagnosis(diagnosis_, *workload_, run_.job, run_.facts, tables);
+    if (run_.processes.is_root()) write_diagnosis(diagnosis_, *workload_, run_, tables);
   }
 
  private:
@@ -70,13 +67,7 @@ class Diagnose final : public Analysis {
     std::vector<Shuffle::Bucket> groups = by_group_.shuffle_by_key(run_.processes);
     Shuffle by_rank(shuffle_memory_bytes);
     run_.workers.for_each(groups.size(), [&](size_t index) {
-      Shuffle::Bucket& group = groups[index];
-      std::vector<MemberCalls> members;
-      for (const Shuffle::Record& record : std::exchange(group.records, {})) {
-        members.push_back({static_cast<Rank>(record.order), unpack<std::vector<Call>>(record.bytes.read())});
-      }
-      MatchedGroup matched =
-          match_group(group.key, static_cast<uint32_t>(group.position), std::move(members), run_.job);
+      MatchedGroup matched = match_group(std::exchange(groups[index], {}), run_.job);
       edges.add_all(std::move(matched.clock_edges));
       for (const ChannelCalls& calls : matched.calls) {
         by_rank.add(std::to_string(calls.rank / ranks_kept_together), static_cast<int64_t>(calls.channel.id),
@@ -86,7 +77,32 @@ class Diagnose final : public Analysis {
     return by_rank.shuffle_by_key(run_.processes);
   }
 
-  [[nodiscard]] Timelines build_timelines(std::vector<Shuffle::Bucket> blocks) const {
+  /// Collective. The frames of the ranks in this process's blocks.
+  [[nodiscard]] FramesByRank fetch_frames(const std::vector<Shuffle::Bucket>& blocks,
+                                          const JobSteps& steps) const {
+    std::vector<Rank> own;
+    own.reserve(blocks.size());
+    for (const Shuffle::Bucket& block : blocks) own.push_back(std::stoi(block.key));
+    const auto blocks_by_process = gather(run_.processes, own);
+    std::map<Rank, size_t> process_of_block;
+    for (size_t process = 0; process < blocks_by_process.size(); ++process) {
+      for (const Rank block : blocks_by_process[process]) process_of_block[block] = process;
+    }
+    std::vector<FramesByRank> shares(blocks_by_process.size());
+    for (const JobSteps::Row& row : steps.rows) {
+      const auto process = process_of_block.find(row.rank / ranks_kept_together);
+      if (process == process_of_block.end() || !row.bounds) continue;
+      shares[process->second][row.rank].push_back({row.step,
+                                                   microseconds_of(row.bounds->start_ns) - row.clock_jump_us,
+                                                   microseconds_of(row.bounds->end_ns) - row.clock_jump_us,
+                                                   row.clock_jump_us, row.bounds->follows_previous});
+    }
+    return scatter(run_.processes, shares);
+  }
+
+  [[nodiscard]] Timelines build_timelines(std::vector<Shuffle::Bucket> blocks, const JobSteps& steps) const {
+    const FramesByRank frames = fetch_frames(blocks, steps);
+    const std::set<StepId> set_aside = broadcast(run_.processes, steps.set_aside);
     Collector<Timeline> built;
     run_.workers.for_each(blocks.size(), [&](size_t index) {
       std::map<Rank, std::vector<ChannelCalls>> by_rank;
@@ -94,7 +110,11 @@ class Diagnose final : public Analysis {
         auto calls = unpack<ChannelCalls>(record.bytes.read());
         by_rank[calls.rank].push_back(std::move(calls));
       }
-      for (auto& [rank, parts] : by_rank) built.add(Timeline(std::move(parts)));
+      for (auto& [rank, parts] : by_rank) {
+        Timeline timeline(std::move(parts),
+                          frames.contains(rank) ? frames.at(rank) : std::vector<StepFrame>(), set_aside);
+        if (!timeline.events.empty()) built.add(std::move(timeline));
+      }
     });
     const std::vector<int32_t> nowhere(static_cast<size_t>(run_.job.world_size), -1);
     Timelines timelines{built.take(), nowhere, nowhere};
@@ -124,18 +144,19 @@ class Diagnose final : public Analysis {
     }
   }
 
-  /// At the root. Work before a rank's first call shows only in its step times, and time between
-  /// steps that were not captured back to back belongs to neither. Also measures the steps' ends.
+  /// At the root. Where a profile has only totals, work before a rank's first call shows only in those, and
+  /// time between steps that were not captured back to back belongs to neither. Also measures the steps'
+  /// ends.
   std::map<Rank, Opening> find_openings() {
     std::map<Rank, Opening> openings;
-    for (const Sample& sample : workload_->samples) {
-      if (sample.calls == nullptr) continue;
+    for (const StepSample& sample : workload_->samples) {
+      if (sample.calls == nullptr || sample.is_timed) continue;
       const StepCalls& calls = *sample.calls;
-      const StepTimes& times = sample.times;
-      const double between_calls_us = times.computing_us - known_or(times.overlapped_us, 0) + times.free_us;
+      const StepParts& times = sample.times;
+      const double between_calls_us = times.compute_us - sample.overlapped_us + times.idle_us;
       double& gap_us = openings[sample.rank].first_gap_us[sample.step] = calls.first_gap_us;
       if (calls.first_event == 0) gap_us = std::max(0.0, between_calls_us - calls.gaps_us);
-      if (calls.first_gap_us > times.duration_us())
+      if (calls.first_gap_us > times.total_us())
         gap_us = std::max(0.0, between_calls_us - calls.gaps_us + calls.first_gap_us);
     }
     std::map<Rank, double> origin_us;  // By reference rank.
@@ -143,7 +164,8 @@ class Diagnose final : public Analysis {
       if (calls.first_event != 0) continue;
       const RankClock& clock = diagnosis_.clocks.at(calls.rank);
       Opening& opening = openings[calls.rank];
-      opening.start_us = clock.reference_time_us(calls.first_start_us) - opening.first_gap_us[calls.step];
+      opening.start_us = clock.reference_time_us(calls.first_start_us) -
+                         opening.first_gap_us.try_emplace(calls.step, calls.first_gap_us).first->second;
       double& earliest_us = origin_us.try_emplace(clock.reference, opening.start_us).first->second;
       earliest_us = std::min(earliest_us, opening.start_us);
     }
@@ -152,7 +174,7 @@ class Diagnose final : public Analysis {
       const RankClock& clock = diagnosis_.clocks.at(calls.rank);
       Opening& opening = openings[calls.rank];
       const double gap_us = opening.first_gap_us.try_emplace(calls.step, calls.first_gap_us).first->second;
-      skipped_us = calls.first_event == 0 ? 0 : skipped_us + calls.first_gap_us - gap_us;
+      skipped_us = calls.first_event == 0 ? 0 : skipped_us + calls.skipped_us + calls.first_gap_us - gap_us;
       if (calls.first_event == 0) opening.start_us -= origin_us[clock.reference];
       double& end_us = diagnosis_.measured[calls.step];
       end_us = std::max(end_us,
@@ -186,8 +208,12 @@ class Diagnose final : public Analysis {
 }  // namespace
 }  // namespace diagnosis
 
-std::unique_ptr<Analysis> make_diagnosis(const RunContext& run) {
-  return std::make_unique<diagnosis::Diagnose>(run);
-}
+extern const AnalysisKind diagnosis_analysis{
+    .modes = {"diagnose"},
+    .tables = {&schema::finding_evidence, &schema::finding_rank, &schema::rank_wait, &schema::clock_offset,
+               &schema::step_efficiency, &schema::caveat},
+    .streams = {Stream::messages, Stream::transfers},
+    .needs = products<Stages, JobSteps>(),
+    .make = make_analysis<diagnosis::Diagnose>};
 
 }  // namespace rankfold

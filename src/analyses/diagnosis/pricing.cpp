@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "analyses/diagnosis/stalls.hpp"
+#include "analyses/findings/finding_kind.hpp"
+
 namespace rankfold::diagnosis {
 namespace {
 
@@ -95,7 +98,7 @@ bool price_by_replay(Diagnosis& diagnosis, Replayer replay) {
       has_changed = true;
       if (suspect.last_resort.work.empty()) continue;
       suspect.remedy = std::exchange(suspect.last_resort, {});
-      suspect.sign += ", work that no other stage could take more cheaply";
+      suspect.numbers["is_priced_as_removed"] = 1;
     }
     kept.push_back(std::move(suspect));
   }
@@ -113,9 +116,14 @@ void find_and_price(Diagnosis& diagnosis, const Workload& workload, std::vector<
   };
   const Remedy delays = replay_as_recorded(diagnosis, workload, replayer);
   std::vector<Suspect>& suspects = diagnosis.findings;
-  suspects = find_uneven_compute(workload, sites);
-  append(suspects, find_host_delays(workload, delays, diagnosis.hidden_waits, sites));
-  append(suspects, find_slow_links(std::move(traffic), sites));
+  const Clues clues{workload,          sites, ComputePace(workload), delays, diagnosis.hidden_waits,
+                    std::move(traffic)};
+  for (const FindingKind* kind : finding_kinds()) {
+    for (Suspect& suspect : kind->find(clues)) {
+      suspect.kind = kind->name;
+      suspects.push_back(std::move(suspect));
+    }
+  }
   if (!diagnosis.can_replay()) price_without_replay(diagnosis, workload);
   while (broadcast(processes, price_by_replay(diagnosis, replayer))) {
   }

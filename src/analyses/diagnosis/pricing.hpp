@@ -1,6 +1,6 @@
 #pragma once
 
-#include "analyses/diagnosis/verdict.hpp"
+#include "analyses/diagnosis/diagnosis_tables.hpp"
 
 namespace rankfold::diagnosis {
 

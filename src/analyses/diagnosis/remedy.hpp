@@ -1,6 +1,6 @@
 #pragma once
 
-#include "analyses/diagnosis/calls.hpp"
+#include "analyses/matching/calls.hpp"
 
 namespace rankfold::diagnosis {
 

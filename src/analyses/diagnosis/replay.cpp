@@ -79,13 +79,14 @@ class ReplayedRank {
     for (const auto& events = timeline_.events; !blocking_ && next_ < events.size(); ++next_) {
       const Event& event = events[next_];
       Times ready_us = foreground_end_us_;
+      Times awaited_us = every_lane<Times>(-HUGE_VAL);
       if (event.follows_back != 0) {
         const auto awaited = find_open(next_ - event.follows_back);
         if (!awaited->has_ended) return;
-        keep_latest(ready_us, awaited->time_us);
+        keep_latest(event.is_stop ? awaited_us : ready_us, awaited->time_us);
         open_.erase(awaited);
       }
-      start(event, ready_us);
+      start(event, ready_us, awaited_us);
     }
   }
 
@@ -132,13 +133,14 @@ class ReplayedRank {
     return found != open_.end() && found->event == index ? found : open_.end();
   }
 
-  void start(const Event& event, Times time_us) {
+  void start(const Event& event, Times time_us, const Times& earliest_us) {
     const StepLanes& step = steps_[event.step];
     const bool has_stall = timeline_.steps[event.step].longest_gap_event == next_;
     for (size_t lane = 0; lane < lane_count; ++lane) {
       const double gap_us = event.gap_us * step.gap_factor[lane] + (has_stall ? step.in_stall_us[lane] : 0);
       time_us[lane] += event.gap_us > 0 ? std::max(0.0, gap_us) : event.gap_us;
     }
+    keep_latest(time_us, earliest_us);
     open_.push_back({next_, false, time_us});
     if (!event.is_background) blocking_ = next_;
 

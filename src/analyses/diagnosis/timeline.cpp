@@ -6,49 +6,204 @@
 namespace rankfold::diagnosis {
 namespace {
 
+constexpr double rounding_us = 2;
+
 struct PlacedCall : MatchedCall {
   uint32_t channel;
+  bool is_background = false;
+
+  [[nodiscard]] bool states_overlap() const { return !std::isnan(awaited_from_us); }
 };
 
-/// Tells the calls that block a rank from those that run behind its back, and what each one follows.
+/// Where a rank stops for a background call, or ends a step.
+struct Stop {
+  size_t calls_before;
+  double time_us;
+  StepId step;
+  std::optional<size_t> awaited_call;
+};
+
+const StepFrame* frame_of(const std::vector<StepFrame>& frames, StepId step) {
+  const auto found = std::partition_point(frames.begin(), frames.end(),
+                                          [&](const StepFrame& frame) { return frame.step < step; });
+  return found != frames.end() && found->step == step ? &*found : nullptr;
+}
+
+/// Calls that end as one, in a batched kernel or in MPI_Waitall, all seem as long as the last to be served.
+void shorten_batches(std::vector<PlacedCall>& calls) {
+  std::map<double, std::vector<PlacedCall*>> by_end;
+  for (PlacedCall& call : calls) {
+    const bool has_partner = call.role == Role::last || call.role == Role::waiter;
+    if (call.states_overlap() && has_partner && call.awaited_from_us < HUGE_VALF)
+      by_end[std::round(call.end_us())].push_back(&call);
+  }
+  for (const auto& [end_us, batch] : by_end) {
+    float transfer_us = HUGE_VALF;
+    for (const PlacedCall* call : batch)
+      transfer_us = std::min(transfer_us, call->duration_us - call->wait_us);
+    for (PlacedCall* call : batch) call->duration_us = call->wait_us + transfer_us;
+  }
+}
+
+/// Marks the calls that run behind the rank's back. A trace says where the rank then waited for them.
+std::vector<Stop> find_stops(std::vector<PlacedCall>& calls, const std::vector<StepFrame>& frames) {
+  const auto calls_before = [&](double time_us) {
+    return static_cast<size_t>(
+        std::partition_point(calls.begin(), calls.end(),
+                             [&](const PlacedCall& call) { return call.start_us < time_us; }) -
+        calls.begin());
+  };
+  std::vector<Stop> stops;
+  std::map<StepId, size_t> step_ends;  // In calls.
+  for (size_t index = 0; index < calls.size(); ++index) {
+    PlacedCall& call = calls[index];
+    step_ends[call.step] = index + 1;
+    const double leeway_us =
+        call.states_overlap() ? rounding_us : std::max(rounding_us, 0.1 * call.duration_us);
+    const bool is_overtaken =
+        index + 1 < calls.size() && calls[index + 1].start_us < call.end_us() - leeway_us;
+    call.is_background = is_overtaken || call.awaited_from_us > rounding_us;
+    if (!call.is_background || !(call.awaited_from_us < HUGE_VALF)) continue;
+    // A call that began before this one ended did not wait for it.
+    const double time_us = call.start_us + call.awaited_from_us;
+    const size_t before = std::max(index + 1, calls_before(std::max(time_us, call.end_us() - rounding_us)));
+    stops.push_back({before, std::max(time_us, calls[before - 1].start_us), call.step, index});
+  }
+  for (const StepFrame& frame : frames)
+    stops.push_back({std::max(step_ends[frame.step], calls_before(frame.end_us - rounding_us)), frame.end_us,
+                     frame.step});
+  const auto order_of = [&](const Stop& stop) {
+    return std::tuple(stop.calls_before, stop.time_us,
+                      stop.awaited_call ? calls[*stop.awaited_call].end_us() : HUGE_VAL);
+  };
+  std::stable_sort(stops.begin(), stops.end(),
+                   [&](const Stop& a, const Stop& b) { return order_of(a) < order_of(b); });
+  return stops;
+}
+
+/// Lays calls and stops end to end, each with the gap since what it follows.
 class Sequencer {
  public:
-  Sequencer(const std::vector<PlacedCall>& calls, std::vector<Event>& events)
-      : calls_(calls), events_(events), foreground_end_us_(calls.front().start_us) {}
+  Sequencer(Timeline& timeline, const std::vector<PlacedCall>& calls, const std::vector<StepFrame>& frames)
+      : timeline_(timeline),
+        calls_(calls),
+        frames_(frames),
+        event_of_call_(calls.size()),
+        foreground_end_us_(calls.front().start_us) {}
 
-  void place(size_t index) {
-    constexpr double rounding_us = 2;
+  void add_call(size_t index) {
     const PlacedCall& call = calls_[index];
-    Event& event = events_[index];
-    event.is_background =
-        index + 1 < calls_.size() &&
-        calls_[index + 1].start_us < call.end_us() - std::max(rounding_us, 0.1 * call.duration_us);
-    event.exposed_wait_us = event.is_background ? 0 : call.wait_us;
-
+    Event event{.duration_us = call.duration_us,
+                .wait_us = call.wait_us,
+                .exposed_wait_us = call.is_background ? 0 : call.wait_us,
+                .meeting = call.meeting,
+                .partner = call.partner,
+                .channel = call.channel,
+                .step = enter_step(call.step, call.start_us),
+                .role = call.role,
+                .is_background = call.is_background,
+                .lacks_member = call.lacks_member};
+    event_of_call_[index] = timeline_.events.size();
     double ready_us = foreground_end_us_;
-    if (const auto awaited = take_awaited(index, rounding_us)) {
-      const PlacedCall& earlier = calls_[*awaited];
-      event.follows_back = static_cast<uint16_t>(index - *awaited);
-      ready_us = std::max(ready_us, earlier.end_us());
-      const double exposed_us = earlier.start_us + earlier.wait_us - foreground_end_us_;
-      events_[*awaited].exposed_wait_us =
-          static_cast<float>(std::clamp<double>(exposed_us, 0, earlier.wait_us));
+    if (const auto followed = take_followed(call)) {
+      follow(event, *followed, foreground_end_us_);
+      ready_us = std::max(ready_us, calls_[*followed].end_us());
     }
     event.gap_us = static_cast<float>(call.start_us - ready_us);
-    if (event.is_background) {
-      running_.push_back(index);
-    } else {
-      foreground_end_us_ = call.end_us();
+    if (!call.is_background) foreground_end_us_ = call.end_us();
+    if (call.is_background && !(call.awaited_from_us < HUGE_VALF)) running_.push_back(index);
+
+    StepCalls& step = timeline_.steps[event.step];
+    if (step.call_count++ > 0 && calls_[index - 1].channel == call.channel &&
+        timeline_.channels[call.channel].is_collective)
+      step.hideable_us +=
+          std::max(0.0F, std::min(event.gap_us, calls_[index - 1].duration_us - calls_[index - 1].wait_us));
+    step.unmatched_count += call.role == Role::unmatched ? 1 : 0;
+    if (call.lacks_member && !call.is_background && call.transit_us > 0)
+      step.absent_wait_us += std::max(0.0F, call.duration_us - call.wait_us - call.transit_us);
+    append_event(event, call.start_us + call.wait_us, call.end_us());
+  }
+
+  void add_stop(const Stop& stop) {
+    Event event{.step = enter_step(stop.step, stop.time_us), .is_stop = true};
+    event.gap_us = static_cast<float>(std::max(0.0, stop.time_us - foreground_end_us_));
+    foreground_end_us_ = std::max(foreground_end_us_, stop.time_us);
+    if (stop.awaited_call && can_follow(*stop.awaited_call)) {
+      follow(event, *stop.awaited_call, foreground_end_us_);
+      foreground_end_us_ = std::max(foreground_end_us_, calls_[*stop.awaited_call].end_us());
     }
+    append_event(event, stop.time_us, foreground_end_us_);
+  }
+
+  void finish() {
+    std::vector<uint32_t> order(resolved_us_.size());
+    std::iota(order.begin(), order.end(), 0);
+    const auto by_resolution = [&](uint32_t a, uint32_t b) { return resolved_us_[a] < resolved_us_[b]; };
+    if (!std::is_sorted(order.begin(), order.end(), by_resolution))
+      std::stable_sort(order.begin(), order.end(), by_resolution);
+    for (uint32_t place = 0; place < order.size(); ++place)
+      timeline_.events[order[place]].resolution_order = place;
+    const auto shows_overlap = [](const PlacedCall& call) {
+      return call.is_background || call.states_overlap();
+    };
+    if (std::none_of(calls_.begin(), calls_.end(), shows_overlap)) return;
+    for (StepCalls& step : timeline_.steps) step.hideable_us = 0;
   }
 
  private:
-  /// The background call that ended just before this one began, if that looks like no accident.
-  std::optional<size_t> take_awaited(size_t index, double rounding_us) {
+  uint32_t enter_step(StepId id, double time_us) {
+    std::vector<StepCalls>& steps = timeline_.steps;
+    const auto [entry, is_new] = step_indexes_.try_emplace(id, static_cast<uint32_t>(steps.size()));
+    if (!is_new) return entry->second;
+    const auto event = static_cast<uint32_t>(timeline_.events.size());
+    steps.push_back({.rank = timeline_.rank,
+                     .step = id,
+                     .first_start_us = time_us,
+                     .first_event = event,
+                     .longest_gap_event = event});
+    const StepFrame* frame = frame_of(frames_, id);
+    if (frame != nullptr &&
+        (event == 0 || !frame->follows_previous || frame_of(frames_, id - 1) == nullptr)) {
+      steps.back().skipped_us = frame->start_us - foreground_end_us_;
+      foreground_end_us_ = frame->start_us;
+      running_.clear();
+    }
+    return entry->second;
+  }
+
+  void append_event(const Event& event, double resolved_us, double end_us) {
+    StepCalls& step = timeline_.steps[event.step];
+    const auto index = static_cast<uint32_t>(timeline_.events.size());
+    timeline_.events.push_back(event);
+    resolved_us_.push_back(resolved_us);
+    if (index == step.first_event) step.first_gap_us = event.gap_us;
+    step.last_end_us = std::max(step.last_end_us, end_us);
+    if (event.is_background) return;
+    step.gaps_us += std::max(0.0F, event.gap_us);
+    if (event.gap_us <= step.longest_gap_us) return;
+    step.longest_gap_us = event.gap_us;
+    step.longest_gap_event = index;
+  }
+
+  [[nodiscard]] bool can_follow(size_t call) const {
+    return timeline_.events.size() - event_of_call_[call] <= UINT16_MAX;
+  }
+
+  /// Lets the next event wait for a background call, from this time on.
+  void follow(Event& event, size_t index, double from_us) {
     const PlacedCall& call = calls_[index];
+    event.follows_back = static_cast<uint16_t>(timeline_.events.size() - event_of_call_[index]);
+    // Where computing is known to have hidden it, only the next call had to wait.
+    if (call.awaited_from_us == HUGE_VALF) return;
+    timeline_.events[event_of_call_[index]].exposed_wait_us =
+        static_cast<float>(std::clamp<double>(call.start_us + call.wait_us - from_us, 0, call.wait_us));
+  }
+
+  /// The background call that ended just before this one began, if that looks like no accident.
+  std::optional<size_t> take_followed(const PlacedCall& call) {
     std::optional<size_t> latest;
     std::erase_if(running_, [&](size_t other) {
-      if (index - other > UINT16_MAX) return true;
+      if (!can_follow(other)) return true;
       if (calls_[other].end_us() > call.start_us + rounding_us) return false;
       if (!latest || calls_[other].end_us() > calls_[*latest].end_us()) latest = other;
       return true;
@@ -61,75 +216,50 @@ class Sequencer {
     return is_twin || is_close ? latest : std::nullopt;
   }
 
+  Timeline& timeline_;
   const std::vector<PlacedCall>& calls_;
-  std::vector<Event>& events_;
+  const std::vector<StepFrame>& frames_;
+  std::vector<size_t> event_of_call_;
+  std::vector<double> resolved_us_;  // By event: the end of its wait.
+  std::map<StepId, uint32_t> step_indexes_;
   double foreground_end_us_;
-  std::vector<size_t> running_;
+  std::vector<size_t> running_;  // Background calls that no stop waits for.
 };
 
 }  // namespace
 
-Timeline::Timeline(std::vector<ChannelCalls> parts) : rank(parts.front().rank) {
+Timeline::Timeline(std::vector<ChannelCalls> parts, const std::vector<StepFrame>& frames,
+                   const std::set<StepId>& set_aside)
+    : rank(parts.front().rank) {
   std::vector<PlacedCall> calls;
   const auto by_start = [](const PlacedCall& a, const PlacedCall& b) { return a.start_us < b.start_us; };
+  const bool has_jumps = std::any_of(frames.begin(), frames.end(),
+                                     [](const StepFrame& frame) { return frame.clock_jump_us != 0; });
   for (ChannelCalls& part : parts) {
     const auto merged = static_cast<ptrdiff_t>(calls.size());
-    for (const MatchedCall& call : part.calls)
+    for (const MatchedCall& call : part.calls) {
+      if (set_aside.contains(call.step)) continue;
       calls.push_back({call, static_cast<uint32_t>(channels.size())});
+      if (const StepFrame* frame = has_jumps ? frame_of(frames, call.step) : nullptr)
+        calls.back().start_us -= frame->clock_jump_us;
+    }
     if (!std::is_sorted(calls.begin() + merged, calls.end(), by_start))
       std::stable_sort(calls.begin() + merged, calls.end(), by_start);
     std::inplace_merge(calls.begin(), calls.begin() + merged, calls.end(), by_start);
     channels.push_back(std::move(part.channel));
   }
+  if (calls.empty()) return;
 
-  events.resize(calls.size());
-  Sequencer sequencer(calls, events);
-  std::map<StepId, uint32_t> step_indexes;
-  bool has_background = false;
-  for (uint32_t index = 0; index < calls.size(); ++index) {
-    const PlacedCall& call = calls[index];
-    const auto [entry, is_new] = step_indexes.try_emplace(call.step, static_cast<uint32_t>(steps.size()));
-    Event& event = events[index];
-    event = {.duration_us = call.duration_us,
-             .wait_us = call.wait_us,
-             .meeting = call.meeting,
-             .partner = call.partner,
-             .channel = call.channel,
-             .step = entry->second,
-             .role = call.role,
-             .lacks_member = call.lacks_member};
-    sequencer.place(index);
-
-    if (is_new)
-      steps.push_back({rank, call.step, call.start_us, call.end_us(), event.gap_us, 0, 0, index, index});
-    StepCalls& step = steps[event.step];
-    step.last_end_us = std::max(step.last_end_us, call.end_us());
-    ++step.call_count;
-    step.unmatched_count += call.role == Role::unmatched ? 1 : 0;
-    has_background = has_background || event.is_background;
-    if (index > 0 && !is_new && calls[index - 1].channel == call.channel &&
-        channels[call.channel].is_collective) {
-      step.hideable_us +=
-          std::max(0.0F, std::min(event.gap_us, calls[index - 1].duration_us - calls[index - 1].wait_us));
-    }
-    if (event.is_background) continue;
-    step.gaps_us += std::max(0.0F, event.gap_us);
-    if (event.gap_us > step.longest_gap_us) {
-      step.longest_gap_us = event.gap_us;
-      step.longest_gap_event = index;
-    }
+  shorten_batches(calls);
+  const std::vector<Stop> stops = find_stops(calls, frames);
+  events.reserve(calls.size() + stops.size());
+  Sequencer sequencer(*this, calls, frames);
+  auto stop = stops.begin();
+  for (size_t index = 0; index <= calls.size(); ++index) {
+    for (; stop != stops.end() && stop->calls_before == index; ++stop) sequencer.add_stop(*stop);
+    if (index < calls.size()) sequencer.add_call(index);
   }
-
-  for (StepCalls& step : steps) step.hideable_us = has_background ? 0 : step.hideable_us;
-
-  std::vector<uint32_t> order(calls.size());
-  std::iota(order.begin(), order.end(), 0);
-  const auto by_resolution = [&](uint32_t a, uint32_t b) {
-    return calls[a].start_us + calls[a].wait_us < calls[b].start_us + calls[b].wait_us;
-  };
-  if (!std::is_sorted(order.begin(), order.end(), by_resolution))
-    std::stable_sort(order.begin(), order.end(), by_resolution);
-  for (uint32_t place = 0; place < order.size(); ++place) events[order[place]].resolution_order = place;
+  sequencer.finish();
 }
 
 }  // namespace rankfold::diagnosis

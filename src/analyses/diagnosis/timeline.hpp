@@ -1,8 +1,9 @@
 #pragma once
 
 #include <map>
+#include <set>
 
-#include "analyses/diagnosis/calls.hpp"
+#include "analyses/matching/calls.hpp"
 
 namespace rankfold::diagnosis {
 
@@ -21,6 +22,8 @@ struct Event {
   Role role;
   bool is_background : 1;  // The rank went on while it ran.
   bool lacks_member : 1;
+  /// No call, but the place where the rank stops for the one that it follows, or where its step ends.
+  bool is_stop : 1;
 
   [[nodiscard]] bool may_hide_a_wait() const { return role == Role::unmatched || lacks_member; }
 };
@@ -41,10 +44,23 @@ struct StepCalls {
   /// Transfers that may have run in the background, though no other call shows it: those of a series
   /// of collectives in one group with only gaps between them.
   double hideable_us = 0;
+  double skipped_us = 0;      // Since the rank's last step, between two captures.
+  double absent_wait_us = 0;  // Waiting for ranks without a profile, by the profiler's own transit times.
+};
+
+/// One step of one rank, on its own clock less any jump. Times are unknown where the profile has only totals.
+struct StepFrame {
+  StepId step = unmarked_step;
+  double start_us = unknown;
+  double end_us = unknown;
+  double clock_jump_us = 0;
+  bool follows_previous = false;
 };
 
 struct Timeline {
-  explicit Timeline(std::vector<ChannelCalls> parts);
+  /// `frames` are by step. Calls in the steps that are `set_aside` are left out.
+  Timeline(std::vector<ChannelCalls> parts, const std::vector<StepFrame>& frames,
+           const std::set<StepId>& set_aside);
 
   Rank rank;
   double start_us = 0;  // From the job's start.

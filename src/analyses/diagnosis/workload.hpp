@@ -6,10 +6,13 @@
 namespace rankfold::diagnosis {
 
 /// One rank in one step, as the root sees it.
-struct Sample {
+struct StepSample {
   Rank rank;
   StepId step;
-  StepTimes times;
+  StepParts times;  // Between its own boundaries.
+  double overlapped_us;
+  double compute_in_job_step_us;
+  bool is_timed;  // Its profile says when the step began and ended.
   const StepCalls* calls = nullptr;
 };
 
@@ -17,14 +20,14 @@ struct Sample {
 /// pipeline stage, which run the same program.
 struct Workload {
   /// `calls` must outlive this.
-  Workload(const Job& job, const Facts& facts, const std::vector<StepCalls>& calls);
+  Workload(const Stages& job_stages, const JobSteps& steps, const std::vector<StepCalls>& calls);
 
-  std::vector<Sample> samples;  // By step and rank. Computing and free time are known.
+  std::vector<StepSample> samples;  // By step and rank. Each has some computing.
   std::vector<RankSet> stages;
   std::map<Rank, size_t> stage_of;
-  std::map<std::pair<size_t, StepId>, std::vector<size_t>> peers;  // Sample indexes, by stage and step.
+  std::map<std::pair<size_t, StepId>, std::vector<size_t>> peers;  // StepSample indexes, by stage and step.
   std::map<Rank, std::vector<size_t>> by_rank;
-  std::map<StepId, double> step_us;  // That of the slowest rank.
+  std::map<StepId, double> step_us;  // The job's.
 
   [[nodiscard]] double mean_step_us() const;
 };

@@ -1,8 +1,8 @@
 #include <unordered_map>
 
-#include "analyses/modes/mode.hpp"
+#include "analyses/analysis.hpp"
 #include "analyses/modes/statistics.hpp"
-#include "analyses/registry.hpp"
+#include "model/mode_schema.hpp"
 #include "support/text.hpp"
 
 namespace rankfold::modes {
@@ -25,13 +25,13 @@ struct RankCalls {
   }
 };
 
-class ApiScan final : public RankScan {
+class ApiScan final : public TypedScan<ApiScan> {
  public:
   ApiScan(const RankContext& rank, Collector<RankCalls>& all) : rank_(rank), all_(all) {}
-  void consume(std::span<const ApiCall> batch) override {
-    for (const ApiCall& call : batch) durations_[call.name].push_back(call.duration_ns());
+  void add(std::span<const Span> batch) {
+    for (const Span& call : batch) durations_[call.name].push_back(call.duration_ns());
   }
-  void discard(Stream /*api_calls*/) override { durations_.clear(); }
+  void discard(Stream /*runtime_calls*/) override { durations_.clear(); }
 
   void finish() override {
     std::vector<RankCalls> own;
@@ -94,10 +94,9 @@ void add_call_summary(RowSink& rows, std::span<const RankCalls> ranks, double to
             all.greatest_ns, round_half_even(deviation_ns), join(quickest, ", "), join(slowest, ", ")});
 }
 
-class CannApiSum final : public Mode {
+class CannApiSum final : public Analysis {
  public:
-  explicit CannApiSum(const RunContext& run)
-      : Mode(run, {&schema::api_per_rank, &schema::api_all_ranks}, Stream::api_calls) {}
+  using Analysis::Analysis;
   std::unique_ptr<RankScan> scan(const RankContext& rank) override {
     return std::make_unique<ApiScan>(rank, own_);
   }
@@ -124,8 +123,14 @@ class CannApiSum final : public Mode {
 
 }  // namespace
 
-std::unique_ptr<Analysis> make_cann_api_sum(const RunContext& run) {
-  return std::make_unique<CannApiSum>(run);
-}
-
 }  // namespace rankfold::modes
+
+namespace rankfold {
+
+extern const AnalysisKind cann_api_sum_mode{.modes = {"cann_api_sum"},
+                                            .tables = {&schema::api_per_rank, &schema::api_all_ranks},
+                                            .streams = {Stream::runtime_calls},
+                                            .required_streams = {Stream::runtime_calls},
+                                            .make = make_analysis<modes::CannApiSum>};
+
+}  // namespace rankfold

@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
-#include "analyses/modes/meetings.hpp"
-#include "analyses/modes/mode.hpp"
-#include "analyses/registry.hpp"
+#include "analyses/analysis.hpp"
+#include "analyses/modes/message_shards.hpp"
+#include "model/mode_schema.hpp"
 #include "model/result_files.hpp"
 #include "model/step_meter.hpp"
 #include "support/external_sorter.hpp"
@@ -40,24 +40,30 @@ struct TimeTerm {
 
 int64_t summary_step(Text step) { return step_number(step).value_or(-1); }
 
-class WorkScan final : public RankScan {
+class WorkScan final : public TypedScan<WorkScan> {
  public:
-  WorkScan(const RankContext& rank, Meetings& meetings, Collector<TimeTerm>& terms)
+  WorkScan(const RankContext& rank, MessageShards& meetings, Collector<TimeTerm>& terms)
       : rank_(rank), meetings_(meetings), terms_(terms) {}
 
-  void consume(std::span<const LaunchedWork> batch) override {
-    for (const LaunchedWork& work : batch) {
-      if (rank_.symbols[work.step] == outside_steps_name) continue;
-      by_start_->add({work.start_ns, work.end_ns, work.step, work.activity});
-      if (work.activity == Activity::communication)
-        collectives_.push_back({work, work.name, no_symbol, work.group_id});
+  void add(std::span<const Span> batch) {
+    for (const Span& span : batch) {
+      if (span.category == Category::step) {
+        steps_.push_back(span);
+      } else if (rank_.symbols[span.step] != outside_steps_name) {
+        by_start_->add({span.start_ns, span.end_ns, span.step,
+                        span.category == Category::copy ? Activity::memory : Activity::compute});
+      }
     }
   }
-  void consume(std::span<const HostStep> batch) override {
-    steps_.insert(steps_.end(), batch.begin(), batch.end());
+  void add(std::span<const Message> batch) {
+    for (const Message& message : batch) {
+      if (rank_.symbols[message.step] == outside_steps_name) continue;
+      by_start_->add({message.start_ns, message.end_ns, message.step, Activity::communication});
+      collectives_.push_back(message);
+    }
   }
   void discard(Stream stream) override {
-    if (stream == Stream::host_steps) return steps_.clear();
+    if (stream == Stream::step_ranges) return steps_.clear();
     by_start_.emplace();
     collectives_.clear();
   }
@@ -67,7 +73,7 @@ class WorkScan final : public RankScan {
       terms_.add({rank_.rank, summary_step(rank_.symbols[step]), column, time_ns});
     };
     std::map<Symbol, std::pair<StepMeter, int64_t>> meters;  // With the sum of the copies.
-    while (const Interval* work = by_start_->next()) {
+    while (const Work* work = by_start_->next()) {
       auto& [meter, copying_ns] = meters[work->step];
       meter.add(work->activity, work->start_ns, work->end_ns);
       if (work->activity == Activity::memory) copying_ns += work->end_ns - work->start_ns;
@@ -77,12 +83,12 @@ class WorkScan final : public RankScan {
       add(step, only_copying, std::llround(measured.first.memory_only_us() * 1e3));
       for (const TimeColumn column : {waiting, transfer}) add(step, column, 0);
     }
-    for (const HostStep& step : steps_) add(step.step, step_time, step.duration_ns());
+    for (const Span& step : steps_) add(step.step, step_time, step.duration_ns());
     meetings_.add(rank_, collectives_);
   }
 
  private:
-  struct Interval {
+  struct Work {
     int64_t start_ns;
     int64_t end_ns;
     Symbol step;
@@ -90,11 +96,11 @@ class WorkScan final : public RankScan {
   };
 
   RankContext rank_;
-  Meetings& meetings_;
+  MessageShards& meetings_;
   Collector<TimeTerm>& terms_;
-  std::optional<ExternalSorter<Interval, &Interval::start_ns>> by_start_{std::in_place};
-  std::vector<Collective> collectives_;
-  std::vector<HostStep> steps_;
+  std::optional<ExternalSorter<Work, &Work::start_ns>> by_start_{std::in_place};
+  std::vector<Message> collectives_;
+  std::vector<Span> steps_;
 };
 
 std::map<RankAndStep, Times> read_base_times(const std::string& given_path) {
@@ -116,28 +122,27 @@ std::map<RankAndStep, Times> read_base_times(const std::string& given_path) {
   return base;
 }
 
-class ClusterTimeSummary final : public Mode {
+class ClusterTimeSummary final : public Analysis {
  public:
-  explicit ClusterTimeSummary(const RunContext& run)
-      : Mode(run,
-             run.options.base_path.empty() ? Tables{&schema::time_summary}
-                                           : Tables{&schema::time_summary, &schema::time_comparison},
-             Stream::launched_work, {Stream::host_steps}) {
+  explicit ClusterTimeSummary(const RunContext& run) : Analysis(run) {
     if (!run.options.base_path.empty())
       on_root(run.processes, [&] { base_ = read_base_times(run.options.base_path); });
   }
 
+  [[nodiscard]] bool writes(const Table& table) const override {
+    return &table != &schema::time_comparison || !run_.options.base_path.empty();
+  }
   std::unique_ptr<RankScan> scan(const RankContext& rank) override {
     return std::make_unique<WorkScan>(rank, meetings_, terms_);
   }
 
   void combine() override {
     meetings_.exchange(run_.processes);
-    meetings_.for_each_shard(run_.workers, [&](const Meetings::Shard& shard) {
+    meetings_.for_each_shard(run_.workers, [&](const MessageShards::Shard& shard) {
       std::map<std::pair<Rank, Symbol>, std::pair<int64_t, int64_t>> sums_ns;
-      for (const Meetings::Sides sides : shard.meetings) {
+      for (const MessageShards::Sides sides : shard.sets) {
         const int64_t transfer_ns = quickest_of(sides).duration_ns();
-        for (const Meetings::Side& side : sides) {
+        for (const MessageShards::Side& side : sides) {
           sums_ns[{side.rank, side.step}].first += side.duration_ns() - transfer_ns;
           sums_ns[{side.rank, side.step}].second += transfer_ns;
         }
@@ -155,7 +160,7 @@ class ClusterTimeSummary final : public Mode {
     }
     for (const TimeTerm& term : gather_sorted(run_, terms_))
       accumulate(times_of({term.rank, term.step}).at(term.column), static_cast<double>(term.time_ns) / 1e3);
-    for (const RankStep& row : run_.facts.steps) {
+    for (const LaunchedSteps::Row& row : need<LaunchedSteps>().rows) {
       Times& times = times_of({row.rank, summary_step(row.step)});
       if (times[computing] >= row.times.computing_us) continue;  // Of several devices, the busiest.
       times[step_time] = known_or(times[step_time], row.times.duration_us());
@@ -201,7 +206,7 @@ class ClusterTimeSummary final : public Mode {
     return entry->second;
   }
 
-  Meetings meetings_{Meetings::Identity::group_name_and_step};
+  MessageShards meetings_{MessageShards::Sets::meetings_in_a_step};
   Collector<TimeTerm> terms_;
   std::map<RankAndStep, Times> times_;
   std::map<RankAndStep, Times> base_;
@@ -209,8 +214,16 @@ class ClusterTimeSummary final : public Mode {
 
 }  // namespace
 
-std::unique_ptr<Analysis> make_cluster_time_summary(const RunContext& run) {
-  return std::make_unique<ClusterTimeSummary>(run);
-}
-
 }  // namespace rankfold::modes
+
+namespace rankfold {
+
+extern const AnalysisKind cluster_time_summary_mode{
+    .modes = {"cluster_time_summary", "cluster_time_compare_summary"},
+    .tables = {&schema::time_summary, &schema::time_comparison},
+    .streams = {Stream::launched_work, Stream::step_ranges},
+    .required_streams = {Stream::launched_work},
+    .needs = products<LaunchedSteps>(),
+    .make = make_analysis<modes::ClusterTimeSummary>};
+
+}  // namespace rankfold

@@ -1,18 +1,18 @@
 #include <unordered_map>
 
-#include "analyses/modes/mode.hpp"
+#include "analyses/analysis.hpp"
 #include "analyses/modes/statistics.hpp"
-#include "analyses/registry.hpp"
+#include "model/mode_schema.hpp"
 
 namespace rankfold::modes {
 namespace {
 
-class KernelScan final : public RankScan {
+class KernelScan final : public TypedScan<KernelScan> {
  public:
   KernelScan(const RankContext& rank, bool is_by_name, Distributions& all_ranks)
       : rank_(rank), is_by_name_(is_by_name), all_ranks_(all_ranks) {}
 
-  void consume(std::span<const Kernel> batch) override {
+  void add(std::span<const Kernel> batch) {
     for (const Kernel& kernel : batch)
       durations_[{kernel.type, kernel.engine, kernel.name, kernel.input_shapes}].push_back(
           kernel.duration_ns());
@@ -54,15 +54,12 @@ class KernelScan final : public RankScan {
   std::unordered_map<Key, Durations, Hash> durations_;
 };
 
-class ComputeOpSum final : public Mode {
+class ComputeOpSum final : public Analysis {
  public:
-  explicit ComputeOpSum(const RunContext& run)
-      : Mode(run, {&schema::compute_all_ranks, &schema::compute_by_type}, Stream::kernels) {}
+  using Analysis::Analysis;
 
-  [[nodiscard]] Tables tables() const override {
-    Tables own = Mode::tables();
-    if (!run_.options.excludes_op_name) own.push_back(&schema::compute_by_name);
-    return own;
+  [[nodiscard]] bool writes(const Table& table) const override {
+    return &table != &schema::compute_by_name || !run_.options.excludes_op_name;
   }
   std::unique_ptr<RankScan> scan(const RankContext& rank) override {
     return std::make_unique<KernelScan>(rank, !run_.options.excludes_op_name, by_type_);
@@ -81,8 +78,15 @@ class ComputeOpSum final : public Mode {
 
 }  // namespace
 
-std::unique_ptr<Analysis> make_compute_op_sum(const RunContext& run) {
-  return std::make_unique<ComputeOpSum>(run);
-}
-
 }  // namespace rankfold::modes
+
+namespace rankfold {
+
+extern const AnalysisKind compute_op_sum_mode{
+    .modes = {"compute_op_sum"},
+    .tables = {&schema::compute_all_ranks, &schema::compute_by_type, &schema::compute_by_name},
+    .streams = {Stream::kernels},
+    .required_streams = {Stream::kernels},
+    .make = make_analysis<modes::ComputeOpSum>};
+
+}  // namespace rankfold

@@ -1,5 +1,5 @@
-#include "analyses/modes/mode.hpp"
-#include "analyses/registry.hpp"
+#include "analyses/analysis.hpp"
+#include "model/mode_schema.hpp"
 #include "support/text.hpp"
 
 namespace rankfold::modes {
@@ -19,11 +19,11 @@ double tokens_in(std::string_view shapes) {
 
 using RankTokens = std::pair<Rank, double>;
 
-class TokenScan final : public RankScan {
+class TokenScan final : public TypedScan<TokenScan> {
  public:
   TokenScan(const RankContext& rank, Collector<RankTokens>& all)
       : rank_(rank), all_(all), expert_type_(rank.symbols.intern("GroupedMatmul")) {}
-  void consume(std::span<const Kernel> batch) override {
+  void add(std::span<const Kernel> batch) {
     for (const Kernel& kernel : batch) {
       if (kernel.type == expert_type_)
         accumulate(tokens_, tokens_in(rank_.symbols[kernel.input_shapes].value_or("")));
@@ -39,10 +39,9 @@ class TokenScan final : public RankScan {
   double tokens_ = unknown;
 };
 
-class ExpertLoad final : public Mode {
+class ExpertLoad final : public Analysis {
  public:
-  explicit ExpertLoad(const RunContext& run)
-      : Mode(run, {&schema::expert_tokens, &schema::expert_imbalance}, Stream::kernels) {}
+  using Analysis::Analysis;
   std::unique_ptr<RankScan> scan(const RankContext& rank) override {
     return std::make_unique<TokenScan>(rank, own_);
   }
@@ -65,7 +64,7 @@ class ExpertLoad final : public Mode {
     write_rows(tables, schema::expert_tokens, 0, [&](RowSink& rows) {
       for (const auto& [rank, tokens] : all_) {
         if (!is_known(tokens)) {
-          run_.issues.add({IssueCode::not_recorded, "GroupedMatmul shapes", run_.facts.sites.at(rank).path,
+          run_.issues.add({IssueCode::not_recorded, "GroupedMatmul shapes", run_.sites.at(rank).path,
                            "the rank runs no experts, or the job was profiled below profiler_level Level1",
                            Severity::notice, rank});
           continue;
@@ -89,8 +88,14 @@ class ExpertLoad final : public Mode {
 
 }  // namespace
 
-std::unique_ptr<Analysis> make_ep_load_balance(const RunContext& run) {
-  return std::make_unique<ExpertLoad>(run);
-}
-
 }  // namespace rankfold::modes
+
+namespace rankfold {
+
+extern const AnalysisKind ep_load_balance_mode{.modes = {"ep_load_balance"},
+                                               .tables = {&schema::expert_tokens, &schema::expert_imbalance},
+                                               .streams = {Stream::kernels},
+                                               .required_streams = {Stream::kernels},
+                                               .make = make_analysis<modes::ExpertLoad>};
+
+}  // namespace rankfold

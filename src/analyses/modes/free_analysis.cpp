@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
-#include "analyses/modes/mode.hpp"
-#include "analyses/registry.hpp"
+#include "analyses/analysis.hpp"
+#include "model/mode_schema.hpp"
 #include "support/text.hpp"
 
 namespace rankfold::modes {
@@ -17,20 +17,21 @@ std::string exact_us(int64_t time_ns, bool keeps_point = true) {
 }
 
 /// Between `spans`, longest first.
-std::vector<Span> gaps_between(std::vector<Span> spans) {
-  std::sort(spans.begin(), spans.end(), [](const Span& a, const Span& b) { return a.start_ns < b.start_ns; });
-  std::vector<Span> gaps;
+std::vector<Interval> gaps_between(std::vector<Interval> spans) {
+  std::sort(spans.begin(), spans.end(),
+            [](const Interval& a, const Interval& b) { return a.start_ns < b.start_ns; });
+  std::vector<Interval> gaps;
   int64_t end_ns = spans.empty() ? 0 : spans.front().end_ns;
-  for (const Span& span : spans) {
+  for (const Interval& span : spans) {
     if (span.start_ns > end_ns) gaps.push_back({no_symbol, end_ns, span.start_ns});
     end_ns = std::max(end_ns, span.end_ns);
   }
   std::stable_sort(gaps.begin(), gaps.end(),
-                   [](const Span& a, const Span& b) { return a.duration_ns() > b.duration_ns(); });
+                   [](const Interval& a, const Interval& b) { return a.duration_ns() > b.duration_ns(); });
   return gaps;
 }
 
-struct Gap : Span {
+struct Gap : Interval {
   std::vector<Dispatch> inside;
   std::optional<Dispatch> before;
   std::optional<Dispatch> after;
@@ -47,9 +48,9 @@ struct Gap : Span {
 /// The reasons' words are msprof-analyze's, since scripts match them.
 std::string other_tasks_reason(Gap gap, const Symbols& symbols) {
   std::stable_sort(gap.inside.begin(), gap.inside.end(),
-                   [](const Span& a, const Span& b) { return a.start_ns < b.start_ns; });
+                   [](const Interval& a, const Interval& b) { return a.start_ns < b.start_ns; });
   std::vector<std::pair<Symbol, int64_t>> counts;
-  std::vector<Span> spans{{no_symbol, gap.start_ns, gap.start_ns}, {no_symbol, gap.end_ns, gap.end_ns}};
+  std::vector<Interval> spans{{no_symbol, gap.start_ns, gap.start_ns}, {no_symbol, gap.end_ns, gap.end_ns}};
   for (const Dispatch& task : gap.inside) {
     const auto known = std::find_if(counts.begin(), counts.end(),
                                     [&](const auto& count) { return count.first == task.engine; });
@@ -96,17 +97,15 @@ int64_t as_parsed_to_double(int64_t time_ns) {
   return static_cast<int64_t>(std::min(leading * scale, 9e18));
 }
 
-class GapScan final : public RankScan {
+class GapScan final : public TypedScan<GapScan> {
  public:
   GapScan(const RankContext& rank, size_t most_gaps) : rank_(rank), most_gaps_(most_gaps) {}
-  void consume(std::span<const Kernel> batch) override {
-    busy_.insert(busy_.end(), batch.begin(), batch.end());
+  void add(std::span<const Kernel> batch) { busy_.insert(busy_.end(), batch.begin(), batch.end()); }
+  void add(std::span<const Message> batch) {
+    for (const Message& message : batch) busy_.push_back({message.step, message.start_ns, message.end_ns});
   }
-  void consume(std::span<const Collective> batch) override {
-    busy_.insert(busy_.end(), batch.begin(), batch.end());
-  }
-  void consume(std::span<const Dispatch> batch) override {
-    for (const Span& span : gaps_between(std::exchange(busy_, {}))) {
+  void add(std::span<const Dispatch> batch) {
+    for (const Interval& span : gaps_between(std::exchange(busy_, {}))) {
       if (gaps_.size() < most_gaps_) gaps_.push_back({span});
     }
     for (const Dispatch& task : batch) {
@@ -162,19 +161,17 @@ class GapScan final : public RankScan {
 
   RankContext rank_;
   size_t most_gaps_;
-  std::vector<Span> busy_;
+  std::vector<Interval> busy_;
   std::vector<Gap> gaps_;
   bool is_damaged_ = false;
   bool lacks_runtime_calls_ = false;
   bool lacks_framework_calls_ = false;
 };
 
-class FreeAnalysis final : public Mode {
+class FreeAnalysis final : public Analysis {
  public:
-  explicit FreeAnalysis(const RunContext& run)
-      : Mode(run, {&schema::free_gaps}, Stream::dispatches, {Stream::kernels, Stream::collectives}) {}
-  /// Without kernels, all computing passes for a gap.
-  [[nodiscard]] StreamSet required_streams() const override { return {Stream::dispatches, Stream::kernels}; }
+  using Analysis::Analysis;
+
   std::unique_ptr<RankScan> scan(const RankContext& rank) override {
     return std::make_unique<GapScan>(rank, run_.options.top_count.value_or(10));
   }
@@ -182,8 +179,16 @@ class FreeAnalysis final : public Mode {
 
 }  // namespace
 
-std::unique_ptr<Analysis> make_free_analysis(const RunContext& run) {
-  return std::make_unique<FreeAnalysis>(run);
-}
-
 }  // namespace rankfold::modes
+
+namespace rankfold {
+
+extern const AnalysisKind free_analysis_mode{
+    .modes = {"free_analysis"},
+    .tables = {&schema::free_gaps},
+    .streams = {Stream::dispatches, Stream::kernels, Stream::timeline_messages},
+    // Without kernels, all computing passes for a gap.
+    .required_streams = {Stream::dispatches, Stream::kernels},
+    .make = make_analysis<modes::FreeAnalysis>};
+
+}  // namespace rankfold

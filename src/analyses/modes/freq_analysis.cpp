@@ -1,6 +1,5 @@
-#include "analyses/modes/meetings.hpp"
-#include "analyses/modes/mode.hpp"
-#include "analyses/registry.hpp"
+#include "analyses/analysis.hpp"
+#include "model/mode_schema.hpp"
 #include "support/statistics.hpp"
 #include "support/text.hpp"
 
@@ -10,15 +9,14 @@ namespace {
 constexpr int64_t rated_mhz = 1800;
 constexpr int64_t idle_mhz = 800;
 
-class FrequencyAnalysis final : public Mode {
+class FrequencyAnalysis final : public Analysis {
  public:
-  explicit FrequencyAnalysis(const RunContext& run)
-      : Mode(run, {&schema::idle_frequency, &schema::abnormal_frequency}, Stream::frequencies) {}
+  using Analysis::Analysis;
 
   std::unique_ptr<RankScan> scan(const RankContext& rank) override {
-    return std::make_unique<KeepingScan<Frequency>>([rank](const std::vector<Frequency>& samples) {
+    return std::make_unique<KeepingScan<Sample>>([rank](const std::vector<Sample>& samples) {
       std::set<int64_t> seen_mhz;
-      for (const Frequency& sample : samples) seen_mhz.insert(sample.mhz);
+      for (const Sample& sample : samples) seen_mhz.insert(std::llround(sample.value));
       if (seen_mhz.empty() || seen_mhz == std::set{rated_mhz}) return;
       std::vector<std::string> numbers(seen_mhz.size());
       std::transform(seen_mhz.begin(), seen_mhz.end(), numbers.begin(),
@@ -34,17 +32,15 @@ class FrequencyAnalysis final : public Mode {
 };
 
 /// What a finding needs to speak of frequency. A capture may well lack it.
-class WorkingFrequency final : public Mode {
+class WorkingFrequency final : public Analysis {
  public:
-  explicit WorkingFrequency(const RunContext& run)
-      : Mode(run, {&schema::rank_frequency}, Stream::frequencies) {}
-  [[nodiscard]] StreamSet required_streams() const override { return {}; }
+  using Analysis::Analysis;
 
   std::unique_ptr<RankScan> scan(const RankContext& rank) override {
-    return std::make_unique<KeepingScan<Frequency>>([rank](const std::vector<Frequency>& samples) {
+    return std::make_unique<KeepingScan<Sample>>([rank](const std::vector<Sample>& samples) {
       std::vector<double> working_mhz;
-      for (const Frequency& sample : samples) {
-        if (sample.mhz != idle_mhz) working_mhz.push_back(static_cast<double>(sample.mhz));
+      for (const Sample& sample : samples) {
+        if (sample.value != idle_mhz) working_mhz.push_back(sample.value);
       }
       if (working_mhz.empty()) return;
       write_rows(rank.tables, schema::rank_frequency, rank.rank, [&](RowSink& rows) {
@@ -56,11 +52,19 @@ class WorkingFrequency final : public Mode {
 
 }  // namespace
 
-std::unique_ptr<Analysis> make_freq_analysis(const RunContext& run) {
-  return std::make_unique<FrequencyAnalysis>(run);
-}
-std::unique_ptr<Analysis> make_working_frequency(const RunContext& run) {
-  return std::make_unique<WorkingFrequency>(run);
-}
-
 }  // namespace rankfold::modes
+
+namespace rankfold {
+
+extern const AnalysisKind freq_analysis_mode{.modes = {"freq_analysis"},
+                                             .tables = {&schema::idle_frequency, &schema::abnormal_frequency},
+                                             .streams = {Stream::frequencies},
+                                             .required_streams = {Stream::frequencies},
+                                             .make = make_analysis<modes::FrequencyAnalysis>};
+
+extern const AnalysisKind working_frequency_mode{.modes = {"freq_analysis", "compute_op_sum"},
+                                                 .tables = {&schema::rank_frequency},
+                                                 .streams = {Stream::frequencies},
+                                                 .make = make_analysis<modes::WorkingFrequency>};
+
+}  // namespace rankfold

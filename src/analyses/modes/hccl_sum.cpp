@@ -1,6 +1,6 @@
-#include "analyses/modes/meetings.hpp"
-#include "analyses/modes/mode.hpp"
-#include "analyses/registry.hpp"
+#include "analyses/analysis.hpp"
+#include "analyses/modes/message_shards.hpp"
+#include "model/mode_schema.hpp"
 #include "support/text.hpp"
 
 namespace rankfold::modes {
@@ -20,32 +20,27 @@ struct LongOperation {
   }
 };
 
-class HcclSum final : public Mode {
+class HcclSum final : public Analysis {
  public:
-  explicit HcclSum(const RunContext& run)
-      : Mode(run,
-             {&schema::hccl_all_ranks, &schema::hccl_per_rank, &schema::hccl_top_operations,
-              &schema::hccl_groups},
-             Stream::collectives) {}
+  using Analysis::Analysis;
 
   std::unique_ptr<RankScan> scan(const RankContext& rank) override {
-    return std::make_unique<KeepingScan<Collective>>(
-        [this, rank](const std::vector<Collective>& collectives) {
-          std::map<Text, Durations> by_type;
-          std::set<Symbol> groups;
-          for (const Collective& row : collectives) {
-            by_type[rank.symbols[row.type]].push_back(row.duration_ns());
-            if (row.group_id != no_symbol && groups.insert(row.group_id).second)
-              memberships_.add({std::string(rank.symbols[row.group_id].value_or("")), rank.rank});
-          }
-          write_rows(rank.tables, schema::hccl_per_rank, rank.rank, [&](RowSink& rows) {
-            for (const auto& [type, durations] : by_type) {
-              add_statistics(rows, {type}, describe(durations), {rank.rank});
-              by_type_.add({owned(type)}, rank.rank, durations);
-            }
-          });
-          by_name_.add(rank, collectives);
-        });
+    return std::make_unique<KeepingScan<Message>>([this, rank](const std::vector<Message>& collectives) {
+      std::map<Text, Durations> by_type;
+      std::set<Symbol> groups;
+      for (const Message& row : collectives) {
+        by_type[rank.symbols[row.call]].push_back(row.duration_ns());
+        if (row.group != no_symbol && groups.insert(row.group).second)
+          memberships_.add({std::string(rank.symbols[row.group].value_or("")), rank.rank});
+      }
+      write_rows(rank.tables, schema::hccl_per_rank, rank.rank, [&](RowSink& rows) {
+        for (const auto& [type, durations] : by_type) {
+          add_statistics(rows, {type}, describe(durations), {rank.rank});
+          by_type_.add({owned(type)}, rank.rank, durations);
+        }
+      });
+      by_name_.add(rank, collectives);
+    });
   }
 
   void combine() override {
@@ -55,9 +50,9 @@ class HcclSum final : public Mode {
     const size_t most = run_.options.top_count.value_or(15);
     Collector<LongOperation> candidates;
     by_name_.exchange(run_.processes);
-    by_name_.for_each_shard(run_.workers, [&](const Meetings::Shard& shard) {
+    by_name_.for_each_shard(run_.workers, [&](const MessageShards::Shard& shard) {
       std::set<LongOperation> longest;
-      for (const Meetings::Sides sides : shard.meetings) {
+      for (const MessageShards::Sides sides : shard.sets) {
         longest.insert({owned(shard.symbols[sides.front().name]), describe(durations_of(sides)),
                         quickest_of(sides).rank, slowest_of(sides).rank});
         if (longest.size() > most) longest.erase(std::prev(longest.end()));
@@ -84,7 +79,7 @@ class HcclSum final : public Mode {
 
  private:
   Distributions by_type_;
-  Meetings by_name_{Meetings::Identity::name};
+  MessageShards by_name_{MessageShards::Sets::namesakes};
   Collector<std::pair<std::string, Rank>> memberships_;
   Distributions::Result types_;
   std::vector<LongOperation> longest_;
@@ -93,6 +88,15 @@ class HcclSum final : public Mode {
 
 }  // namespace
 
-std::unique_ptr<Analysis> make_hccl_sum(const RunContext& run) { return std::make_unique<HcclSum>(run); }
-
 }  // namespace rankfold::modes
+
+namespace rankfold {
+
+extern const AnalysisKind hccl_sum_mode{.modes = {"hccl_sum"},
+                                        .tables = {&schema::hccl_all_ranks, &schema::hccl_per_rank,
+                                                   &schema::hccl_top_operations, &schema::hccl_groups},
+                                        .streams = {Stream::timeline_messages},
+                                        .required_streams = {Stream::timeline_messages},
+                                        .make = make_analysis<modes::HcclSum>};
+
+}  // namespace rankfold

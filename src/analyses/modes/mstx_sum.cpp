@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
-#include "analyses/modes/meetings.hpp"
-#include "analyses/modes/mode.hpp"
-#include "analyses/registry.hpp"
+#include "analyses/analysis.hpp"
+#include "analyses/modes/statistics.hpp"
+#include "model/mode_schema.hpp"
 #include "support/text.hpp"
 
 namespace rankfold::modes {
@@ -102,10 +102,9 @@ void add_layer_statistics(RowSink& rows, size_t layer, const std::vector<const M
 }
 
 /// The table of marks is numbered across ranks, so this mode alone gathers its rows at the root.
-class MstxSum final : public Mode {
+class MstxSum final : public Analysis {
  public:
-  explicit MstxSum(const RunContext& run)
-      : Mode(run, {&schema::marks, layer_tables[0], layer_tables[1], layer_tables[2]}, Stream::marks) {}
+  using Analysis::Analysis;
 
   std::unique_ptr<RankScan> scan(const RankContext& rank) override {
     return std::make_unique<KeepingScan<Mark>>([this, rank](const std::vector<Mark>& marks) {
@@ -148,6 +147,15 @@ class MstxSum final : public Mode {
 
 }  // namespace
 
-std::unique_ptr<Analysis> make_mstx_sum(const RunContext& run) { return std::make_unique<MstxSum>(run); }
-
 }  // namespace rankfold::modes
+
+namespace rankfold {
+
+extern const AnalysisKind mstx_sum_mode{
+    .modes = {"mstx_sum"},
+    .tables = {&schema::marks, &schema::marks_framework, &schema::marks_runtime, &schema::marks_device},
+    .streams = {Stream::marks},
+    .required_streams = {Stream::marks},
+    .make = make_analysis<modes::MstxSum>};
+
+}  // namespace rankfold

@@ -1,15 +1,16 @@
 #include <fmt/core.h>
 
-#include "analyses/modes/meetings.hpp"
-#include "analyses/modes/mode.hpp"
-#include "analyses/registry.hpp"
+#include "analyses/analysis.hpp"
+#include "analyses/modes/message_shards.hpp"
+#include "model/mode_schema.hpp"
 
 namespace rankfold::modes {
 namespace {
 
 /// Operations of one kind, number of members and size.
-std::string class_of(const Meetings::Shard& shard, Meetings::Sides sides, const Meetings::Side& side) {
-  return fmt::format("{}{}_{:.0f}", shard.symbols[side.type].value_or(""), sides.size(), side.size_bytes);
+std::string class_of(const MessageShards::Shard& shard, MessageShards::Sides sides,
+                     const MessageShards::Side& side) {
+  return fmt::format("{}{}_{:.0f}", shard.symbols[side.call].value_or(""), sides.size(), side.size_bytes);
 }
 
 /// How many deviations the farthest duration lies from the mean.
@@ -31,15 +32,15 @@ struct Extremes {
   static auto fields(auto& self) { return std::tie(self.quickest, self.negated_slowest); }
 };
 
-class SlowLink final : public Mode {
+class SlowLink final : public Analysis {
  public:
-  explicit SlowLink(const RunContext& run)
-      : Mode(run, {&schema::slow_link_summary, &schema::slow_link_operations}, Stream::collectives) {}
+  using Analysis::Analysis;
 
   std::unique_ptr<RankScan> scan(const RankContext& rank) override {
-    return std::make_unique<KeepingScan<Collective>>([this, rank](std::vector<Collective>& rows) {
-      std::erase_if(rows, [&](const Collective& row) {
-        return !is_known(row.size_bytes) || is_one_sided(rank.symbols[row.name]);
+    return std::make_unique<KeepingScan<Message>>([this, rank](std::vector<Message>& rows) {
+      std::erase_if(rows, [&](const Message& row) {
+        // Sends and receives meet under different names, and so cannot be compared. A batch of them can.
+        return !is_known(row.size_bytes) || sends(row.kind) != receives(row.kind);
       });
       meetings_.add(rank, rows);
     });
@@ -49,9 +50,9 @@ class SlowLink final : public Mode {
     Distributions transfers;
     Collector<std::pair<std::string, Extremes>> extremes;
     meetings_.exchange(run_.processes);
-    meetings_.for_each_shard(run_.workers, [&](const Meetings::Shard& shard) {
+    meetings_.for_each_shard(run_.workers, [&](const MessageShards::Shard& shard) {
       std::map<std::string, std::pair<Durations, Extremes>> classes;
-      for_each_side(shard, [&](const std::string& name, const Meetings::Side& side, int64_t transfer_ns,
+      for_each_side(shard, [&](const std::string& name, const MessageShards::Side& side, int64_t transfer_ns,
                                size_t /*members*/) {
         auto& [durations, own] = classes[name];
         durations.push_back(transfer_ns);
@@ -71,14 +72,14 @@ class SlowLink final : public Mode {
   }
 
   void finish(TableStore& tables) override {
-    meetings_.for_each_shard(run_.workers, [&](const Meetings::Shard& shard) {
+    meetings_.for_each_shard(run_.workers, [&](const MessageShards::Shard& shard) {
       const Symbols& symbols = shard.symbols;
       write_rows(tables, schema::slow_link_operations, shard.position, [&](RowSink& rows) {
-        for_each_side(shard, [&](const std::string& name, const Meetings::Side& side, int64_t transfer_ns,
-                                 size_t members) {
+        for_each_side(shard, [&](const std::string& name, const MessageShards::Side& side,
+                                 int64_t transfer_ns, size_t members) {
           if (!suspects_.contains(name)) return;
-          rows.add({side.rank, symbols[side.group_id], side.duration_ns(), symbols[side.name],
-                    symbols[side.type], symbols[side.data_type], side.size_bytes, transfer_ns, members});
+          rows.add({side.rank, symbols[side.group], side.duration_ns(), symbols[side.name],
+                    symbols[side.call], symbols[side.data_type], side.size_bytes, transfer_ns, members});
         });
       });
     });
@@ -98,22 +99,31 @@ class SlowLink final : public Mode {
 
  private:
   static void for_each_side(
-      const Meetings::Shard& shard,
-      FunctionRef<void(const std::string&, const Meetings::Side&, int64_t, size_t)> visit) {
-    for (const Meetings::Sides sides : shard.meetings) {
+      const MessageShards::Shard& shard,
+      FunctionRef<void(const std::string&, const MessageShards::Side&, int64_t, size_t)> visit) {
+    for (const MessageShards::Sides sides : shard.sets) {
       const int64_t transfer_ns = quickest_of(sides).duration_ns();
-      for (const Meetings::Side& side : sides)
+      for (const MessageShards::Side& side : sides)
         visit(class_of(shard, sides, side), side, transfer_ns, sides.size());
     }
   }
 
-  Meetings meetings_{Meetings::Identity::group_and_name};
+  MessageShards meetings_{MessageShards::Sets::meetings};
   std::map<std::string, Extremes> extremes_;
   std::map<std::string, Statistics> suspects_;
 };
 
 }  // namespace
 
-std::unique_ptr<Analysis> make_slow_link(const RunContext& run) { return std::make_unique<SlowLink>(run); }
-
 }  // namespace rankfold::modes
+
+namespace rankfold {
+
+extern const AnalysisKind slow_link_mode{
+    .modes = {"slow_link"},
+    .tables = {&schema::slow_link_summary, &schema::slow_link_operations},
+    .streams = {Stream::timeline_messages},
+    .required_streams = {Stream::timeline_messages},
+    .make = make_analysis<modes::SlowLink>};
+
+}  // namespace rankfold

@@ -1,6 +1,6 @@
-#include "analyses/modes/meetings.hpp"
-#include "analyses/modes/mode.hpp"
-#include "analyses/registry.hpp"
+#include "analyses/analysis.hpp"
+#include "analyses/modes/message_shards.hpp"
+#include "model/mode_schema.hpp"
 #include "support/text.hpp"
 
 namespace rankfold::modes {
@@ -24,15 +24,15 @@ bool is_least_an_outlier(Durations sorted) {
 }
 
 /// The members whose time is unusually short, since the others waited for them.
-std::vector<const Meetings::Side*> latecomers(Meetings::Sides sides) {
-  std::vector<const Meetings::Side*> late;
+std::vector<const MessageShards::Side*> latecomers(MessageShards::Sides sides) {
+  std::vector<const MessageShards::Side*> late;
   if (sides.size() < dixon_limits.size() + 3) {
     if (is_least_an_outlier(durations_of(sides))) late.push_back(&quickest_of(sides));
     return late;
   }
   const Statistics statistics = describe(durations_of(sides));
   const double margin_ns = 3 * statistics.population_deviation_ns();
-  for (const Meetings::Side& side : sides) {
+  for (const MessageShards::Side& side : sides) {
     if (static_cast<double>(side.duration_ns()) < statistics.mean_ns - margin_ns) late.push_back(&side);
   }
   if (late.empty() && statistics.greatest_ns > statistics.mean_ns + margin_ns)
@@ -55,53 +55,26 @@ struct Vote {
   }
 };
 
-std::optional<Vote> vote_on(Meetings::Sides sides, const Symbols& symbols) {
-  const std::vector<const Meetings::Side*> late = latecomers(sides);
+std::optional<Vote> vote_on(MessageShards::Sides sides, const Symbols& symbols) {
+  const std::vector<const MessageShards::Side*> late = latecomers(sides);
   if (late.empty()) return std::nullopt;
-  Vote vote{.group = owned(symbols[sides.front().group_id]),
+  Vote vote{.group = owned(symbols[sides.front().group]),
             .name = owned(symbols[sides.front().name]),
             .statistics = describe(durations_of(sides))};
-  for (const Meetings::Side* side : late) {
+  for (const MessageShards::Side* side : late) {
     vote.ranks.push_back(side->rank);
     vote.start_ns = std::min(vote.start_ns, side->start_ns);
   }
   return vote;
 }
 
-size_t rank_count_of(Meetings::Sides sides) {
-  size_t count = 1;
-  for (size_t index = 1; index < sides.size(); ++index)
-    count += sides[index].rank != sides[index - 1].rank ? 1 : 0;
-  return count;
-}
-
-/// A name that all members repeat equally often, as a replayed graph does, is that many operations. Any other
-/// lacks a member, which may be the late one.
-void for_each_whole_operation(Meetings::Sides sides, size_t member_count,
-                              FunctionRef<void(Meetings::Sides)> visit) {
-  if (rank_count_of(sides) < member_count || sides.size() % member_count != 0) return;
-  const size_t repeats = sides.size() / member_count;
-  for (size_t first = 0; first < sides.size(); first += repeats) {
-    if (sides[first].rank != sides[first + repeats - 1].rank) return;
-  }
-  std::vector<Meetings::Side> operation(member_count);
-  for (size_t repeat = 0; repeat < repeats; ++repeat) {
-    for (size_t member = 0; member < member_count; ++member)
-      operation[member] = sides[member * repeats + repeat];
-    visit(operation);
-  }
-}
-
-class SlowRank final : public Mode {
+class SlowRank final : public Analysis {
  public:
-  explicit SlowRank(const RunContext& run)
-      : Mode(run, {&schema::slow_rank, &schema::slow_operations}, Stream::collectives) {}
+  using Analysis::Analysis;
 
   std::unique_ptr<RankScan> scan(const RankContext& rank) override {
-    return std::make_unique<KeepingScan<Collective>>([this, rank](std::vector<Collective>& rows) {
-      std::erase_if(rows, [&](const Collective& row) { return is_point_to_point(rank.symbols[row.name]); });
-      std::stable_sort(rows.begin(), rows.end(),
-                       [](const Span& a, const Span& b) { return a.start_ns < b.start_ns; });
+    return std::make_unique<KeepingScan<Message>>([this, rank](std::vector<Message>& rows) {
+      std::erase_if(rows, [&](const Message& row) { return is_point_to_point(row.kind); });
       meetings_.add(rank, rows);
     });
   }
@@ -109,14 +82,12 @@ class SlowRank final : public Mode {
   void combine() override {
     Collector<Vote> votes;
     meetings_.exchange(run_.processes);
-    meetings_.for_each_shard(run_.workers, [&](const Meetings::Shard& shard) {
+    meetings_.for_each_shard(run_.workers, [&](const MessageShards::Shard& shard) {
       size_t member_count = 0;
-      for (const Meetings::Sides sides : shard.meetings)
-        member_count = std::max(member_count, rank_count_of(sides));
-      for (const Meetings::Sides sides : shard.meetings) {
-        for_each_whole_operation(sides, member_count, [&](Meetings::Sides operation) {
-          if (auto vote = vote_on(operation, shard.symbols)) votes.add(std::move(*vote));
-        });
+      for (const MessageShards::Sides sides : shard.sets) member_count = std::max(member_count, sides.size());
+      for (const MessageShards::Sides sides : shard.sets) {
+        if (sides.size() < member_count) continue;  // The absent member may be the late one.
+        if (auto vote = vote_on(sides, shard.symbols)) votes.add(std::move(*vote));
       }
     });
     votes_ = gather_sorted(run_, votes);
@@ -140,12 +111,20 @@ class SlowRank final : public Mode {
   }
 
  private:
-  Meetings meetings_{Meetings::Identity::group_and_name};
+  MessageShards meetings_{MessageShards::Sets::meetings};
   std::vector<Vote> votes_;
 };
 
 }  // namespace
 
-std::unique_ptr<Analysis> make_slow_rank(const RunContext& run) { return std::make_unique<SlowRank>(run); }
-
 }  // namespace rankfold::modes
+
+namespace rankfold {
+
+extern const AnalysisKind slow_rank_mode{.modes = {"slow_rank"},
+                                         .tables = {&schema::slow_rank, &schema::slow_operations},
+                                         .streams = {Stream::timeline_messages},
+                                         .required_streams = {Stream::timeline_messages},
+                                         .make = make_analysis<modes::SlowRank>};
+
+}  // namespace rankfold

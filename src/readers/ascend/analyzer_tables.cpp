@@ -67,11 +67,12 @@ void scan_communication(ForeignDatabase& database, std::string_view table,
 }
 
 uint64_t read_operations(ForeignDatabase& database, std::string_view table, const RowTarget& target) {
-  Batcher<Operation> batcher(target.sink);
-  scan_communication<Operation>(
+  Batcher<Message> batcher(target.sink);
+  CallReader calls(target.symbols);
+  scan_communication<Message>(
       database, table,
       {"start_timestamp", "elapse_time", "transit_time", "wait_time", "synchronization_time", "idle_time"},
-      target, [&](Operation& operation, Cells& cells) {
+      target, [&](Message& operation, Cells& cells) {
         operation.start_us = cells.number();
         operation.elapsed_ms = cells.number();
         operation.transit_ms = cells.number();
@@ -79,6 +80,7 @@ uint64_t read_operations(ForeignDatabase& database, std::string_view table, cons
         operation.synchronization_ms = cells.number();
         operation.idle_ms = cells.number();
         void_impossible_times(operation, target.bad);
+        calls.describe(operation);
         batcher.add(operation);
       });
   return batcher.flush();
@@ -86,6 +88,8 @@ uint64_t read_operations(ForeignDatabase& database, std::string_view table, cons
 
 uint64_t read_transfers(ForeignDatabase& database, std::string_view table, const RowTarget& target) {
   Batcher<Transfer> batcher(target.sink);
+  Symbol last_name = no_symbol;
+  CallReader calls(target.symbols);
   scan_communication<Transfer>(database, table,
                                {"transport_type", "transit_size", "transit_time", "bandwidth",
                                 "large_packet_ratio", "package_size", "count", "total_duration"},
@@ -98,6 +102,8 @@ uint64_t read_transfers(ForeignDatabase& database, std::string_view table, const
                                  transfer.package_mb = cells.number();
                                  transfer.package_count = cells.number();
                                  transfer.package_total_ms = cells.number();
+                                 if (std::exchange(last_name, transfer.name) != transfer.name)
+                                   transfer.kind = calls.of(transfer.name).kind;
                                  batcher.add(transfer);
                                });
   return batcher.flush();
@@ -105,7 +111,7 @@ uint64_t read_transfers(ForeignDatabase& database, std::string_view table, const
 
 uint64_t read_links(ForeignDatabase& database, std::string_view table, const RowTarget& target) {
   LinkDigest digest(target.symbols, target.sink,
-                    [](std::string_view name) { return std::string(kind_of(name)); });
+                    [](std::string_view name) { return std::string(call_in(name)); });
   scan_communication<Link>(
       database, table,
       {"src_rank", "dst_rank", "transport_type", "op_name", "transit_size", "transit_time", "bandwidth"},
@@ -141,7 +147,7 @@ uint64_t read_steps(ForeignDatabase& database, std::string_view table, const Row
 
 std::span<const AnalyzerTable> analyzer_tables() {
   static constexpr std::array<AnalyzerTable, 4> tables{
-      {{Stream::operations, "CommAnalyzerTime", read_operations},
+      {{Stream::messages, "CommAnalyzerTime", read_operations},
        {Stream::transfers, "CommAnalyzerBandwidth", read_transfers},
        {Stream::links, "CommAnalyzerMatrix", read_links},
        {Stream::steps, "StepTraceTime", read_steps}}};

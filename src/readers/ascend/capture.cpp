@@ -3,10 +3,10 @@
 #include "readers/ascend/analyzer_tables.hpp"
 #include "readers/ascend/communication_json.hpp"
 #include "readers/ascend/identity.hpp"
+#include "readers/ascend/measured_steps.hpp"
 #include "readers/ascend/naming.hpp"
 #include "readers/ascend/step_text.hpp"
 #include "readers/ascend/timeline.hpp"
-#include "readers/ascend/timeline_rows.hpp"
 #include "support/text.hpp"
 
 namespace rankfold::ascend {
@@ -17,13 +17,12 @@ constexpr std::string_view level_hint = "; communication needs profiler_level Le
 /// One reading of a capture: tries its files in order of preference, then reports what none of them held.
 class Reading {
  public:
-  Reading(const RowFiles& files, const RankProfile& profile, const ReadRequest& request)
+  Reading(const RowFiles& files, const RankProfile& profile, const RowRequest& request)
       : files_(files), profile_(profile), request_(request), lacking_(request.streams) {}
 
   void run() {
     if (files_.analyzer) read_analyzer(*files_.analyzer);
-    if (files_.timeline && (lacking_.has(Stream::steps) || is_timeline_only()))
-      read_timeline(*files_.timeline);
+    if (files_.timeline && lacking_.has(Stream::steps)) read_timeline(*files_.timeline);
     read_text();
     for (const AnalyzerTable& table : analyzer_tables()) {
       if (lacking_.has(table.stream) && !explained_.has(table.stream)) report_absent_file(table.stream);
@@ -56,7 +55,7 @@ class Reading {
 
   /// Becomes an issue only if no later file fills the stream.
   void note_gap(StreamSet streams, std::string_view subject, const std::string& path, std::string detail) {
-    const Stream stream = streams.members().front();
+    const Stream stream = streams.has(Stream::steps) ? Stream::steps : streams.members().front();
     if (stream != Stream::steps) detail += level_hint;
     if (!explained_.has(stream)) {
       gaps_.emplace_back(stream,
@@ -88,29 +87,18 @@ class Reading {
   }
 
   void read_timeline(const DatabaseFiles& files) {
-    const std::string& path = files.main.path;
-    attempt({Stream::steps}, "timeline", path, [&](const RowTarget& target) {
-      ForeignDatabase database(files);
-      Timeline timeline(database, target, is_timeline_only());
-      const auto report = [&](const char* table, const char* outcome) {
-        request_.issues.push_back({IssueCode::missing_table, table, path, outcome});
-      };
-      if (!timeline.has_compute())
-        report("COMPUTE_TASK_INFO", "it or TASK is absent, so no time counts as computing");
-      if (!timeline.has_communication())
-        report("COMMUNICATION_OP", "the table is absent, so no time counts as communication");
-      return timeline.read_steps(profile_.devices);
-    });
-    if (!is_timeline_only()) return;
-    attempt({Stream::operations}, "COMMUNICATION_OP", path, [&](const RowTarget& target) {
-      ForeignDatabase database(files);
-      return Timeline(database, target, true).read_operations();
+    StreamSet streams{Stream::steps, Stream::step_bounds, Stream::busy_times};
+    if (is_timeline_only()) streams.add({Stream::messages});
+    streams.keep_only(lacking_);
+    attempt(streams, "timeline", files.main.path, [&](const RowTarget& target) {
+      return derive_from_timeline(files, {is_timeline_only(), profile_.devices},
+                                  {streams, target.symbols, target.sink, request_.issues}, target.bad);
     });
   }
 
   void read_text() {
     if (const auto& file = files_.communication_json) {
-      attempt({Stream::operations, Stream::transfers}, "communication.json", file->path,
+      attempt({Stream::messages, Stream::transfers}, "communication.json", file->path,
               [&](const RowTarget& target) { return read_communication_json(*file, lacking_, target); });
     }
     if (const auto& file = files_.matrix_json) {
@@ -147,11 +135,33 @@ class Reading {
 
   const RowFiles& files_;
   const RankProfile& profile_;
-  const ReadRequest& request_;
+  const RowRequest& request_;
   StreamSet lacking_;
   StreamSet explained_;
   std::vector<std::pair<Stream, Issue>> gaps_;
 };
+
+/// As the numbers of its links' ends show it, which are within their groups.
+int32_t largest_group_size(const RowFiles& files, const RankProfile& profile) {
+  struct Ends final : TypedSink<Ends> {
+    void add(std::span<const Link> links) {
+      for (const Link& link : links) {
+        // A job that large states its size; here it is a damaged number.
+        constexpr int32_t most_plausible = 1 << 14;
+        const int32_t end = std::max(link.source, link.destination);
+        if (end < most_plausible) size = std::max(size, end + 1);
+      }
+    }
+    void discard(Stream /*links*/) override { size = 0; }
+    int32_t size = 0;
+  };
+  if (files.analyzer_name.empty()) return 0;
+  Ends ends;
+  Symbols symbols;
+  Issues reported_when_read;
+  Reading(files, profile, {{Stream::links}, symbols, ends, reported_when_read}).run();
+  return ends.size;
+}
 
 }  // namespace
 
@@ -181,7 +191,9 @@ AscendCapture::AscendCapture(const Source& source, std::string profiler, RowFile
 std::optional<DatabaseFiles> AscendCapture::identify_from(std::optional<DatabaseFiles> database) {
   if (database) {
     files.expects_databases = true;
-    return files.for_modes = read_database_identity(*database, *this) ? std::move(database) : std::nullopt;
+    auto steps = read_database_identity(*database, *this);
+    if (steps) marked_steps_ = std::move(*steps);
+    return files.for_modes = steps ? std::move(database) : std::nullopt;
   }
   if (files.analyzer) {
     identity_issues.push_back({IssueCode::missing_file, std::string(profiler_database_subject), profile.path,
@@ -199,6 +211,8 @@ Captures AscendCapture::finished(std::unique_ptr<AscendCapture> capture, const R
     capture->identity_issues.push_back({IssueCode::missing_table, "HOST_INFO", capture->profile.path,
                                         "text profiles do not name their host", Severity::notice});
   }
+  if (!capture->profile.world_size && capture->profile.groups.empty())
+    capture->profile.least_world_size = largest_group_size(capture->files, capture->profile);
   Captures captures;
   captures.push_back(std::move(capture));
   return captures;
@@ -213,7 +227,10 @@ void AscendCapture::prefetch() const {
 }
 
 void AscendCapture::read(const ReadRequest& request) {
-  Reading(files, profile, request).run();
+  MeasuredSteps steps(request.sink);
+  Reading(files, profile, {request.streams, request.symbols, steps, request.issues}).run();
+  if (request.streams.has(Stream::step_bounds))
+    steps.deliver_bounds(std::move(marked_steps_), request.symbols);
   if (files.for_modes) read_timeline_rows(*files.for_modes, request);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "derive/step_ranges.hpp"
 #include "input/database_recovery.hpp"
 #include "readers/format.hpp"
 
@@ -41,6 +42,9 @@ class AscendCapture final : public Capture {
   void read(const ReadRequest& request) override;
 
   RowFiles files;
+
+ private:
+  std::vector<StepRange> marked_steps_;
 };
 
 }  // namespace rankfold::ascend

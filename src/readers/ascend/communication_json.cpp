@@ -64,19 +64,20 @@ void take_number(const std::array<NumberField<Row>, count>& fields, std::string_
 class CommunicationFile {
  public:
   explicit CommunicationFile(const RowTarget& target)
-      : target_(target), operations_(target.sink), transfers_(target.sink) {}
+      : target_(target), calls_(target.symbols), operations_(target.sink), transfers_(target.sink) {}
 
   void read_times(const OperationKey& key, Json& times) {
-    constexpr std::array<NumberField<Operation>, 6> fields{
-        {{"Start Timestamp(us)", &Operation::start_us},
-         {"Elapse Time(ms)", &Operation::elapsed_ms},
-         {"Transit Time(ms)", &Operation::transit_ms},
-         {"Wait Time(ms)", &Operation::wait_ms},
-         {"Synchronization Time(ms)", &Operation::synchronization_ms},
-         {"Idle Time(ms)", &Operation::idle_ms}}};
-    Operation operation{key.step, key.name, key.group};
+    constexpr std::array<NumberField<OperationRow>, 6> fields{
+        {{"Start Timestamp(us)", &OperationRow::start_us},
+         {"Elapse Time(ms)", &OperationRow::elapsed_ms},
+         {"Transit Time(ms)", &OperationRow::transit_ms},
+         {"Wait Time(ms)", &OperationRow::wait_ms},
+         {"Synchronization Time(ms)", &OperationRow::synchronization_ms},
+         {"Idle Time(ms)", &OperationRow::idle_ms}}};
+    Message operation{{key.step, key.name, key.group}};
+    calls_.describe(operation);
     times.for_each_field([&](std::string_view name, Json& value) {
-      take_number(fields, name, value, operation, target_.bad);
+      take_number<OperationRow>(fields, name, value, operation, target_.bad);
     });
     void_impossible_times(operation, target_.bad);
     operations_.add(operation);
@@ -106,6 +107,7 @@ class CommunicationFile {
       packages_.push_back({0, 0, 0});
     }
     transfer.transport = target_.symbols.intern(transport);
+    transfer.kind = calls_.of(key.name).kind;
     for (const auto& [size_mb, count, total_ms] : packages_) {
       transfer.package_mb = size_mb;
       transfer.package_count = count;
@@ -138,7 +140,8 @@ class CommunicationFile {
   }
 
   const RowTarget& target_;
-  Batcher<Operation> operations_;
+  CallReader calls_;
+  Batcher<Message> operations_;
   Batcher<Transfer> transfers_;
   std::string_view unused_transport_;            // Most of a file is this same object of zeros.
   std::vector<std::array<double, 3>> packages_;  // Size, count and time.
@@ -146,7 +149,7 @@ class CommunicationFile {
 
 /// The PyTorch profiler's own spelling, which files reduce-scatter under "reduce".
 std::string kind_as_pytorch_writes_it(std::string_view name) {
-  std::string kind = lower_case(kind_of(name));
+  std::string kind = lower_case(call_in(name));
   if (kind.starts_with("hcom_")) kind.erase(0, 5);
   for (const std::string_view stem : {"reduce", "allreduce", "allgather", "alltoall", "broadcast", "scatter",
                                       "send", "receive", "batchsendrecv"}) {
@@ -166,7 +169,7 @@ uint64_t read_communication_json(const File& file, StreamSet streams, const RowT
       if (equal_ignoring_case(part, "Communication Time Info") &&
           reader.has_shape(value.is_object(), part, value)) {
         ++count;
-        if (streams.has(Stream::operations)) reader.read_times(key, value);
+        if (streams.has(Stream::messages)) reader.read_times(key, value);
       } else if (streams.has(Stream::transfers) &&
                  equal_ignoring_case(part, "Communication Bandwidth Info") &&
                  reader.has_shape(value.is_object(), part, value)) {

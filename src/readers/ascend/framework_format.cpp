@@ -4,11 +4,12 @@
 #include "readers/ascend/capture.hpp"
 #include "readers/ascend/identity.hpp"
 #include "readers/ascend/naming.hpp"
-#include "readers/formats.hpp"
 #include "support/text.hpp"
 
 namespace rankfold::ascend {
 namespace {
+
+constexpr std::string_view framework_name = "ascend-framework";
 
 const std::string output_folder = "ASCEND_PROFILER_OUTPUT";
 constexpr std::string_view pytorch_database = "ascend_pytorch_profiler";
@@ -82,7 +83,7 @@ void claim_framework(Folder& folder, Claims& claims) {
   });
   if (!has_output && !has_identity && !listing.folders.contains("FRAMEWORK")) return;
 
-  Source source{std::string(framework_format.name), folder.path(), {.files = listing.files}};
+  Source source{std::string(framework_name), folder.path(), {.files = listing.files}};
   if (has_output) {
     claims.folders_to_visit.clear();
     try {
@@ -155,8 +156,16 @@ Captures open_framework(const Source& source, const ReadOptions& options) {
 
 }  // namespace
 
-const Format framework_format{"ascend-framework",
-                              "PyTorch and MindSpore: a folder that holds ASCEND_PROFILER_OUTPUT",
-                              wants_framework_file, claim_framework, open_framework};
-
 }  // namespace rankfold::ascend
+
+namespace rankfold {
+
+extern const Format ascend_framework_format{
+    .name = ascend::framework_name,
+    .looks_like = "PyTorch and MindSpore: a folder that holds ASCEND_PROFILER_OUTPUT",
+    .wants_file = ascend::wants_framework_file,
+    .claim = ascend::claim_framework,
+    .open = ascend::open_framework,
+    .is_copied_whole = true};
+
+}  // namespace rankfold

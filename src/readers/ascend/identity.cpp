@@ -8,6 +8,7 @@
 #include "model/limits.hpp"
 #include "readers/ascend/metadata.hpp"
 #include "readers/ascend/naming.hpp"
+#include "readers/ascend/timeline.hpp"
 #include "support/text.hpp"
 
 namespace rankfold::ascend {
@@ -28,13 +29,16 @@ class DatabaseIdentity {
         profile_(capture.profile),
         issues_(capture.identity_issues) {}
 
-  void read() {
+  std::vector<StepRange> read() {
     if (read_table("HOST_INFO", [&] { read_host(); }) && !profile_.host) report_missing("HOST_INFO");
     if (profile_.devices.empty() && read_table("RANK_DEVICE_MAP", [&] { read_devices(); }) &&
         profile_.devices.empty()) {
       report_missing("RANK_DEVICE_MAP");
     }
     read_table("META_DATA", [&] { read_metadata(); });
+    std::vector<StepRange> steps;
+    read_table("STEP_TIME", [&] { steps = read_step_ranges(database_); });
+    return steps;
   }
 
  private:
@@ -93,13 +97,12 @@ class DatabaseIdentity {
 
 }  // namespace
 
-bool read_database_identity(const DatabaseFiles& files, Capture& capture) {
+std::optional<std::vector<StepRange>> read_database_identity(const DatabaseFiles& files, Capture& capture) {
   try {
-    DatabaseIdentity(files, capture).read();
-    return true;
+    return DatabaseIdentity(files, capture).read();
   } catch (const InputError& error) {
     capture.identity_issues.push_back(error.as_issue(profiler_database_subject, files.main.path));
-    return false;
+    return std::nullopt;
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "derive/step_ranges.hpp"
 #include "input/database_recovery.hpp"
 #include "input/json.hpp"
 #include "readers/format.hpp"
@@ -9,8 +10,9 @@ namespace rankfold::ascend {
 
 constexpr std::string_view profiler_database_subject = "profiler database";
 
-/// HOST_INFO, META_DATA and, unless devices are known, RANK_DEVICE_MAP. False if the file is unreadable.
-bool read_database_identity(const DatabaseFiles& files, Capture& capture);
+/// HOST_INFO, META_DATA and, unless devices are known, RANK_DEVICE_MAP. Returns the marked steps, or
+/// nothing if the file is unreadable.
+std::optional<std::vector<StepRange>> read_database_identity(const DatabaseFiles& files, Capture& capture);
 /// profiler_metadata.json
 void read_metadata_file(const File& file, Capture& capture);
 /// profiler_info.json and msprof's info.json: the rank and, in the latter, the host.

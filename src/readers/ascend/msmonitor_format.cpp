@@ -1,11 +1,12 @@
 #include "readers/ascend/capture.hpp"
 #include "readers/ascend/identity.hpp"
 #include "readers/ascend/naming.hpp"
-#include "readers/formats.hpp"
 #include "support/text.hpp"
 
 namespace rankfold::ascend {
 namespace {
+
+constexpr std::string_view msmonitor_name = "msmonitor";
 
 /// The rank of msmonitor_<pid>_<timestamp>_<rank>.db.
 Text rank_in_monitor_name(std::string_view name) {
@@ -26,7 +27,7 @@ void claim_msmonitor(Folder& folder, Claims& claims) {
   for (auto entry = files.begin(); entry != files.end(); ++entry) {
     const auto& [name, file] = *entry;
     if (!rank_in_monitor_name(name)) continue;
-    Source source{std::string(msmonitor_format.name), file.path, {}, file.size_bytes};
+    Source source{std::string(msmonitor_name), file.path, {}, file.size_bytes};
     for (auto same = entry; same != files.end() && same->first.starts_with(name); ++same) {
       source.contents.files.insert(*same);
     }
@@ -44,7 +45,14 @@ Captures open_msmonitor(const Source& source, const ReadOptions& options) {
 
 }  // namespace
 
-const Format msmonitor_format{"msmonitor", "msMonitor: msmonitor_<pid>_<timestamp>_<rank>.db",
-                              wants_msmonitor_file, claim_msmonitor, open_msmonitor};
-
 }  // namespace rankfold::ascend
+
+namespace rankfold {
+
+extern const Format msmonitor_format{.name = ascend::msmonitor_name,
+                                     .looks_like = "msMonitor: msmonitor_<pid>_<timestamp>_<rank>.db",
+                                     .wants_file = ascend::wants_msmonitor_file,
+                                     .claim = ascend::claim_msmonitor,
+                                     .open = ascend::open_msmonitor};
+
+}  // namespace rankfold

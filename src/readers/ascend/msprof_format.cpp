@@ -3,11 +3,12 @@
 #include "readers/ascend/capture.hpp"
 #include "readers/ascend/identity.hpp"
 #include "readers/ascend/naming.hpp"
-#include "readers/formats.hpp"
 #include "support/text.hpp"
 
 namespace rankfold::ascend {
 namespace {
+
+constexpr std::string_view msprof_name = "msprof";
 
 constexpr size_t stamp_digits = 14;
 const std::string timeline_folder = "mindstudio_profiler_output";
@@ -50,7 +51,7 @@ RowFiles msprof_row_files(const Listing& contents) {
 
 void claim_msprof(Folder& folder, Claims& claims) {
   const Listing& listing = folder.list();
-  Source source{std::string(msprof_format.name), folder.path(), {.files = listing.files}};
+  Source source{std::string(msprof_name), folder.path(), {.files = listing.files}};
   bool is_capture = listing.folders.contains(timeline_folder) || !newest(listing, ".db").empty();
   for (const std::string& name : claims.folders_to_visit) {
     const bool is_device = device_of_folder(name).has_value();
@@ -100,8 +101,16 @@ Captures open_msprof(const Source& source, const ReadOptions& options) {
 
 }  // namespace
 
-const Format msprof_format{"msprof",
-                           "msprof: a PROF_* folder that holds msprof_<timestamp>.db or device_N/info.json.N",
-                           wants_msprof_file, claim_msprof, open_msprof};
-
 }  // namespace rankfold::ascend
+
+namespace rankfold {
+
+extern const Format msprof_format{
+    .name = ascend::msprof_name,
+    .looks_like = "msprof: a PROF_* folder that holds msprof_<timestamp>.db or device_N/info.json.N",
+    .wants_file = ascend::wants_msprof_file,
+    .claim = ascend::claim_msprof,
+    .open = ascend::open_msprof,
+    .is_copied_whole = true};
+
+}  // namespace rankfold

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "derive/vocabulary.hpp"
 #include "model/batches.hpp"
 #include "model/issue.hpp"
 #include "model/limits.hpp"
@@ -16,8 +17,45 @@ struct RowTarget {
   BadValues& bad;
 };
 
+/// "hcom_allReduce" for "hcom_allReduce__612_0_1".
+inline std::string_view call_in(std::string_view operation_name) {
+  return operation_name.substr(0, operation_name.find("__"));
+}
+
+/// Reads HCCL's names, which nothing else does. Names are many and calls few, so each call is worked out
+/// once.
+class CallReader {
+ public:
+  struct Call {
+    Symbol name = no_symbol;
+    MessageKind kind = MessageKind::other;
+  };
+
+  explicit CallReader(Symbols& symbols) : symbols_(symbols) {}
+
+  Call of(Symbol operation) {
+    const Text name = symbols_[operation];
+    if (!name) return {};
+    last_ = texts_.intern_after(last_, call_in(*name));
+    if (last_ == calls_.size())
+      calls_.push_back({symbols_.intern(texts_[last_]), vocabulary::message_kind(call_in(*name))});
+    return calls_[last_];
+  }
+  void describe(Message& message) {
+    const Call call = of(message.name);
+    message.call = call.name;
+    message.kind = call.kind;
+  }
+
+ private:
+  Symbols& symbols_;
+  Symbols texts_;
+  std::vector<Call> calls_{1};  // By symbol of `texts_`.
+  Symbol last_ = no_symbol;
+};
+
 /// An unfinished event has no start or a negative length, which would poison every sum.
-inline void void_impossible_times(Operation& operation, BadValues& bad) {
+inline void void_impossible_times(OperationRow& operation, BadValues& bad) {
   if (operation.start_us <= 0) {
     bad.add("the start", fmt::format("{}", operation.start_us));
     operation.start_us = unknown;

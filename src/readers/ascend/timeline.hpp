@@ -1,35 +1,29 @@
 #pragma once
 
+#include "derive/step_ranges.hpp"
 #include "input/foreign_database.hpp"
-#include "model/step_windows.hpp"
 #include "readers/ascend/rows.hpp"
+#include "readers/format.hpp"
 
+/// The one reader of a profiler database's tasks, operations and calls.
 namespace rankfold::ascend {
 
-/// Derives rows from the tasks and operations in a profiler database.
-class Timeline {
- public:
-  /// Unless `by_step`, and the database marks steps, one window covers the whole capture.
-  Timeline(ForeignDatabase& database, const RowTarget& target, bool by_step);
+/// Delivers whichever of the summary modes' streams are asked for. A damaged table costs its own streams.
+void read_timeline_rows(const DatabaseFiles& files, const RowRequest& request);
 
-  [[nodiscard]] bool has_compute() const;
-  [[nodiscard]] bool has_communication() const;
-
-  /// Both return the number of rows delivered.
-  uint64_t read_steps(const std::vector<int32_t>& devices);
-  uint64_t read_operations();
-
- private:
-  /// The last step to start at or before this time: a device lags the host that marks the steps.
-  [[nodiscard]] std::optional<int64_t> step_at(int64_t time_ns) const;
-  /// False, and counted, for an unfinished event. Its start and end are the first two columns.
-  [[nodiscard]] bool is_finished(const SqlRow& event) const;
-  [[nodiscard]] std::string text_of(std::string_view id_column) const;
-  void count_computes_without_task();
-
-  ForeignDatabase& database_;
-  const RowTarget& target_;
-  StepWindows windows_;
+struct TimelineUse {
+  bool has_steps = false;  // Otherwise one window covers the capture, whatever the database marks.
+  std::vector<int32_t> devices;
 };
+/// Derives steps, and messages if they are asked for, where no analysis of the profiler's has them. Returns
+/// the number of events. Throws InputError.
+uint64_t derive_from_timeline(const DatabaseFiles& files, const TimelineUse& use, const RowRequest& request,
+                              BadValues& bad);
+
+/// Those of STEP_TIME.
+std::vector<StepRange> read_step_ranges(ForeignDatabase& database);
+
+/// The table behind a timeline stream, and the profiler's option that records it.
+Lack lack_of(Stream stream);
 
 }  // namespace rankfold::ascend

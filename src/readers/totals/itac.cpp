@@ -1,7 +1,6 @@
 #include "input/csv.hpp"
 #include "model/limits.hpp"
 #include "readers/capture_parts.hpp"
-#include "readers/formats.hpp"
 #include "readers/totals/totals_capture.hpp"
 #include "support/text.hpp"
 
@@ -68,11 +67,11 @@ Captures open_itac(const Source& source, const ReadOptions& /*options*/) {
 
 }  // namespace
 
-const Format itac_format{.name = "itac",
-                         .looks_like = "ITAC: the text of traceanalyzer --cli --functionprofile",
-                         .open = open_itac,
-                         .recognises = [](std::string_view /*name*/, std::string_view head) {
-                           return first_itac_separator(head).has_value();
-                         }};
+extern const Format itac_format{.name = "itac",
+                                .looks_like = "ITAC: the text of traceanalyzer --cli --functionprofile",
+                                .open = open_itac,
+                                .recognises = [](std::string_view /*name*/, std::string_view head) {
+                                  return first_itac_separator(head).has_value();
+                                }};
 
 }  // namespace rankfold

@@ -4,12 +4,13 @@
 
 #include "input/csv.hpp"
 #include "readers/capture_parts.hpp"
-#include "readers/formats.hpp"
 #include "readers/totals/totals_capture.hpp"
 #include "support/text.hpp"
 
 namespace rankfold {
 namespace {
+
+constexpr std::string_view omniperf_name = "omniperf";
 
 /// A dispatch is replayed for each set of counters, and a long file has a row for each counter.
 struct Dispatch {
@@ -94,13 +95,13 @@ void claim_omniperf(Folder& folder, Claims& claims) {
   const auto counters = find_file(listing, "pmc_perf.csv");
   if (!counters || !listing.files.contains("sysinfo.csv")) return;
   claims.sources.push_back(
-      {std::string(omniperf_format.name), folder.path(), {.files = listing.files}, counters->size_bytes});
+      {std::string(omniperf_name), folder.path(), {.files = listing.files}, counters->size_bytes});
   claims.folders_to_visit.clear();  // Those of its passes.
 }
 
 }  // namespace
 
-const Format omniperf_format{
+extern const Format omniperf_format{
     .name = "omniperf",
     .looks_like = "Omniperf and rocprofiler-compute: a folder with sysinfo.csv and pmc_perf.csv",
     .wants_file = [](std::string_view name) { return name == "sysinfo.csv" || name == "pmc_perf.csv"; },

@@ -1,6 +1,5 @@
 #include "model/limits.hpp"
 #include "readers/capture_parts.hpp"
-#include "readers/formats.hpp"
 #include "readers/totals/totals_capture.hpp"
 #include "support/text.hpp"
 
@@ -21,9 +20,20 @@ double starpu_time_us(std::string_view line, std::string_view label, BadValues& 
   return time_ms.value_or(unknown) * 1e3;
 }
 
+/// A terminal's log has sequences such as ESC[1;31m.
+std::string without_colours(std::string_view text) {
+  std::string plain;
+  for (size_t escape = text.find("\x1b["); escape != std::string_view::npos; escape = text.find("\x1b[")) {
+    plain += text.substr(0, escape);
+    text.remove_prefix(std::min(text.size() - 1, text.find_first_not_of("0123456789;", escape + 2)) + 1);
+  }
+  return plain.append(text);
+}
+
 Captures open_starpu(const Source& source, const ReadOptions& /*options*/) {
   std::string text;
   read_text(file_of(source), limits::csv_bytes, text);
+  text = without_colours(text);
   std::vector<std::pair<std::string_view, Worker>> workers;
   std::string_view previous;
   BadValues bad;
@@ -57,16 +67,17 @@ Captures open_starpu(const Source& source, const ReadOptions& /*options*/) {
   return {capture};
 }
 
-bool recognises_starpu(std::string_view name, std::string_view head) {
+bool recognises_starpu(std::string_view name, std::string_view written) {
+  const std::string head = without_colours(written);
   return name.ends_with(".starpu_profile") || (head.find("worker stat") != std::string_view::npos &&
                                                head.find("task(s)") != std::string_view::npos);
 }
 
 }  // namespace
 
-const Format starpu_format{.name = "starpu",
-                           .looks_like = "StarPU: the text of STARPU_WORKER_STATS",
-                           .open = open_starpu,
-                           .recognises = recognises_starpu};
+extern const Format starpu_format{.name = "starpu",
+                                  .looks_like = "StarPU: the text of STARPU_WORKER_STATS",
+                                  .open = open_starpu,
+                                  .recognises = recognises_starpu};
 
 }  // namespace rankfold

@@ -49,8 +49,7 @@ void TotalsCapture::read(const ReadRequest& request) {
   }
   deliver_named(workers_, request);
   deliver_named(functions_, request);
-  const Step step{.times = times};
-  request.sink.consume(std::span(&step, 1));
+  request.sink.consume_one(Step{.times = times});
   if (!profile.host)
     request.issues.push_back(not_recorded("host", profile.path, "run the job under rankfold probe"));
   request.issues.push_back(

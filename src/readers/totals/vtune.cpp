@@ -1,14 +1,17 @@
 #include <fmt/core.h>
 
+#include <array>
+
 #include "input/csv.hpp"
 #include "model/limits.hpp"
 #include "readers/capture_parts.hpp"
-#include "readers/formats.hpp"
 #include "readers/totals/totals_capture.hpp"
 #include "support/text.hpp"
 
 namespace rankfold {
 namespace {
+
+constexpr std::string_view vtune_name = "vtune";
 
 bool is_vtune_header(std::string_view lower_line) {
   if (lower_line.find("cpu time") == std::string_view::npos) return false;
@@ -45,6 +48,58 @@ std::string with_tabs_for_colons(std::string_view text) {
   return result;
 }
 
+/// VTune leaves all of a thread's CPU cells, or all of its wait cells, empty if it had no such samples. Any
+/// other empty cell has lost its value, unless the rest of its row shows that to be 0.
+class ThreadRow {
+ public:
+  ThreadRow(const CsvTable& table, const CsvTable::Row& row, BadValues& bad)
+      : table_(table), row_(row), bad_(bad) {}
+
+  Worker worker() {
+    constexpr std::array parts{"CPU Time:Effective Time", "CPU Time:Spin Time", "CPU Time:Overhead Time"};
+    const bool has_no_cpu_samples =
+        is_filled("Wait Time") &&
+        std::none_of(parts.begin(), parts.end(), [&](auto name) { return is_filled(name); });
+    const double cpu_us = time_us("CPU Time", has_no_cpu_samples);
+    double rest_us = cpu_us;
+    for (const char* name : parts) rest_us -= is_filled(name) ? known_or(number_us(name, uncounted_), 0) : 0;
+    const bool parts_add_up = std::abs(rest_us) < 10;  // They are written to the microsecond.
+    const double spin_us = time_us(parts[1], parts_add_up);
+    const double overhead_us = spin_us + time_us(parts[2], parts_add_up);
+    const double wait_us = time_us(
+        "Wait Time", is_filled("CPU Time") && !is_filled("Wait Count") && !is_filled("Wait Time:Idle"));
+    const double busy_us =
+        table_.column(parts[0]) ? time_us(parts[0], parts_add_up) : cpu_us - known_or(overhead_us, 0);
+    return {.busy_us = busy_us,
+            .wait_us = wait_us,
+            .overhead_us = overhead_us,
+            .total_us = cpu_us + (table_.column("Wait Time") ? wait_us : 0),
+            .spin_us = spin_us,
+            .mpi_wait_us = time_us("CPU Time:Spin Time:MPI Busy Wait Time", spin_us == 0)};
+  }
+
+ private:
+  [[nodiscard]] bool is_filled(std::string_view name) const {
+    const auto column = table_.column(name);
+    return column && !row_[*column].empty();
+  }
+  double number_us(std::string_view name, BadValues& bad) const {
+    return table_.number(row_, table_.column(name).value_or(0), bad) * 1e6;
+  }
+  double time_us(std::string_view name, bool is_zero_if_empty) {
+    if (!table_.column(name)) return unknown;
+    if (is_filled(name)) return number_us(name, bad_);
+    if (is_zero_if_empty) return 0;
+    bad_.add(name, "");
+    return unknown;
+  }
+
+  const CsvTable& table_;
+  const CsvTable::Row& row_;
+  BadValues& bad_;
+  BadValues uncounted_;
+};
+
 Captures open_vtune(const Source& source, const ReadOptions& /*options*/) {
   if (source.contents.files.empty()) {
     return refusal(source,
@@ -59,28 +114,12 @@ Captures open_vtune(const Source& source, const ReadOptions& /*options*/) {
   const CsvTable table(text, "CPU Time");
   auto capture = std::make_shared<TotalsCapture>(source, "VTune");
   capture->profile.rank = rank_in_file_name(source.path);
-  std::map<std::string_view, std::optional<size_t>> columns;
   const size_t thread_column = table.column("Thread").value_or(0);
   BadValues bad;
   for (const CsvTable::Row& row : table.rows()) {
     const std::string_view thread = row[thread_column];
     if (lower_case(thread) == "total") continue;  // A spreadsheet's; VTune's own names end in a TID.
-    // An empty cell had no samples.
-    const auto time_us = [&](std::string_view name) {
-      const auto column = columns.contains(name) ? columns[name] : columns[name] = table.column(name);
-      return !column ? unknown : row[*column].empty() ? 0 : table.number(row, *column, bad) * 1e6;
-    };
-    const double cpu_us = time_us("CPU Time");
-    const double spin_us = time_us("CPU Time:Spin Time");
-    const double overhead_us = spin_us + time_us("CPU Time:Overhead Time");
-    const double wait_us = time_us("Wait Time");
-    capture->add_worker(
-        thread, {.busy_us = known_or(time_us("CPU Time:Effective Time"), cpu_us - known_or(overhead_us, 0)),
-                 .wait_us = wait_us,
-                 .overhead_us = overhead_us,
-                 .total_us = cpu_us + known_or(wait_us, 0),
-                 .spin_us = spin_us,
-                 .mpi_wait_us = time_us("CPU Time:Spin Time:MPI Busy Wait Time")});
+    capture->add_worker(thread, ThreadRow(table, row, bad).worker());
   }
   if (table.rows().empty()) throw InputError("it lists no thread");
   bad.report("VTune report", source.path, capture->identity_issues);
@@ -95,7 +134,7 @@ void claim_raw_result(Folder& folder, Claims& claims) {
   if (std::none_of(files.begin(), files.end(), [](const auto& file) { return is_vtune_project(file.first); }))
     return;
   claims.folders_to_visit.clear();
-  claims.sources.push_back({std::string(vtune_format.name), folder.path()});
+  claims.sources.push_back({std::string(vtune_name), folder.path()});
 }
 
 bool recognises_vtune(std::string_view /*name*/, std::string_view head) {
@@ -105,11 +144,11 @@ bool recognises_vtune(std::string_view /*name*/, std::string_view head) {
 
 }  // namespace
 
-const Format vtune_format{.name = "vtune",
-                          .looks_like = "VTune: a CSV report of hotspots by thread",
-                          .wants_file = is_vtune_project,
-                          .claim = claim_raw_result,
-                          .open = open_vtune,
-                          .recognises = recognises_vtune};
+extern const Format vtune_format{.name = vtune_name,
+                                 .looks_like = "VTune: a CSV report of hotspots by thread",
+                                 .wants_file = is_vtune_project,
+                                 .claim = claim_raw_result,
+                                 .open = open_vtune,
+                                 .recognises = recognises_vtune};
 
 }  // namespace rankfold

@@ -1,10 +1,8 @@
-#include <fmt/core.h>
 
 #include "input/json_stream.hpp"
-#include "model/names.hpp"
 #include "readers/capture_parts.hpp"
-#include "readers/formats.hpp"
 #include "readers/trace/kineto_events.hpp"
+#include "readers/trace/trace_capture.hpp"
 #include "support/text.hpp"
 
 namespace rankfold {
@@ -18,9 +16,16 @@ constexpr CaptureHints kineto_hints{
 
 bool recognises_kineto(std::string_view name, std::string_view head) {
   const auto has = [&](std::string_view key) { return head.find(key) != std::string_view::npos; };
-  return name.find(".pt.trace.json") != std::string_view::npos ||
-         (trimmed(head).starts_with('{') &&
-          (has("\"traceevents\"") || has("\"distributedinfo\"") || has("\"deviceproperties\"")));
+  // A bzip2 block says nothing until it is whole, and only its start is at hand inside an archive.
+  if (name.find(".pt.trace.json") != std::string_view::npos || (head.empty() && name.ends_with(".json.bz2")))
+    return true;
+  if (trimmed(head).starts_with('[')) {
+    return has("\"ph\"") &&
+           (has("\"cpu_op\"") || has("\"kernel\"") || has("_runtime\"") || has("\"user_annotation\"") ||
+            has("\"python_function\"") || has("\"profilerstep#"));
+  }
+  return trimmed(head).starts_with('{') &&
+         (has("\"traceevents\"") || has("\"distributedinfo\"") || has("\"deviceproperties\""));
 }
 
 /// TensorBoard's handler puts milliseconds or nanoseconds since 1970 into the name.
@@ -44,8 +49,12 @@ int64_t base_time_ns(std::string_view written) {
 class KinetoCapture final : public TraceCapture {
  public:
   KinetoCapture(const File& file, const ReadOptions& options)
-      : file_(file), step_pattern_(options.step_pattern) {
-    profile = {.path = file.path, .profiler = "Kineto", .richness = 2, .captured_at_ms = written_at_ms(file)};
+      : TraceCapture(options, kineto_hints), file_(file) {
+    profile = {.path = file.path,
+               .profiler = "Kineto",
+               .richness = 2,
+               .may_be_cycle = true,
+               .captured_at_ms = written_at_ms(file)};
     weight_bytes = file.size_bytes;
   }
 
@@ -53,20 +62,23 @@ class KinetoCapture final : public TraceCapture {
     JsonStream stream(file_, "traceEvents");
     const auto read = [&](Json& header) { read_header(header); };
     stream.read_head(read);
-    if (!profile.rank) stream.read_rest([](Json& event) { event.skip(); }, read);
+    BadValues counted_when_read;
+    if (!profile.rank) stream.read_rest([](Json& event) { event.skip(); }, read, counted_when_read);
   }
 
   void prefetch() const override { start_reading(file_); }
 
  private:
-  void read_trace(Trace& trace, Symbols& symbols, Issues& issues) override {
-    kineto::EventReader events(trace, symbols, step_pattern_, groups_, profile.rank);
+  Origin read_events(EventLog& log, Symbols& symbols, Issues& issues) override {
+    kineto::EventReader events(log, symbols, groups_, profile.rank);
     JsonStream(file_, "traceEvents")
-        .read_rest([&](Json& event) { events.read(event); }, [&](Json& header) { read_header(header); });
-    trace.deliver(file_.path, kineto_hints, base_ns_);
-    if (profile.host) return;
-    issues.push_back(not_recorded(
-        "host", file_.path, "use a recent PyTorch, or call the profiler's add_metadata('host_name', ...)"));
+        .read_rest([&](Json& event) { events.read(event); }, [&](Json& header) { read_header(header); },
+                   log.bad);
+    if (!profile.host) {
+      issues.push_back(not_recorded(
+          "host", file_.path, "use a recent PyTorch, or call the profiler's add_metadata('host_name', ...)"));
+    }
+    return {base_ns_, events.process};
   }
 
   void read_header(Json& header) {
@@ -78,33 +90,45 @@ class KinetoCapture final : public TraceCapture {
   }
 
   void read_job(Json& info) {
-    std::vector<Group> groups;
+    std::vector<std::pair<Group, bool>> groups;  // With whether its ranks were cut short past telling.
     info.for_each_field([&](std::string_view key, Json& value) {
       if (equal_ignoring_case(key, "rank")) profile.rank = parse_rank(value.text());
       if (equal_ignoring_case(key, "world_size"))
         profile.world_size = as_world_size(parse_integer(value.text()).value_or(0));
-      if (!equal_ignoring_case(key, "pg_config") || !value.is_array()) return;
-      value.for_each_element([&](Json& entry) {
-        Group& group = groups.emplace_back();
-        entry.for_each_field([&](std::string_view field, Json& detail) {
-          if (equal_ignoring_case(field, "pg_name")) group.id = checked_name(detail.text());
-          if (equal_ignoring_case(field, "pg_desc")) group.role = checked_name(detail.text());
-          if (equal_ignoring_case(field, "ranks") && detail.is_array()) group.members = read_members(detail);
-        });
-      });
+      if (equal_ignoring_case(key, "backend") && value.text().find("xccl") != std::string_view::npos)
+        groups_.library = "xccl";
+      if (equal_ignoring_case(key, "pg_config") && value.is_array())
+        value.for_each_element([&](Json& entry) { groups.push_back(read_group(entry)); });
     });
-    for (Group& group : groups) {
-      if (group.members.empty()) group.members = RankSet::first(profile.world_size.value_or(0));
+    for (auto& [group, is_cut_short] : groups) {
+      // PyTorch leaves the ranks of the whole job out.
+      if (group.members.empty() && !is_cut_short)
+        group.members = RankSet::first(profile.world_size.value_or(0));
       if (group.members.empty()) continue;
-      // Groups that were split from one parent can share PyTorch's name.
-      const std::string name = group_name_of(fmt::format("{} {}", group.id, group.members.at(0)));
-      groups_[group.id] = {name, group.members};
+      const std::string name = kineto::group_name_for(group.id, group.members.at(0));
+      if (is_pipeline_role(group.role)) groups_.pipeline = group.id;
+      groups_.by_name[group.id] = {name, group.members};
       profile.groups[name] = std::move(group);
     }
   }
 
+  static std::pair<Group, bool> read_group(Json& entry) {
+    Group group;
+    std::string written_ranks;
+    int64_t size = 0;
+    entry.for_each_field([&](std::string_view field, Json& value) {
+      if (equal_ignoring_case(field, "pg_name")) group.id = checked_name(value.text());
+      if (equal_ignoring_case(field, "pg_desc")) group.role = checked_name(value.text());
+      if (equal_ignoring_case(field, "pg_size")) size = parse_integer(value.text()).value_or(0);
+      if (!equal_ignoring_case(field, "ranks")) return;
+      value.is_array() ? void(group.members = read_members(value)) : void(written_ranks = value.text());
+    });
+    if (group.members.empty()) group.members = kineto::members_in_text(written_ranks, size);
+    return {std::move(group), written_ranks.find("...") != std::string::npos};
+  }
+
   File file_;
-  NumberPattern step_pattern_;
+
   kineto::ProcessGroups groups_;
   int64_t base_ns_ = 0;
 };
@@ -118,9 +142,9 @@ Captures open_kineto(const Source& source, const ReadOptions& options) {
 
 }  // namespace
 
-const Format kineto_format{.name = "kineto",
-                           .looks_like = "PyTorch Kineto: JSON with traceEvents, plain or gzipped",
-                           .open = open_kineto,
-                           .recognises = recognises_kineto};
+extern const Format kineto_format{.name = "kineto",
+                                  .looks_like = "PyTorch Kineto: JSON with traceEvents, plain or compressed",
+                                  .open = open_kineto,
+                                  .recognises = recognises_kineto};
 
 }  // namespace rankfold

@@ -1,59 +1,67 @@
 #include "readers/trace/kineto_events.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 
+#include "model/limits.hpp"
 #include "model/names.hpp"
 #include "support/text.hpp"
 
 namespace rankfold::kineto {
 
-enum class Category : uint8_t { unseen, other, kernel, copy, launch, annotation, old_operator };
-
 namespace {
 
-Category category_named(std::string_view name) {
+/// Nothing for a category that is passed over, such as the copies of ranges on a device's track.
+std::optional<Category> category_named(std::string_view name) {
   using enum Category;
-  constexpr std::array<std::pair<std::string_view, Category>, 13> categories{{{"cpu_op", other},
-                                                                              {"cuda_runtime", launch},
-                                                                              {"kernel", kernel},
-                                                                              {"cuda_driver", launch},
-                                                                              {"runtime", launch},
-                                                                              {"gpu_memcpy", copy},
-                                                                              {"gpu_memset", copy},
-                                                                              {"memcpy", copy},
-                                                                              {"memset", copy},
-                                                                              {"user_annotation", annotation},
-                                                                              {"operator", old_operator},
-                                                                              {"mtia_ccp_events", kernel},
-                                                                              {"mtia_runtime", launch}}};
+  constexpr auto categories =
+      std::to_array<std::pair<std::string_view, Category>>({{"cpu_op", operation},
+                                                            {"cuda_runtime", launch},
+                                                            {"kernel", kernel},
+                                                            {"python_function", frame},
+                                                            {"user_annotation", annotation},
+                                                            {"cuda_driver", launch},
+                                                            {"gpu_memcpy", copy},
+                                                            {"gpu_memset", copy},
+                                                            {"runtime", launch},
+                                                            {"memcpy", copy},
+                                                            {"memset", copy},
+                                                            {"operator", operation},
+                                                            {"mtia_ccp_events", kernel}});
   for (const auto& [known, category] : categories) {
     if (equal_ignoring_case(name, known)) return category;
   }
-  return other;
+  // Those of xpu, mtia, privateuse1 and whatever comes next.
+  return name.ends_with("_runtime") || name.ends_with("_driver") ? std::optional(launch) : std::nullopt;
 }
 
-/// Of PyTorch's names for types, and of C's.
-double element_bytes(std::string_view type) {
-  constexpr std::array<std::pair<std::string_view, double>, 14> sizes{{{"complexdouble", 16},
-                                                                       {"complex<double", 16},
-                                                                       {"complex", 8},
-                                                                       {"float8", 1},
-                                                                       {"bfloat16", 2},
-                                                                       {"half", 2},
-                                                                       {"short", 2},
-                                                                       {"float", 4},
-                                                                       {"double", 8},
-                                                                       {"long", 8},
-                                                                       {"char", 1},
-                                                                       {"byte", 1},
-                                                                       {"bool", 1},
-                                                                       {"int", 4}}};
-  const std::string name = lower_case(type);
-  for (const auto& [word, size] : sizes) {
-    if (name.find(word) != std::string::npos) return size;
-  }
-  return unknown;
+/// Until 2022, ranges had the category of operators.
+bool is_range_name(std::string_view name) {
+  return !name.starts_with("aten::") &&
+         (name.starts_with("ProfilerStep#") || name.starts_with("enumerate(") ||
+          name.starts_with("Optimizer.") || vocabulary::communication_range(name));
+}
+
+/// Also "2.0", as a tool that rewrites the file may leave it. -1 for anything else.
+int64_t whole_number_in(std::string_view text, int64_t most = INT64_MAX / 2) {
+  if (text.empty()) return -1;
+  if (const auto number = parse_integer(text)) return *number <= most ? std::max<int64_t>(*number, -1) : -1;
+  const double real = parse_real(text).value_or(-1);
+  return real >= 0 && real <= static_cast<double>(most) && real == std::floor(real)
+             ? static_cast<int64_t>(real)
+             : -1;
+}
+int32_t small_number_in(std::string_view text) {
+  return static_cast<int32_t>(whole_number_in(text, INT32_MAX));
+}
+
+/// The items of a list without inner lists, less their quotes.
+std::vector<std::string_view> items_of(std::string_view list) {
+  std::vector<std::string_view> items = split(between(trimmed(list), "[", "]").value_or(""), ',');
+  for (std::string_view& item : items) item = between(trimmed(item), "\"", "\"").value_or(trimmed(item));
+  return items;
 }
 
 /// The product of the first list in "[[8, 1024], ...]".
@@ -88,15 +96,49 @@ int64_t nanoseconds_in(std::string_view microseconds) {
 
 }  // namespace
 
+std::string group_name_for(std::string_view name, Rank first_member) {
+  return group_name_of(fmt::format("{} {}", name, first_member));
+}
+
+RankSet members_in_text(std::string_view text, int64_t size) {
+  std::vector<Rank> ranks;
+  std::optional<size_t> gap;
+  for (const std::string_view item : items_of(text)) {
+    if (item == "...") {
+      gap = ranks.size();
+    } else if (const Rank rank = small_number_in(item); rank >= 0 && rank < limits::world_size) {
+      ranks.push_back(rank);
+    } else {
+      return {};
+    }
+  }
+  if (!gap) return RankSet(std::move(ranks));
+  if (*gap < 2 || ranks[1] <= ranks[0]) return {};
+  const int32_t stride = ranks[1] - ranks[0];
+  const int64_t count = *gap == ranks.size() ? size : (ranks.back() - ranks[0]) / stride + 1;
+  if (count < 2 || count > limits::world_size || ranks[0] + (count - 1) * stride >= limits::world_size ||
+      (size != 0 && size != count))
+    return {};
+  RankSet whole = RankSet::progression(ranks[0], stride, static_cast<int32_t>(count));
+  for (size_t index = 0; index < ranks.size(); ++index) {
+    const int64_t position = index < *gap ? static_cast<int64_t>(index)
+                                          : whole.size() - static_cast<int64_t>(ranks.size() - index);
+    if (whole.position_of(ranks[index]) != position) return {};
+  }
+  return whole;
+}
+
 /// Its members as they are written, and in whatever order.
 struct EventReader::Event {
-  Category category = Category::unseen;
+  std::optional<Category> category;
+  bool is_ignored = false;
+  bool is_old_operator = false;
   std::string_view phase, name, process, thread, start, duration;
-  std::string_view correlation, device, collective, in_elements, out_elements, type, group, destination,
-      dimensions;
+  std::string_view correlation, device, collective, in_elements, out_elements, type, group, group_ranks,
+      sequence, source, destination, dimensions, input_types, inputs;
 
   void read_member(std::string_view key, Json& value) {
-    if (category == Category::other) return value.skip();
+    if (is_ignored) return value.skip();
     constexpr std::array<std::pair<std::string_view, std::string_view Event::*>, 6> members{
         {{"ph", &Event::phase},
          {"name", &Event::name},
@@ -107,14 +149,20 @@ struct EventReader::Event {
     for (const auto& [known, member] : members) {
       if (equal_ignoring_case(key, known)) return void(this->*member = value.text());
     }
-    if (equal_ignoring_case(key, "cat")) category = category_named(value.text());
-    if (equal_ignoring_case(key, "args") && value.is_object()) {
-      value.for_each_field([&](std::string_view inner_key, Json& inner) { read_argument(inner_key, inner); });
+    if (equal_ignoring_case(key, "cat")) {
+      const std::string_view written = value.text();
+      category = category_named(written);
+      is_ignored = !category;
+      is_old_operator = equal_ignoring_case(written, "operator");
     }
+    if (!equal_ignoring_case(key, "args") || !value.is_object()) return;
+    if (category == Category::frame || (category == Category::operation && name.starts_with("aten::")))
+      return value.skip();
+    value.for_each_field([&](std::string_view inner_key, Json& inner) { read_argument(inner_key, inner); });
   }
 
   void read_argument(std::string_view key, Json& value) {
-    constexpr std::array<std::pair<std::string_view, std::string_view Event::*>, 10> arguments{
+    constexpr auto arguments = std::to_array<std::pair<std::string_view, std::string_view Event::*>>(
         {{"correlation", &Event::correlation},
          {"device", &Event::device},
          {"Collective name", &Event::collective},
@@ -122,9 +170,13 @@ struct EventReader::Event {
          {"Out msg nelems", &Event::out_elements},
          {"dtype", &Event::type},
          {"Process Group Name", &Event::group},
+         {"Process Group Ranks", &Event::group_ranks},
+         {"Seq", &Event::sequence},
+         {"Src Rank", &Event::source},
          {"Dst Rank", &Event::destination},
          {"Input Dims", &Event::dimensions},
-         {"Input type", &Event::type}}};
+         {"Input type", &Event::input_types},
+         {"Concrete Inputs", &Event::inputs}});
     for (const auto& [known, member] : arguments) {
       if (equal_ignoring_case(key, known)) return void(this->*member = value.text());
     }
@@ -133,71 +185,114 @@ struct EventReader::Event {
 };
 
 void EventReader::read(Json& element) {
-  if (!element.is_object()) return trace_.bad.add("an event", element.source(), "so it is left out");
+  if (!element.is_object()) return log_.bad.add("an event", element.source(), "so it is left out");
   Event event;
   element.for_each_field([&](std::string_view key, Json& value) { event.read_member(key, value); });
-  if (event.category <= Category::other || event.phase != "X") return;
-  const int64_t start_ns = nanoseconds_in(event.start);
+  if (!event.category || event.phase != "X") return;
+  Span span{.category = *event.category, .track = {Track::host, short_text::hash(event.thread)}};
+  span.start_ns = nanoseconds_in(event.start);
   const int64_t duration_ns = nanoseconds_in(event.duration);
-  const int64_t end_ns = duration_ns < 0 ? -1 : start_ns + duration_ns;
-  if (event.category == Category::launch) {
-    if (const auto id = parse_integer(event.correlation))
-      trace_.add_launch(*id, short_text::hash(event.thread), start_ns);
-  } else if (event.category == Category::kernel || event.category == Category::copy) {
-    add_device_work(event, start_ns, end_ns);
-  } else if (event.category == Category::annotation || !event.name.starts_with("aten::")) {
-    add_annotation(event, start_ns, end_ns);
+  span.end_ns = duration_ns < 0 ? -1 : span.start_ns + duration_ns;
+  span.correlation = whole_number_in(event.correlation);
+  // An object's address would make each call a name of its own.
+  if (span.category == Category::frame) event.name = event.name.substr(0, event.name.find(" at 0x"));
+  const bool is_device_work = span.category == Category::kernel || span.category == Category::copy;
+  // A host's name can hold any text of the user's, which is no reason to refuse the trace.
+  span.name = last_name_ = symbols_.intern_after(
+      last_name_, is_device_work ? event.name : event.name.substr(0, limits::name_bytes / 4));
+  if (is_device_work) {
+    span.track.device = small_number_in(event.device.empty() ? event.process : event.device);
+    return event.collective.empty() ? log_.add(span) : log_.add(span, message_of(event));
   }
+  if (span.category == Category::operation &&
+      (is_range_name(event.name) ||
+       (event.is_old_operator && event.name.find("::") == std::string_view::npos))) {
+    span.category = Category::annotation;
+  }
+  if (span.category == Category::annotation) return add_annotation(span, event);
+  span.category == Category::operation ? add_operator(span, event) : log_.add(span);
 }
 
-void EventReader::add_device_work(const Event& event, int64_t start_ns, int64_t end_ns) {
-  const int64_t device = parse_integer(event.device.empty() ? event.process : event.device).value_or(-1);
-  TraceEvent work{start_ns, end_ns, parse_integer(event.correlation).value_or(-1),
-                  symbols_.intern(event.name),
-                  device >= 0 && device <= INT32_MAX ? static_cast<int32_t>(device) : -1};
-  if (event.category == Category::copy) return trace_.add_copy(work);
+void EventReader::add_operator(const Span& span, const Event& event) {
   if (!event.collective.empty()) {
-    work.message = message_of(event);
-    work.activity = Activity::communication;
+    // A record of waiting leads to no message, and one of a whole batch names none of its parts.
+    const bool is_request =
+        event.collective != "wait" && event.collective != "init" && event.collective != "coalesced";
+    return is_request ? log_.add(span, message_of(event)) : log_.add(span);
   }
-  trace_.add_kernel(work);
+  const bool is_send = event.name == "c10d::send";
+  if (!is_send && event.name != "c10d::recv_") return log_.add(span);
+  // Its inputs are the tensors, the group, the peer's number in that, and the tag. The group has no name.
+  const std::vector<std::string_view> inputs = items_of(event.inputs);
+  const ProcessGroup* group = group_of(event);
+  const int32_t position = inputs.size() < 4 ? -1 : small_number_in(inputs[2]);
+  if (position < 0 || (group == nullptr && !groups_.by_name.empty())) return log_.add(span);
+  Message request{.kind = is_send ? MessageKind::send : MessageKind::receive,
+                  .tag = small_number_in(inputs[3])};
+  request.call = symbols_.intern(vocabulary::call_name(groups_.library, is_send ? "send" : "recv"));
+  if (group == nullptr) {
+    request.peer = position;
+  } else if (position < group->members.size()) {
+    request.group = symbols_.intern(group->name);
+    set_peer(request, group, group->members.at(position));
+  }
+  log_.add_posting(span, request);
+}
+
+void EventReader::add_annotation(const Span& span, const Event& event) {
+  if (process == 0) process = short_text::hash(event.process);
+  const auto range = vocabulary::communication_range(event.name);
+  if (!range) return log_.add(span);
+  Message stated;
+  stated.size_bytes = first_tensor_elements(event.dimensions) *
+                      vocabulary::element_bytes(event.input_types.substr(0, event.input_types.find(',')));
+  if (const ProcessGroup* group = groups_.by_name.size() == 1 ? group_of(event) : nullptr)
+    stated.group = symbols_.intern(group->name);
+  log_.add(span, stated);
+}
+
+/// An event that names no group can only be in the rank's one group; a send, in its one pipeline.
+const ProcessGroup* EventReader::group_of(const Event& event) {
+  const auto& declared = groups_.by_name;
+  if (event.group.empty()) {
+    const auto only = declared.size() == 1 ? declared.begin() : declared.find(groups_.pipeline);
+    return only != declared.end() && (declared.size() == 1 || event.name.starts_with("c10d::"))
+               ? &only->second
+               : nullptr;
+  }
+  if (const auto found = declared.find(event.group); found != declared.end()) return &found->second;
+  const auto [entry, is_new] = undeclared_groups_.try_emplace(std::string(event.group));
+  if (is_new) {
+    RankSet members = members_in_text(event.group_ranks);
+    entry->second = {
+        members.empty() ? group_name_of(event.group) : group_name_for(event.group, members.at(0)),
+        std::move(members)};
+  }
+  return &entry->second;
+}
+
+void EventReader::set_peer(Message& message, const ProcessGroup* group, std::optional<Rank> peer) const {
+  message.peer = peer.value_or(-1);
+  if (group == nullptr || !rank_ || !peer) return;
+  message.position = group->members.position_of(*rank_).value_or(-1);
+  message.peer_position = group->members.position_of(*peer).value_or(-1);
 }
 
 Message EventReader::message_of(const Event& event) {
   const double in_elements = parse_real(event.in_elements).value_or(unknown);
   const double elements =
       in_elements > 0 ? in_elements : parse_real(event.out_elements).value_or(in_elements);
-  Message message{.kind = symbols_.intern(message_kind("nccl", event.collective)),
-                  .size_bytes = elements * element_bytes(event.type)};
-  const auto group = groups_.find(event.group);
-  if (group == groups_.end()) {
-    if (!event.group.empty()) message.group = symbols_.intern(group_name_of(event.group));
-    return message;
-  }
-  message.group = symbols_.intern(group->second.name);
-  // PyTorch gives the receiver's global rank.
-  const int64_t destination =
-      std::clamp<int64_t>(parse_integer(event.destination).value_or(-1), -1, INT32_MAX);
-  if (destination < 0 || !rank_) return message;
-  message.position = group->second.members.position_of(*rank_).value_or(-1);
-  message.destination = group->second.members.position_of(static_cast<Rank>(destination)).value_or(-1);
+  const std::string call = vocabulary::call_name(groups_.library, event.collective);
+  Message message{.kind = vocabulary::message_kind(call),
+                  .call = symbols_.intern(call),
+                  .sequence = whole_number_in(event.sequence),
+                  .size_bytes = elements * vocabulary::element_bytes(event.type)};
+  const ProcessGroup* group = group_of(event);
+  if (group != nullptr) message.group = symbols_.intern(group->name);
+  // PyTorch gives the peer's global rank.
+  const Rank peer = small_number_in(message.kind == MessageKind::send ? event.destination : event.source);
+  if (peer >= 0 && is_point_to_point(message.kind)) set_peer(message, group, peer);
   return message;
-}
-
-void EventReader::add_annotation(const Event& event, int64_t start_ns, int64_t end_ns) {
-  const bool is_gloo = event.name.starts_with("gloo:");
-  if (is_gloo || event.name.starts_with("nccl:")) {
-    const double size_bytes =
-        first_tensor_elements(event.dimensions) * element_bytes(event.type.substr(0, event.type.find(',')));
-    trace_.add_host_call({is_gloo ? HostCall::Role::blocks : HostCall::Role::encloses_launch,
-                          short_text::hash(event.thread),
-                          start_ns,
-                          end_ns,
-                          {.kind = symbols_.intern(message_kind(event.name.substr(0, 4), event.name)),
-                           .size_bytes = size_bytes}});
-  } else if (const auto number = step_pattern_.find_in(event.name)) {
-    trace_.add_step(*number, start_ns, end_ns);
-  }
 }
 
 }  // namespace rankfold::kineto

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "derive/event_log.hpp"
 #include "input/json.hpp"
-#include "readers/trace/trace.hpp"
 
 namespace rankfold::kineto {
 
@@ -9,28 +9,44 @@ struct ProcessGroup {
   std::string name;  // In the model.
   RankSet members;
 };
-using ProcessGroups = std::map<std::string, ProcessGroup, std::less<>>;  // By PyTorch's name.
 
-/// Adds the elements of `traceEvents` to a Trace.
+/// What a trace's header says of its job.
+struct ProcessGroups {
+  std::map<std::string, ProcessGroup, std::less<>> by_name;  // PyTorch's.
+  std::string pipeline;          // The name of the one that is described as a pipeline.
+  std::string library = "nccl";  // That runs their kernels.
+};
+
+/// Groups that were split from one parent can share PyTorch's name.
+std::string group_name_for(std::string_view name, Rank first_member);
+/// From "[0, 1]", or from "[0, 2, 4, ..., 126]" if those are evenly spaced. A list that lacks its end needs
+/// the group's `size`, which is 0 if unknown. Empty if they cannot be told.
+RankSet members_in_text(std::string_view text, int64_t size = 0);
+
+/// Translates the elements of `traceEvents`.
 class EventReader {
  public:
-  EventReader(Trace& trace, Symbols& symbols, const NumberPattern& step_pattern, const ProcessGroups& groups,
-              std::optional<Rank> rank)
-      : trace_(trace), symbols_(symbols), step_pattern_(step_pattern), groups_(groups), rank_(rank) {}
+  EventReader(EventLog& log, Symbols& symbols, const ProcessGroups& groups, std::optional<Rank> rank)
+      : log_(log), symbols_(symbols), groups_(groups), rank_(rank) {}
 
   void read(Json& element);
 
+  uint32_t process = 0;  // A hash of the id of the one that launches or marks steps.
+
  private:
   struct Event;
-  void add_device_work(const Event& event, int64_t start_ns, int64_t end_ns);
-  void add_annotation(const Event& event, int64_t start_ns, int64_t end_ns);
+  void add_operator(const Span& span, const Event& event);
+  void add_annotation(const Span& span, const Event& event);
   Message message_of(const Event& event);
+  const ProcessGroup* group_of(const Event& event);
+  void set_peer(Message& message, const ProcessGroup* group, std::optional<Rank> peer) const;
 
-  Trace& trace_;
+  EventLog& log_;
   Symbols& symbols_;
-  const NumberPattern& step_pattern_;
   const ProcessGroups& groups_;
   std::optional<Rank> rank_;
+  std::map<std::string, ProcessGroup, std::less<>> undeclared_groups_;
+  Symbol last_name_ = no_symbol;
 };
 
 }  // namespace rankfold::kineto

@@ -1,13 +1,14 @@
 #include <fmt/core.h>
 
 #include "readers/capture_parts.hpp"
-#include "readers/formats.hpp"
 #include "readers/trace/nsys_events.hpp"
+#include "readers/trace/trace_capture.hpp"
 #include "support/text.hpp"
 
 namespace rankfold {
 namespace {
 
+constexpr std::string_view nsys_name = "nsys";
 constexpr CaptureHints nsys_hints{
     .steps =
         "one window covers the capture; put an NVTX range around each step, and give its name with "
@@ -22,19 +23,18 @@ constexpr CaptureHints nsys_hints{
 
 class NsysCapture final : public TraceCapture {
  public:
-  NsysCapture(DatabaseFiles files, int64_t pid, NumberPattern step_pattern)
-      : files_(std::move(files)), pid_(pid), step_pattern_(std::move(step_pattern)) {}
+  NsysCapture(DatabaseFiles files, int64_t pid, const ReadOptions& options)
+      : TraceCapture(options, nsys_hints), files_(std::move(files)), pid_(pid) {}
 
  private:
-  void read_trace(Trace& trace, Symbols& symbols, Issues& /*issues*/) override {
+  Origin read_events(EventLog& log, Symbols& symbols, Issues& /*issues*/) override {
     ForeignDatabase database(files_);
-    nsys::read_events(database, pid_, step_pattern_, symbols, trace);
-    trace.deliver(profile.path, nsys_hints);
+    nsys::read_events(database, pid_, symbols, log);
+    return {};
   }
 
   DatabaseFiles files_;
   int64_t pid_;
-  NumberPattern step_pattern_;
 };
 
 /// Those that ran kernels or MPI, with their CUDA ordinals; failing that, those with NVTX ranges.
@@ -45,10 +45,12 @@ std::map<int64_t, std::vector<int64_t>> working_processes(ForeignDatabase& datab
     database.query(fmt::format("SELECT DISTINCT {}, {} FROM {}", nsys::pid_in(owner), device, table),
                    [&](const SqlRow& row) {
                      std::vector<int64_t>& ordinals = processes[row.integer(0)];
-                     if (!row.is_null(1)) ordinals.push_back(row.integer(1));
+                     if (!row.is_null(1) && std::count(ordinals.begin(), ordinals.end(), row.integer(1)) == 0)
+                       ordinals.push_back(row.integer(1));
                    });
   };
   add("CUPTI_ACTIVITY_KIND_KERNEL", "globalPid", "deviceId");
+  add("CUPTI_ACTIVITY_KIND_GRAPH_TRACE", "globalPid", "deviceId");
   add("MPI_RANKS", "globalTid", "NULL");
   for (const char* table : {"MPI_COLLECTIVES_EVENTS", "MPI_P2P_EVENTS", "NVTX_EVENTS"}) {
     if (processes.empty()) add(table, "globalTid", "NULL");
@@ -120,7 +122,7 @@ Captures open_nsys(const Source& source, const ReadOptions& options) {
   Captures captures;
   for (const auto& [pid, ordinals] : processes) {
     Capture& capture =
-        *captures.emplace_back(std::make_shared<NsysCapture>(database_of(source), pid, options.step_pattern));
+        *captures.emplace_back(std::make_shared<NsysCapture>(database_of(source), pid, options));
     capture.weight_bytes = source.weight_bytes;
     RankProfile& profile = capture.profile = session;
     if (const auto rank = nsys::mpi_rank_of(database, pid)) profile.rank = parse_rank(std::to_string(*rank));
@@ -143,7 +145,7 @@ void claim_reports(Folder& folder, Claims& claims) {
     const Text stem = between(name, "", ".nsys-rep");
     const std::string exported = std::string(stem.value_or("")) + ".sqlite";
     if (stem && !listing.files.contains(exported) && !listing.other_files.contains(exported)) {
-      claims.sources.push_back({std::string(nsys_format.name), file.path, {.files = {{name, file}}}});
+      claims.sources.push_back({std::string(nsys_name), file.path, {.files = {{name, file}}}});
     }
   }
 }
@@ -160,12 +162,13 @@ bool is_nsys_export(const Source& source) {
 
 }  // namespace
 
-const Format nsys_format{.name = "nsys",
-                         .looks_like = "Nsight Systems: a SQLite export",
-                         .wants_file = [](std::string_view name) { return name.ends_with(".nsys-rep"); },
-                         .claim = claim_reports,
-                         .open = open_nsys,
-                         .recognises = is_sqlite,
-                         .confirms = is_nsys_export};
+extern const Format nsys_format{
+    .name = nsys_name,
+    .looks_like = "Nsight Systems: a SQLite export",
+    .wants_file = [](std::string_view name) { return name.ends_with(".nsys-rep"); },
+    .claim = claim_reports,
+    .open = open_nsys,
+    .recognises = is_sqlite,
+    .confirms = is_nsys_export};
 
 }  // namespace rankfold

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "input/json.hpp"
+#include "model/limits.hpp"
 #include "model/names.hpp"
 #include "support/text.hpp"
 
@@ -15,8 +16,8 @@ int32_t as_position(std::optional<int64_t> number) {
 
 class EventReader {
  public:
-  EventReader(ForeignDatabase& database, int64_t pid, Symbols& symbols, Trace& trace)
-      : database_(database), pid_(pid), symbols_(symbols), trace_(trace) {
+  EventReader(ForeignDatabase& database, int64_t pid, Symbols& symbols, EventLog& log)
+      : database_(database), pid_(pid), symbols_(symbols), log_(log) {
     std::map<std::string, std::string> parameters;
     database.scan("META_DATA_EXPORT", {"name", "value"}, [&](const SqlRow& row) {
       parameters[std::string(row.text(0).value_or(""))] = row.text(1).value_or("");
@@ -31,71 +32,66 @@ class EventReader {
 
   void read_device_work() {
     const std::map<int64_t, int32_t> devices = devices_by_ordinal(database_, pid_);
-    const auto event_in = [&](const SqlRow& row) {
-      const auto device = devices.find(row.integer(3));
-      return TraceEvent{time_in(row, 0), time_in(row, 1), integer_in(row, 2).value_or(-1),
-                        symbols_.intern(row.text(4)),
-                        device != devices.end() ? device->second : as_position(integer_in(row, 3))};
-    };
-    select("CUPTI_ACTIVITY_KIND_KERNEL", "globalPid", {"correlationId", "deviceId", "@shortName"},
-           [&](const SqlRow& row) { trace_.add_kernel(event_in(row)); });
-    for (const char* table : {"CUPTI_ACTIVITY_KIND_MEMCPY", "CUPTI_ACTIVITY_KIND_MEMSET"}) {
-      select(table, "globalPid", {"correlationId", "deviceId", "@shortName"},
-             [&](const SqlRow& row) { trace_.add_copy(event_in(row)); });
+    for (const auto& [table, category] : {std::pair{"CUPTI_ACTIVITY_KIND_KERNEL", Category::kernel},
+                                          {"CUPTI_ACTIVITY_KIND_GRAPH_TRACE", Category::kernel},
+                                          {"CUPTI_ACTIVITY_KIND_MEMCPY", Category::copy},
+                                          {"CUPTI_ACTIVITY_KIND_MEMSET", Category::copy}}) {
+      // By default a CUDA graph is one row, without its kernels.
+      const std::string_view unnamed = category == Category::copy ? "copy" : "CUDA graph";
+      select(table, "globalPid", {"correlationId", "deviceId", "@shortName", "streamId"},
+             [&, kind = category](const SqlRow& row) {
+               const auto device = devices.find(row.integer(3));
+               const Track track{device != devices.end() ? device->second : as_position(integer_in(row, 3)),
+                                 static_cast<uint32_t>(row.integer(5))};
+               log_.add({interval_in(row), kind, symbols_.intern(row.text(4).value_or(unnamed)), track,
+                         integer_in(row, 2).value_or(-1)});
+             });
     }
-    select("CUPTI_ACTIVITY_KIND_RUNTIME", "globalTid", {"correlationId", "globalTid"},
-           [&](const SqlRow& row) { trace_.add_launch(row.integer(2), row.integer(3), time_in(row, 0)); });
+    select("CUPTI_ACTIVITY_KIND_RUNTIME", "globalTid", {"correlationId", "globalTid", "@nameId"},
+           [&](const SqlRow& row) {
+             log_.add({interval_in(row), Category::launch, symbols_.intern(row.text(4)), thread_in(row, 3),
+                       row.integer(2)});
+           });
   }
 
-  void read_ranges(const NumberPattern& step_pattern) {
+  void read_ranges() {
     select("NVTX_EVENTS", "globalTid", {"text", "@textId", "globalTid", "jsonText"}, [&](const SqlRow& row) {
-      std::string_view name = row.text(2).value_or(row.text(3).value_or(""));
-      if (row.is_null(1) || name.starts_with("aten::")) return;
-      name = name.substr(0, std::min(name.find(", op_id"), name.find(", seq")));
-      if (name.starts_with("nccl")) return add_nccl_range(name, row);
-      if (const auto number = step_pattern.find_in(name))
-        trace_.add_step(*number, time_in(row, 0), time_in(row, 1));
+      if (row.is_null(1)) return;
+      std::string_view name =
+          row.text(2).value_or(row.text(3).value_or("")).substr(0, limits::name_bytes / 4);
+      // PyTorch's emit_nvtx numbers each operator.
+      name = name.substr(0, std::min({name.find(", op_id"), name.find(", seq"), name.find(", sizes")}));
+      const Span range{interval_in(row),
+                       name.starts_with("aten::") ? Category::operation : Category::annotation,
+                       symbols_.intern(name), thread_in(row, 4)};
+      name.starts_with("nccl") ? log_.add(range, nccl_payload(row.text(5))) : log_.add(range);
     });
   }
 
   void read_mpi() {
     read_communicators();
-    select("MPI_P2P_EVENTS", "globalTid", {"@textId", "commHandle", "commUid", "size", "remoteRank"},
-           [&](const SqlRow& row) {
-             Message message = mpi_message(row);
-             const std::string_view name = row.text(2).value_or("");
-             const Direction direction = direction_of(name);
-             // MPI_Sendrecv makes two rows, of which the send has no length. An Irecv's size is its buffer's.
-             const bool is_send =
-                 direction.sends && (!direction.receives || row.integer(0) == row.integer(1));
-             if (is_send || !name.starts_with("MPI_I")) message.size_bytes = row.real_or(5, unknown);
-             if (is_send && !name.ends_with("_init")) message.destination = as_position(integer_in(row, 6));
-             add_mpi_call(row, message);
-           });
-    select("MPI_COLLECTIVES_EVENTS", "globalTid", {"@textId", "commHandle", "commUid", "size", "recvSize"},
-           [&](const SqlRow& row) {
-             Message message = mpi_message(row);
-             // Sizes are recorded times the communicator's, but for what a rooted call's other side moves.
-             const std::string name = lower_case(row.text(2).value_or(""));
-             const bool is_rooted =
-                 name.find("all") == std::string::npos && name.find("_scatter_") == std::string::npos;
-             const bool spreads =
-                 name.ends_with("bcast") || name.ends_with("_scatter") || name.ends_with("iscatter");
-             const bool is_plain = is_rooted && spreads && name.find("reduce") == std::string::npos;
-             message.size_bytes = is_plain    ? row.real_or(6, unknown)
-                                  : is_rooted ? unknown
-                                              : row.real_or(5, unknown) / communicator_of(row).size;
-             add_mpi_call(row, message);
-           });
-    std::pair<int64_t, int64_t> last_wait;  // MPI_Waitall makes one row for each request.
-    select("MPI_START_WAIT_EVENTS", "globalTid", {"@textId"}, [&](const SqlRow& row) {
-      const std::pair wait(row.integer(0), row.integer(1));
-      if (std::exchange(last_wait, wait) == wait || !direction_of(row.text(2).value_or("")).receives) return;
-      add_mpi_call(row, {symbols_.intern(row.text(2)), symbols_.intern(mpi_group_name(world_communicator))});
+    std::vector<MpiCall> calls;
+    select("MPI_P2P_EVENTS", "globalTid",
+           {"@textId", "commHandle", "commUid", "requestHandle", "size", "remoteRank", "tag"},
+           [&](const SqlRow& row) { calls.push_back(point_to_point_call(row)); });
+    select("MPI_COLLECTIVES_EVENTS", "globalTid",
+           {"@textId", "commHandle", "commUid", "requestHandle", "size", "recvSize"},
+           [&](const SqlRow& row) { calls.push_back(collective_call(row)); });
+    select("MPI_START_WAIT_EVENTS", "globalTid", {"@textId", "requestHandle"}, [&](const SqlRow& row) {
+      MpiCall call{mpi_message(row), row.integer(3)};
+      call.message.group = symbols_.intern(mpi_group_name(world_communicator));
+      if (call.message.kind == MessageKind::wait) calls.push_back(call);
     });
+    for (const Message& message : with_completions(std::move(calls)))
+      log_.add({{no_symbol, message.start_ns, message.end_ns}, Category::communication, message.call},
+               message);
   }
 
  private:
+  struct MpiCall {
+    Message message;
+    int64_t request = 0;
+  };
   struct Communicator {
     Symbol group = no_symbol;
     int32_t position = -1;
@@ -105,6 +101,13 @@ class EventReader {
   static int64_t bounded(int64_t time_ns) { return std::clamp(time_ns, -(INT64_MAX / 4), INT64_MAX / 4); }
   [[nodiscard]] int64_t time_in(const SqlRow& row, int column) const {
     return row.is_null(column) ? 0 : origin_ns_ + bounded(row.integer(column));
+  }
+
+  [[nodiscard]] Interval interval_in(const SqlRow& row) const {
+    return {no_symbol, time_in(row, 0), time_in(row, 1)};
+  }
+  static Track thread_in(const SqlRow& row, int column) {
+    return {Track::host, static_cast<uint32_t>(row.integer(column) & 0xffffff)};
   }
 
   /// This process's rows: their start, their end, and `columns`. One marked with @ is a string's id.
@@ -123,29 +126,26 @@ class EventReader {
                     visit);
   }
 
-  void add_nccl_range(std::string_view name, const SqlRow& row) {
+  Message nccl_payload(Text json) {
     std::map<std::string, std::string> payload;
     try {
-      if (const Text json = row.text(5)) {
+      if (json) {
         parse_json(*json, [&](Json& root) {
           root.for_each_field(
               [&](std::string_view key, Json& value) { payload[std::string(key)] = value.text(); });
         });
       }
     } catch (const InputError&) {
-      trace_.bad.add("a payload", row.text(5).value_or(""));
+      log_.bad.add("a payload", json.value_or(""));
     }
     const std::string& id = payload["NCCL communicator ID"];
     if (payload.contains("Rank")) nccl_positions_[id] = as_position(parse_integer(payload["Rank"]));
     const auto position = nccl_positions_.find(id);
-    const Message message{symbols_.intern(message_kind("nccl", name)),
-                          id.empty() ? no_symbol : symbols_.intern(id),
-                          position == nccl_positions_.end() ? -1 : position->second,
-                          name == "ncclSend" ? as_position(parse_integer(payload["Peer rank"])) : -1,
-                          parse_real(payload["Message size [bytes]"]).value_or(unknown)};
-    trace_.add_nccl_call(
-        name, {name.starts_with("nccl:") ? HostCall::Role::encloses_launch : HostCall::Role::precedes_launch,
-               row.integer(4), time_in(row, 0), time_in(row, 1), message});
+    Message message{.position = position == nccl_positions_.end() ? -1 : position->second,
+                    .peer_position = as_position(parse_integer(payload["Peer rank"])),
+                    .size_bytes = parse_real(payload["Message size [bytes]"]).value_or(unknown)};
+    if (!id.empty()) message.group = symbols_.intern(id);
+    return message;
   }
 
   void read_communicators() {
@@ -169,16 +169,76 @@ class EventReader {
     return communicators_[{row.integer(3), row.integer(4)}];
   }
   Message mpi_message(const SqlRow& row) {
-    return {symbols_.intern(row.text(2)), communicator_of(row).group, communicator_of(row).position};
+    return {.kind = vocabulary::message_kind(row.text(2).value_or("")),
+            .call = symbols_.intern(row.text(2)),
+            .start_ns = time_in(row, 0),
+            .end_ns = time_in(row, 1)};
   }
-  void add_mpi_call(const SqlRow& row, const Message& message) {
-    trace_.add_host_call({HostCall::Role::blocks, 0, time_in(row, 0), time_in(row, 1), message});
+  MpiCall call_in_communicator(const SqlRow& row) {
+    MpiCall call{mpi_message(row), row.integer(5)};
+    call.message.group = communicator_of(row).group;
+    call.message.position = communicator_of(row).position;
+    return call;
+  }
+
+  MpiCall point_to_point_call(const SqlRow& row) {
+    MpiCall call = call_in_communicator(row);
+    Message& message = call.message;
+    const std::string_view name = row.text(2).value_or("");
+    // MPI_Sendrecv makes two rows, of which the send has no length. An Irecv's size is its buffer's.
+    if (message.kind == MessageKind::send_receive)
+      message.kind = message.duration_ns() == 0 ? MessageKind::send : MessageKind::receive;
+    if (message.kind == MessageKind::send || !name.starts_with("MPI_I"))
+      message.size_bytes = row.real_or(6, unknown);
+    if (!name.ends_with("_init")) message.peer_position = as_position(integer_in(row, 7));
+    message.tag = as_position(integer_in(row, 8));
+    return call;
+  }
+
+  /// Sizes are recorded times the communicator's, but for what a rooted call's other side moves.
+  MpiCall collective_call(const SqlRow& row) {
+    MpiCall call = call_in_communicator(row);
+    const MessageKind kind = call.message.kind;
+    const std::string_view name = row.text(2).value_or("");
+    if (kind == MessageKind::broadcast || (kind == MessageKind::scatter && !name.ends_with('v'))) {
+      call.message.size_bytes = row.real_or(7, unknown);
+    } else if (kind > MessageKind::other && kind <= MessageKind::barrier) {
+      call.message.size_bytes = row.real_or(6, unknown) / communicator_of(row).size;
+    }
+    return call;
+  }
+
+  /// Gives each request the times of the call that waited for it. Handles are reused once complete.
+  static std::deque<Message> with_completions(std::vector<MpiCall> calls) {
+    std::stable_sort(calls.begin(), calls.end(), [](const MpiCall& a, const MpiCall& b) {
+      return a.message.start_ns < b.message.start_ns;
+    });
+    std::deque<Message> messages;
+    std::map<int64_t, Message*> open_requests;
+    Message* last_wait = nullptr;  // MPI_Waitall makes one row for each request.
+    for (const auto& [message, request] : calls) {
+      if (message.kind != MessageKind::wait) {
+        messages.push_back(message);
+        if (request != 0) open_requests[request] = &messages.back();
+        continue;
+      }
+      if (last_wait == nullptr || last_wait->start_ns != message.start_ns ||
+          last_wait->end_ns != message.end_ns)
+        last_wait = &messages.emplace_back(message);
+      if (auto posted = open_requests.extract(request);
+          posted && is_sound_span(message.start_ns, message.end_ns)) {
+        posted.mapped()->awaited_from_ns = message.start_ns;
+        posted.mapped()->awaited_to_ns = message.end_ns;
+        last_wait->completes_known_requests = true;
+      }
+    }
+    return messages;
   }
 
   ForeignDatabase& database_;
   int64_t pid_;
   Symbols& symbols_;
-  Trace& trace_;
+  EventLog& log_;
   int64_t origin_ns_ = 0;
   std::optional<int64_t> own_rank_ = mpi_rank_of(database_, pid_);
   std::map<std::string, int32_t> nccl_positions_;
@@ -208,11 +268,10 @@ std::map<int64_t, int32_t> devices_by_ordinal(ForeignDatabase& database, int64_t
   return devices;
 }
 
-void read_events(ForeignDatabase& database, int64_t pid, const NumberPattern& step_pattern, Symbols& symbols,
-                 Trace& trace) {
-  EventReader reader(database, pid, symbols, trace);
+void read_events(ForeignDatabase& database, int64_t pid, Symbols& symbols, EventLog& log) {
+  EventReader reader(database, pid, symbols, log);
   reader.read_device_work();
-  reader.read_ranges(step_pattern);
+  reader.read_ranges();
   reader.read_mpi();
 }
 

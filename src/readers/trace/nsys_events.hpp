@@ -1,7 +1,7 @@
 #pragma once
 
+#include "derive/event_log.hpp"
 #include "input/foreign_database.hpp"
-#include "readers/trace/trace.hpp"
 
 namespace rankfold::nsys {
 
@@ -17,7 +17,6 @@ std::optional<int64_t> mpi_rank_of(ForeignDatabase& database, int64_t pid);
 /// The GPU behind each of a process's CUDA ordinals.
 std::map<int64_t, int32_t> devices_by_ordinal(ForeignDatabase& database, int64_t pid);
 
-void read_events(ForeignDatabase& database, int64_t pid, const NumberPattern& step_pattern, Symbols& symbols,
-                 Trace& trace);
+void read_events(ForeignDatabase& database, int64_t pid, Symbols& symbols, EventLog& log);
 
 }  // namespace rankfold::nsys

@@ -2,8 +2,7 @@
 
 #include "input/foreign_database.hpp"
 #include "readers/capture_parts.hpp"
-#include "readers/formats.hpp"
-#include "readers/trace/trace.hpp"
+#include "readers/trace/trace_capture.hpp"
 #include "support/text.hpp"
 
 namespace rankfold {
@@ -32,14 +31,14 @@ std::string with_tables(ForeignDatabase& database, const std::string& suffix, st
 
 class RocpdCapture final : public TraceCapture {
  public:
-  RocpdCapture(DatabaseFiles files, std::string suffix, int64_t process, NumberPattern step_pattern)
-      : files_(std::move(files)),
+  RocpdCapture(DatabaseFiles files, std::string suffix, int64_t process, const ReadOptions& options)
+      : TraceCapture(options, rocpd_hints),
+        files_(std::move(files)),
         suffix_(std::move(suffix)),
-        process_(process),
-        step_pattern_(std::move(step_pattern)) {}
+        process_(process) {}
 
  private:
-  void read_trace(Trace& trace, Symbols& symbols, Issues& /*issues*/) override {
+  Origin read_events(EventLog& log, Symbols& symbols, Issues& /*issues*/) override {
     ForeignDatabase database(files_);
     const auto select = [&](std::string_view table, std::string_view columns, RowVisitor visit) {
       if (!database.has_table(fmt::format("rocpd_{}{}", table, suffix_))) return;
@@ -49,51 +48,46 @@ class RocpdCapture final : public TraceCapture {
                                              columns, table, process_)),
                      visit);
     };
-    const auto event_in = [&](const SqlRow& row) {
-      return TraceEvent{row.integer(0), row.integer(1), integer_in(row, 2).value_or(-1),
-                        symbols.intern(row.text(3)),
-                        row.is_null(4) ? -1 : static_cast<int32_t>(row.integer(4))};
+    const auto add_work = [&](const SqlRow& row, Category category) {
+      const int64_t device = integer_in(row, 4).value_or(Track::unknown_device);
+      log.add({{no_symbol, row.integer(0), row.integer(1)},
+               category,
+               symbols.intern(row.text(3)),
+               {static_cast<int32_t>(std::clamp<int64_t>(device, Track::unknown_device, INT32_MAX))},
+               integer_in(row, 2).value_or(-1)});
     };
     select("kernel_dispatch",
            "(SELECT coalesce(nullif(display_name, ''), kernel_name) FROM info_kernel_symbol WHERE id = "
            "t.kernel_id), "
            "(SELECT type_index FROM info_agent WHERE id = t.agent_id)",
-           [&](const SqlRow& row) { trace.add_kernel(event_in(row)); });
+           [&](const SqlRow& row) { add_work(row, Category::kernel); });
     select("memory_copy",
            "NULL, coalesce((SELECT type_index FROM info_agent WHERE type = 'GPU' AND id = t.src_agent_id), "
            "(SELECT type_index FROM info_agent WHERE type = 'GPU' AND id = t.dst_agent_id))",
            [&](const SqlRow& row) {
-             if (!row.is_null(4)) trace.add_copy(event_in(row));
+             if (!row.is_null(4)) add_work(row, Category::copy);
            });
     select("region",
            "t.tid, (SELECT string FROM string WHERE id = e.category_id), (SELECT string FROM string WHERE id "
            "= t.name_id), "
            "iif(json_valid(e.extdata), json_extract(e.extdata, '$.message'), NULL)",
-           [&](const SqlRow& row) { add_region(row, trace, symbols); });
-    trace.deliver(profile.path, rocpd_hints);
+           [&](const SqlRow& row) { log.add(region_in(row, symbols)); });
+    return {};
   }
 
-  void add_region(const SqlRow& row, Trace& trace, Symbols& symbols) const {
+  static Span region_in(const SqlRow& row, Symbols& symbols) {
     const std::string_view category = row.text(4).value_or("");
-    const std::string_view name = row.text(5).value_or("");
-    if (category.starts_with("MARKER")) {
-      if (const auto number = step_pattern_.find_in(row.text(6).value_or(name)))
-        trace.add_step(*number, row.integer(0), row.integer(1));
-    } else if (category.starts_with("RCCL")) {
-      trace.add_nccl_call(name, {HostCall::Role::precedes_launch,
-                                 row.integer(3),
-                                 row.integer(0),
-                                 row.integer(1),
-                                 {symbols.intern(message_kind("nccl", name))}});
-    } else if (!row.is_null(2)) {
-      trace.add_launch(row.integer(2), row.integer(3), row.integer(0));
-    }
+    const bool is_marker = category.starts_with("MARKER");
+    return {{no_symbol, row.integer(0), row.integer(1)},
+            is_marker || category.starts_with("RCCL") ? Category::annotation : Category::launch,
+            symbols.intern(row.text(is_marker && !row.is_null(6) ? 6 : 5)),
+            {Track::host, static_cast<uint32_t>(row.integer(3))},
+            integer_in(row, 2).value_or(-1)};
   }
 
   DatabaseFiles files_;
   std::string suffix_;
   int64_t process_;
-  NumberPattern step_pattern_;
 };
 
 Captures open_rocpd(const Source& source, const ReadOptions& options) {
@@ -138,8 +132,7 @@ Captures open_rocpd(const Source& source, const ReadOptions& options) {
       if (!profile.rank) profile.rank = rank_called_so(source.path);
       profile.has_data = !profile.devices.empty();  // A launcher's database shares its worker's environment.
       profile.numbered_by_device = !profile.rank && profile.has_data;
-      captures.push_back(
-          std::make_shared<RocpdCapture>(database_of(source), suffix, id, options.step_pattern));
+      captures.push_back(std::make_shared<RocpdCapture>(database_of(source), suffix, id, options));
       captures.back()->profile = std::move(profile);
       captures.back()->weight_bytes = source.weight_bytes;
     }
@@ -158,10 +151,10 @@ bool is_rocpd(const Source& source) {
 
 }  // namespace
 
-const Format rocpd_format{.name = "rocpd",
-                          .looks_like = "rocprofv3: a rocpd database",
-                          .open = open_rocpd,
-                          .recognises = is_sqlite,
-                          .confirms = is_rocpd};
+extern const Format rocpd_format{.name = "rocpd",
+                                 .looks_like = "rocprofv3: a rocpd database",
+                                 .open = open_rocpd,
+                                 .recognises = is_sqlite,
+                                 .confirms = is_rocpd};
 
 }  // namespace rankfold

@@ -99,8 +99,8 @@ Comparison compare_runs(const Runs& base_runs, const Runs& new_runs, const GateO
       comparison.gate.notes.push_back(run->path +
                                       " is the same capture as one of the base, so it can show no change.");
   }
-  comparison.ratio =
-      Interval::of_logarithm(comparison.new_runs.log_step_us() - comparison.base_runs.log_step_us());
+  comparison.ratio = ConfidenceInterval::of_logarithm(comparison.new_runs.log_step_us() -
+                                                      comparison.base_runs.log_step_us());
   comparison.parts = split_change(comparison.base_runs, comparison.new_runs);
   if (comparison.ratio.low > 1 || comparison.ratio.high < 1)
     comparison.main_part = main_part_of(comparison.parts);

@@ -18,7 +18,7 @@ struct Comparison {
   double tolerance_percent = 0;
   Repeats base_runs;
   Repeats new_runs;
-  Interval ratio;  // New step time over base.
+  ConfidenceInterval ratio;  // New step time over base.
   std::vector<Change> parts;
   std::string main_part;  // The one that the change goes back to.
   std::vector<Change> movers;

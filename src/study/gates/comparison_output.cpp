@@ -58,7 +58,7 @@ GateOutput describe(const Comparison& comparison) {
     if (!mover.evidence.empty()) document.add(mover.evidence);
   }
 
-  const Interval& ratio = comparison.ratio;
+  const ConfidenceInterval& ratio = comparison.ratio;
   const JsonValue details{
       {"tolerance_percent", comparison.tolerance_percent},
       {"change_percent", json_of({100 * (ratio.value - 1), 100 * (ratio.low - 1), 100 * (ratio.high - 1)})},

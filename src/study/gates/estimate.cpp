@@ -26,7 +26,7 @@ Estimate operator+(const Estimate& left, const Estimate& right) {
   return {left.mean + right.mean, variance, variance > 0 ? 1 / (weight_of(left) + weight_of(right)) : 1};
 }
 
-Interval Interval::of_logarithm(const Estimate& logarithm) {
+ConfidenceInterval ConfidenceInterval::of_logarithm(const Estimate& logarithm) {
   const double margin = logarithm.margin();
   return {std::exp(logarithm.mean), std::exp(logarithm.mean - margin), std::exp(logarithm.mean + margin)};
 }

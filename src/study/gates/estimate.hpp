@@ -25,12 +25,12 @@ inline Estimate operator-(const Estimate& left, Estimate right) {
 }
 
 /// A positive quantity between its one-sided 95 % bounds, which may be unknown.
-struct Interval {
+struct ConfidenceInterval {
   double value = unknown;
   double low = unknown;
   double high = unknown;
 
-  static Interval of_logarithm(const Estimate& logarithm);
+  static ConfidenceInterval of_logarithm(const Estimate& logarithm);
 };
 
 }  // namespace rankfold

@@ -51,7 +51,7 @@ std::string Gate::junit(std::string_view suite) const {
                      suite, checks.size(), counts[1], counts[2], counts[3], cases);
 }
 
-Outcome judge_at_most(const Interval& measured, double most) {
+Outcome judge_at_most(const ConfidenceInterval& measured, double most) {
   // An exact tie must not hang on the last bit of a logarithm.
   const double limit = most + 1e-12;
   return measured.low > limit     ? Outcome::regression
@@ -59,17 +59,17 @@ Outcome judge_at_most(const Interval& measured, double most) {
                                   : Outcome::too_noisy;
 }
 
-Outcome judge_at_least(const Interval& measured, double least) {
+Outcome judge_at_least(const ConfidenceInterval& measured, double least) {
   return judge_at_most({-measured.value, -measured.high, -measured.low}, -least);
 }
 
-Check check_step_time(std::string name, const Interval& ratio, double tolerance_percent) {
+Check check_step_time(std::string name, const ConfidenceInterval& ratio, double tolerance_percent) {
   return {
       std::move(name), judge_at_most(ratio, 1 + tolerance_percent / 100),
       fmt::format("Step time changed by {}; the tolerance is {} %.", change_text(ratio), tolerance_percent)};
 }
 
-std::string change_text(const Interval& ratio) {
+std::string change_text(const ConfidenceInterval& ratio) {
   const auto percent = [](double value) { return fmt::format("{:+.1f} %", 100 * (value - 1)); };
   if (!is_known(ratio.low)) return percent(ratio.value) + " (too few samples for an interval)";
   return fmt::format("{} ({} to {})", percent(ratio.value), percent(ratio.low), percent(ratio.high));

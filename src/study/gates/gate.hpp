@@ -41,12 +41,12 @@ struct Gate {
   [[nodiscard]] std::string junit(std::string_view suite) const;
 };
 
-Outcome judge_at_most(const Interval& measured, double most);
-Outcome judge_at_least(const Interval& measured, double least);
+Outcome judge_at_most(const ConfidenceInterval& measured, double most);
+Outcome judge_at_least(const ConfidenceInterval& measured, double least);
 
 /// Judges the ratio of a new step time to its base.
-Check check_step_time(std::string name, const Interval& ratio, double tolerance_percent);
+Check check_step_time(std::string name, const ConfidenceInterval& ratio, double tolerance_percent);
 /// "+4.2 % (+3.1 % to +5.3 %)" for a ratio of 1.042.
-std::string change_text(const Interval& ratio);
+std::string change_text(const ConfidenceInterval& ratio);
 
 }  // namespace rankfold

@@ -10,7 +10,7 @@ using JsonValue = nlohmann::ordered_json;  // Prints an unknown number as null.
 
 inline JsonValue text_or_null(std::string_view text) { return text.empty() ? JsonValue() : JsonValue(text); }
 
-inline JsonValue json_of(const Interval& interval) {
+inline JsonValue json_of(const ConfidenceInterval& interval) {
   return {{"value", interval.value}, {"low", interval.low}, {"high", interval.high}};
 }
 

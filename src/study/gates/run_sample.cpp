@@ -92,6 +92,7 @@ RunSample sample_of(const StoredResult& result) {
                             result.info("step_id").value_or(""),
                 .labels = result.labels(),
                 .profiler = result.info("profiler"),
+                .step_measure = result.step_measure(),
                 .has_step_markers = result.info("step_markers") != "0"};
   try {
     run.expected_ranks = RankSet::parse(result.info("expected_rank_set").value_or(""));

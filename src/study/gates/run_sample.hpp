@@ -33,6 +33,7 @@ struct RunSample {
   int32_t world_size = 0;
   RankSet expected_ranks;
   std::vector<std::string> gaps;  // Why it is incomplete.
+  StepMeasure step_measure = StepMeasure::wall_time;
   bool has_step_markers = true;
   bool has_waits = false;
   double calls_per_rank = unknown;

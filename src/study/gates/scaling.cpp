@@ -80,7 +80,7 @@ std::string blame_sentence(std::string_view factor) {
 
 void gate_on_efficiency(Study& study, double least) {
   for (const ScalePoint& point : std::span(study.points).subspan(1)) {
-    const Interval& efficiency = point.efficiency;
+    const ConfidenceInterval& efficiency = point.efficiency;
     const std::string range = is_known(efficiency.low) ? fmt::format("{} to {}", percent_text(efficiency.low),
                                                                      percent_text(efficiency.high))
                                                        : "too few samples for an interval";
@@ -107,7 +107,7 @@ Study study_scaling(const Runs& runs, const ScalingOptions& options) {
   for (ScalePoint& point : study.points) {
     const Estimate log_gain =
         &point == &reference ? Estimate::exactly(0) : reference.log_step_us - point.log_step_us;
-    point.efficiency = Interval::of_logarithm(
+    point.efficiency = ConfidenceInterval::of_logarithm(
         log_gain - Estimate::exactly(std::log(ideal_gain(study.kind, reference, point))));
     point.speedup = point.efficiency.value * point.scale / reference.scale;
     point.factors = factors_of(study.kind, reference, point);
@@ -144,13 +144,13 @@ void gate_against(Study& study, const Study& baseline, const GateOptions& option
       continue;
     }
     const Estimate change = now->log_step_us - before.log_step_us;
-    study.gate.checks.push_back(
-        check_step_time("step time at " + place, Interval::of_logarithm(change), options.tolerance_percent));
+    study.gate.checks.push_back(check_step_time(
+        "step time at " + place, ConfidenceInterval::of_logarithm(change), options.tolerance_percent));
     if (!first_change) {
       first_change = change;
       continue;
     }
-    const Interval ratio = Interval::of_logarithm(*first_change - change);
+    const ConfidenceInterval ratio = ConfidenceInterval::of_logarithm(*first_change - change);
     study.gate.checks.push_back(
         {fmt::format("efficiency at {} against the baseline", place),
          judge_at_least(ratio, 1 - options.tolerance_percent / 100),

@@ -34,7 +34,7 @@ struct ScalePoint {
   std::string rank_set;  // Those measured.
   Estimate log_step_us;
   double speedup = unknown;
-  Interval efficiency;
+  ConfidenceInterval efficiency;
   Factors factors;
   std::string_view main_loss;  // The factor that fell most from the first scale, if efficiency did.
   Repeats repeats;
@@ -52,6 +52,7 @@ struct ScalingOptions {
 struct Study {
   ScalingKind kind = ScalingKind::strong;
   std::string label;
+  StepMeasure step_measure = StepMeasure::wall_time;
   std::vector<ScalePoint> points;  // By rising scale.
   ScalingModel model;
   std::optional<double> least_efficiency;

@@ -183,7 +183,7 @@ ScalingModel fit_scaling(const std::vector<Observation>& runs, ScalingKind kind,
   model.formula = join(summands, " + ");
   model.validation_error = chosen.validation_error;
   for (const double scale : projected_scales) {
-    Interval step_us{chosen.step_us_at(scale).mean};
+    ConfidenceInterval step_us{chosen.step_us_at(scale).mean};
     for (const Fit& fit : fits) {
       const Estimate estimate = fit.step_us_at(scale);
       // No model is better beyond the data than it is between them.

@@ -18,7 +18,7 @@ struct Observation {
 struct ScalingModel {
   struct Projection {
     double scale;
-    Interval step_us;
+    ConfidenceInterval step_us;
   };
 
   double serial_fraction = unknown;   // Amdahl's, of the time at scale 1.

@@ -18,7 +18,7 @@ JsonValue points_json(const std::vector<ScalePoint>& points) {
                     {"scale", point.scale},
                     {"ranks", point.world_size},
                     {"runs_step_us", runs_us},
-                    {"step_us", json_of(Interval::of_logarithm(point.log_step_us))},
+                    {"step_us", json_of(ConfidenceInterval::of_logarithm(point.log_step_us))},
                     {"speedup", point.speedup},
                     {"efficiency", json_of(point.efficiency)},
                     {"factors", factors},

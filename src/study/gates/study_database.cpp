@@ -12,7 +12,7 @@
 namespace rankfold {
 namespace {
 
-constexpr int64_t study_version = 1;
+constexpr int64_t study_version = 2;  // Version 1 has no step_measure.
 
 std::string factor_columns(std::string_view type) {
   std::string columns;
@@ -36,10 +36,26 @@ ScalePoint point_in(const SqlRow& row) {
 
 }  // namespace
 
-std::vector<RunSample> read_samples(const std::vector<std::string>& paths, NewHistory* history) {
+StepMeasure shared_step_measure(const std::vector<std::string>& paths, StepMeasure baseline, Gate& gate) {
+  std::vector<StepMeasure> measures(paths.size());
+  Workers(0).for_each(paths.size(),
+                      [&](size_t index) { measures[index] = StoredResult(paths[index]).step_measure(); });
+  const auto old = std::find(measures.begin(), measures.end(), StepMeasure::device_span);
+  if (old == measures.end() && baseline == StepMeasure::wall_time) return StepMeasure::wall_time;
+  gate.notes.push_back(
+      fmt::format("{} has step times as schema version 1 measures them, so all runs are measured that old "
+                  "way: from a step's "
+                  "first device event to its last, without the time between steps. Merge its profiles again "
+                  "for wall times.",
+                  old == measures.end() ? "The baseline" : paths[old - measures.begin()]));
+  return StepMeasure::device_span;
+}
+
+std::vector<RunSample> read_samples(const std::vector<std::string>& paths, StepMeasure measure,
+                                    NewHistory* history) {
   std::vector<RunSample> samples(paths.size());
   Workers(0).for_each(paths.size(), [&](size_t index) {
-    const StoredResult result(paths[index]);
+    const StoredResult result(paths[index], measure);
     samples[index] = sample_of(result);
     if (history != nullptr) history->add(result, static_cast<int32_t>(index));
   });
@@ -49,7 +65,7 @@ std::vector<RunSample> read_samples(const std::vector<std::string>& paths, NewHi
 void add_study(const SqlConnection& database, const Study& study) {
   database.execute(
       fmt::format("CREATE TABLE study (version INTEGER, kind TEXT, label TEXT, outcome TEXT, serial_fraction "
-                  "REAL, step_us_formula TEXT);"
+                  "REAL, step_us_formula TEXT, step_measure TEXT);"
                   "CREATE TABLE study_scale (name TEXT, scale REAL, ranks INTEGER, rank_set TEXT, step_us "
                   "REAL, log_variance REAL, "
                   "degrees_of_freedom REAL, speedup REAL, efficiency REAL, efficiency_low REAL, "
@@ -61,7 +77,8 @@ void add_study(const SqlConnection& database, const Study& study) {
   const auto or_null = [](std::string_view text) { return text.empty() ? Value() : Value(text); };
   Inserter(database, "study")
       .add({study_version, name_of(study.kind), or_null(study.label), name_of(study.gate.outcome()),
-            study.model.serial_fraction, or_null(study.model.formula)});
+            study.model.serial_fraction, or_null(study.model.formula),
+            study.step_measure == StepMeasure::wall_time ? "wall_time" : "device_span"});
   for (const ScalePoint& point : study.points) {
     const Estimate& logarithm = point.log_step_us;
     std::vector<Value> row{point.name,
@@ -95,10 +112,11 @@ Study read_study(const std::string& path) {
   try {
     ForeignDatabase database({disk_file(file)});
     if (!database.has_table("study")) throw InputError("it is not a study");
-    database.query("SELECT version, kind, label FROM study", [&](const SqlRow& row) {
+    database.scan("study", {"version", "kind", "label", "step_measure"}, [&](const SqlRow& row) {
       if (row.integer(0) > study_version) throw InputError("a newer rankfold made it");
       study.kind = row.text(1) == name_of(ScalingKind::weak) ? ScalingKind::weak : ScalingKind::strong;
       study.label = row.text(2).value_or("");
+      study.step_measure = row.text(3) == "wall_time" ? StepMeasure::wall_time : StepMeasure::device_span;
     });
     database.query(fmt::format("SELECT name, scale, ranks, rank_set, step_us, log_variance, "
                                "degrees_of_freedom, speedup, efficiency, "

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "analyses/diagnosis/remedy.hpp"
+#include "analyses/diagnosis/workload.hpp"
+
+namespace rankfold::diagnosis {
+
+/// A stall is one long gap, step after step, in which a rank computes nothing. It is a host's delay if
+/// it lengthens the step, and otherwise a wait that the profiler did not record. Returns their removal.
+Remedy find_stalls(const Workload& workload);
+
+}  // namespace rankfold::diagnosis

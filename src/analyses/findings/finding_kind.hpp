@@ -1,0 +1,51 @@
+#pragma once
+
+#include <span>
+
+#include "analyses/diagnosis/call_scan.hpp"
+#include "analyses/findings/peer_comparison.hpp"
+
+namespace rankfold::diagnosis {
+
+/// What the root knows before anything is priced.
+struct Clues {
+  const Workload& workload;
+  const RankSites& sites;
+  ComputePace pace;
+  const Remedy& stalls;        // The removal of long gaps that lengthen the step,
+  const Remedy& hidden_waits;  // and of those that do not.
+  std::vector<Traffic> traffic;
+};
+
+/// One finding's rows of FindingEvidence and FindingRank.
+struct Evidence {
+  std::string kind;
+  std::string ranks;  // "rank 5 (node0, device 5)"
+  bool is_plural = false;
+  std::map<std::string, double> numbers;
+  std::map<std::string, std::string> names;
+
+  double operator[](const std::string& measure) const {
+    return numbers.contains(measure) ? numbers.at(measure) : unknown;
+  }
+  [[nodiscard]] std::string name(const std::string& measure) const {
+    return names.contains(measure) ? names.at(measure) : "";
+  }
+  [[nodiscard]] std::string verb(const std::string& plural) const {
+    return is_plural ? plural : plural + 's';
+  }
+  [[nodiscard]] const char* their() const { return is_plural ? "their" : "its"; }
+};
+
+struct FindingKind {
+  std::string_view name;
+  std::vector<Suspect> (*find)(const Clues& clues);
+  /// A sentence's beginning: who, where, and by how much. The price follows it.
+  std::string (*describe)(const Evidence& evidence);
+};
+
+std::span<const FindingKind* const> finding_kinds();
+/// Throws std::runtime_error if there is none.
+const FindingKind& finding_kind_named(std::string_view name);
+
+}  // namespace rankfold::diagnosis

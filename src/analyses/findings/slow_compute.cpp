@@ -1,0 +1,25 @@
+#include <fmt/core.h>
+
+#include "analyses/findings/finding_kind.hpp"
+#include "support/text.hpp"
+
+namespace rankfold::diagnosis {
+namespace {
+
+std::vector<Suspect> find_slow_compute(const Clues& clues) {
+  return suspects_from(clues.pace.slow_ranks, clues.sites, "compute_us");
+}
+
+std::string describe_slow_compute(const Evidence& evidence) {
+  const double own_us = evidence["compute_us"];
+  const double usual_us = evidence["usual_compute_us"];
+  return fmt::format("{} {} {:.0f} % longer than {} peers ({} against {} a step)", evidence.ranks,
+                     evidence.verb("compute"), 100 * (own_us / usual_us - 1), evidence.their(),
+                     readable_time(own_us), readable_time(usual_us));
+}
+
+}  // namespace
+
+extern const FindingKind slow_compute_kind{"slow_compute", find_slow_compute, describe_slow_compute};
+
+}  // namespace rankfold::diagnosis

@@ -1,0 +1,59 @@
+#include <fmt/core.h>
+
+#include "analyses/findings/finding_kind.hpp"
+#include "support/text.hpp"
+
+namespace rankfold::diagnosis {
+namespace {
+
+std::vector<Suspect> find_stage_imbalance(const Clues& clues) {
+  constexpr double least_stage_excess = 0.08;  // An output layer alone adds a few percent.
+  const Workload& workload = clues.workload;
+  const std::vector<double>& fair_us = clues.pace.fair_us;
+  std::map<size_t, std::vector<double>> by_stage;
+  for (const auto& [key, peers] : workload.peers) {
+    by_stage[key.first].push_back(lower_median(measured(peers, [&](size_t i) { return fair_us[i]; })));
+  }
+  std::vector<double> stage_us;
+  stage_us.reserve(by_stage.size());
+  for (const auto& [stage, steps_us] : by_stage) stage_us.push_back(lower_median(steps_us));
+  if (stage_us.size() < 2) return {};
+  const double usual_us = lower_median(stage_us);
+
+  std::vector<Suspect> suspects;
+  for (const auto& [stage, steps_us] : by_stage) {
+    const double excess_us = lower_median(steps_us) - usual_us;
+    if (excess_us < least_stage_excess * usual_us) continue;
+    std::vector<Rank> ranks = workload.stages[stage].to_vector();
+    std::erase_if(ranks, [&](Rank rank) { return !clues.sites.contains(rank); });
+    Suspect& suspect = suspects.emplace_back(Suspect{.ranks = RankSet(std::move(ranks))});
+    suspect.numbers = {{"stage", static_cast<double>(stage)},
+                       {"compute_us", usual_us + excess_us},
+                       {"usual_compute_us", usual_us}};
+    // The work does not vanish: it is spread over all stages.
+    const double share_us = excess_us / static_cast<double>(workload.stages.size());
+    for (const StepSample& sample : workload.samples) {
+      const bool is_heavy = suspect.ranks.contains(sample.rank);
+      suspect.remedy.work.push_back({sample.rank, sample.step, share_us - (is_heavy ? excess_us : 0), 0});
+      if (is_heavy) suspect.last_resort.work.push_back({sample.rank, sample.step, -excess_us, 0});
+    }
+  }
+  return suspects;
+}
+
+std::string describe_stage_imbalance(const Evidence& evidence) {
+  const double own_us = evidence["compute_us"];
+  const double usual_us = evidence["usual_compute_us"];
+  return fmt::format(
+      "pipeline stage {}, {}, computes {:.0f} % longer than the other stages ({} against {} a step){}",
+      evidence["stage"], evidence.ranks, 100 * (own_us / usual_us - 1), readable_time(own_us),
+      readable_time(usual_us),
+      evidence["is_priced_as_removed"] == 1 ? ", work that no other stage could take more cheaply" : "");
+}
+
+}  // namespace
+
+extern const FindingKind stage_imbalance_kind{"stage_imbalance", find_stage_imbalance,
+                                              describe_stage_imbalance};
+
+}  // namespace rankfold::diagnosis

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <map>
+
+#include "analyses/matching/calls.hpp"
+#include "parallel/shuffle.hpp"
+#include "support/cached_map.hpp"
+
+namespace rankfold {
+
+/// Gathers one rank's messages as calls, for match_group().
+class CallList {
+ public:
+  enum class Purpose : uint8_t {
+    waiting,
+    clocks,  // A few collectives of each group and step, and whatever names its peer.
+  };
+  explicit CallList(const Symbols& symbols, Purpose purpose = Purpose::waiting)
+      : symbols_(symbols), purpose_(purpose) {}
+
+  void add(const Message& message);
+  void clear();
+  /// Adds a record under each group's name.
+  void move_to(Shuffle& by_group, Rank rank);
+
+ private:
+  [[nodiscard]] Call call_of(const Message& message) const;
+  bool is_sampled(const Message& message);
+
+  const Symbols& symbols_;
+  Purpose purpose_;
+  Symbol step_name_ = no_symbol;
+  StepId step_ = unmarked_step;
+  bool is_outside_steps_ = false;
+  std::map<std::pair<Symbol, bool>, MemberCalls> groups_;  // By name, and whether its kernels are bare.
+  CachedMap<std::pair<Symbol, StepId>, uint32_t> counts_;  // Of the collectives in each group and step.
+};
+
+}  // namespace rankfold

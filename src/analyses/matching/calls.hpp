@@ -1,0 +1,94 @@
+#pragma once
+
+#include <cstdint>
+#include <tuple>
+#include <vector>
+
+#include "model/message.hpp"
+#include "model/rank_set.hpp"
+#include "model/steps.hpp"
+
+/// Matching sees each message as a call to a meeting of ranks. docs/diagnosis.md has the method.
+namespace rankfold {
+
+/// A message, reduced to what matching needs.
+struct Call {
+  enum Trait : uint8_t {
+    sends = 1,
+    receives = 2,
+    ends_apart = 4,  // As in a broadcast, so its end says nothing of clocks.
+    has_peer = 8,
+    has_name = 16,
+    has_sequence = 32,
+    is_bare_kernel = 64,
+  };
+
+  double start_us;
+  float duration_us;
+  /// After its start. Infinite if computing hid all of it, and unknown if the profile does not tell.
+  float awaited_from_us;
+  float transit_us;  // As the profiler measured it, or unknown.
+  StepId step;
+  uint32_t label;        // Of a collective: its sequence number, or its name's hash. Otherwise its tag.
+  uint32_t series : 24;  // Of a collective: its kind's hash. Otherwise its peer's address.
+  uint8_t traits;
+
+  [[nodiscard]] double end_us() const { return start_us + duration_us; }
+  [[nodiscard]] bool has(Trait trait) const { return (traits & trait) != 0; }
+  [[nodiscard]] bool is_point_to_point() const { return has(sends) || has(receives); }
+};
+
+/// One rank's calls in one group.
+struct MemberCalls {
+  Rank rank = 0;
+  int32_t address = -1;  // By which peers name it: its position in the group if that is known, else its rank.
+  std::vector<Call> calls;
+
+  static auto fields(auto& self) { return std::tie(self.rank, self.address, self.calls); }
+};
+
+/// Ranks that meet again and again: a group's members in collectives, or a sender and its receiver.
+struct Channel {
+  uint64_t id = 0;
+  uint32_t group_hash = 0;
+  bool is_collective = false;
+  RankSet members;
+
+  static auto fields(auto& self) {
+    return std::tie(self.id, self.group_hash, self.is_collective, self.members);
+  }
+};
+
+enum class Role : uint8_t {
+  unmatched,
+  last,    // Arrived last; the others report to it.
+  waiter,  // Could not end before the last had come.
+  early,   // Ended before the last had come, as an eager send does.
+};
+
+/// A call and what matching found out about it.
+struct MatchedCall {
+  double start_us;
+  float duration_us;
+  float wait_us;
+  float awaited_from_us;
+  float transit_us;
+  StepId step;
+  uint32_t meeting;  // Within the channel.
+  int32_t partner;   // The last rank to arrive; for that rank itself, the number of the others.
+  Role role;
+  bool lacks_member;  // So the transfer may hide a wait for a rank that we cannot see.
+
+  [[nodiscard]] double end_us() const { return start_us + duration_us; }
+};
+
+/// One rank's calls on one channel.
+struct ChannelCalls {
+  Rank rank = 0;
+  Channel channel;
+  std::vector<MatchedCall> calls;
+
+  static auto fields(auto& self) { return std::tie(self.rank, self.channel, self.calls); }
+};
+
+}  // namespace rankfold

@@ -1,0 +1,101 @@
+#include "analyses/matching/channel_split.hpp"
+
+#include <algorithm>
+
+namespace rankfold {
+
+ChannelSplit::ChannelSplit(const std::vector<MemberCalls>& members, const Meetings& meetings)
+    : members_(members), meetings_(meetings), trusted_edges_(members.size()) {
+  std::vector<std::vector<ClockSample>> samples(members.size());
+  for (size_t meeting = 0; meeting < meetings.size(); ++meeting) {
+    const auto attendees = meetings[meeting];
+    const Call& first = call_of(attendees.front());
+    if (attendees.front().member != 0 || first.has(Call::ends_apart)) continue;
+    for (const Attendee& other : attendees.subspan(1))
+      samples[other.member].push_back({first.end_us(), call_of(other).end_us() - first.end_us(), first.step});
+  }
+  const bool has_stated_peers = members.size() == 2 && members.front().calls.front().has(Call::has_peer);
+  if (has_stated_peers) bound_by_causality(samples.back());
+  for (size_t member = 1; member < members.size(); ++member) {
+    std::vector<ClockSample>& own = samples[member];
+    if (own.empty()) continue;
+    std::stable_sort(own.begin(), own.end(),
+                     [](const auto& a, const auto& b) { return a.time_us < b.time_us; });
+    const ClockLine line = fit_clock_line(own);
+    constexpr size_t fewest_to_trust = 8;
+    if (own.size() >= fewest_to_trust) trusted_edges_[member] = edges.size();
+    edges.push_back({members.front().rank, members[member].rank, line, static_cast<uint32_t>(own.size()),
+                     find_clock_jumps(own, line)});
+  }
+}
+
+/// A send may stay open long after its receive, but no receive ends before its send has begun.
+void ChannelSplit::bound_by_causality(std::vector<ClockSample>& samples) const {
+  std::map<StepId, std::pair<double, double>> bounds_us;
+  for (size_t meeting = 0; meeting < meetings_.size(); ++meeting) {
+    const Call& own = call_of(meetings_[meeting].front());
+    const Call& other = call_of(meetings_[meeting].back());
+    auto& [least_us, most_us] = bounds_us.try_emplace(own.step, -HUGE_VAL, HUGE_VAL).first->second;
+    if (own.has(Call::sends)) most_us = std::min(most_us, other.end_us() - own.start_us);
+    if (own.has(Call::receives)) least_us = std::max(least_us, other.start_us - own.end_us());
+  }
+  for (ClockSample& sample : samples) {
+    const auto [least_us, most_us] = bounds_us.at(sample.step);
+    if (least_us <= most_us) sample.difference_us = std::clamp(sample.difference_us, least_us, most_us);
+  }
+}
+
+/// 0, which needs no clock, unless the ends are plainly apart, as in a broadcast or an eager send.
+double ChannelSplit::lateness_of_end_us(const Attendee& attendee, const Attendee& first) const {
+  constexpr double least_apart_us = 500;
+  const auto index = trusted_edges_[attendee.member];
+  if (first.member != 0 || !index) return 0;
+  const ClockEdge& edge = edges[*index];
+  const Call& own = call_of(first);
+  const double lateness_us = call_of(attendee).end_us() - own.end_us() - edge.line.offset_at(own.end_us()) -
+                             jump_in(edge.jumps_us, own.step);
+  return std::abs(lateness_us) > least_apart_us + 6 * edge.line.deviation_us ? lateness_us : 0;
+}
+
+std::vector<std::vector<MatchedCall>> ChannelSplit::split(size_t full_attendance) const {
+  std::vector<std::vector<MatchedCall>> matched(members_.size());
+  for (size_t member = 0; member < members_.size(); ++member) {
+    matched[member].reserve(members_[member].calls.size());
+    for (const Call& call : members_[member].calls) {
+      matched[member].push_back(
+          {call.start_us, call.duration_us, 0, call.awaited_from_us, call.transit_us, call.step});
+      matched[member].back().lacks_member = members_.size() < full_attendance;
+    }
+  }
+  std::vector<double> arrivals_us;  // Before the first attendee's end.
+  for (uint32_t meeting = 0; meeting < meetings_.size(); ++meeting) {
+    const auto attendees = meetings_[meeting];
+    if (attendees.size() < 2) continue;
+    arrivals_us.clear();
+    for (const Attendee& attendee : attendees)
+      arrivals_us.push_back(lateness_of_end_us(attendee, attendees.front()) - call_of(attendee).duration_us);
+    const auto last =
+        static_cast<size_t>(std::max_element(arrivals_us.begin(), arrivals_us.end()) - arrivals_us.begin());
+    float transfer_us = HUGE_VALF;
+    for (size_t index = 0; index < attendees.size(); ++index) {
+      MatchedCall& call = matched[attendees[index].member][attendees[index].call];
+      const double lead_us = arrivals_us[last] - arrivals_us[index];
+      call.role = index == last ? Role::last : lead_us > call.duration_us ? Role::early : Role::waiter;
+      call.wait_us = call.role == Role::waiter ? static_cast<float>(lead_us) : 0;
+      call.meeting = meeting;
+      call.partner =
+          index == last ? static_cast<int32_t>(attendees.size() - 1) : members_[attendees[last].member].rank;
+      call.lacks_member = attendees.size() < full_attendance;
+      if (call.role != Role::early) transfer_us = std::min(transfer_us, call.duration_us - call.wait_us);
+    }
+    // A request stays open until the program asks for it, which may be long after its data has moved.
+    for (const Attendee& attendee : attendees) {
+      MatchedCall& call = matched[attendee.member][attendee.call];
+      if (call.awaited_from_us > 0 && call_of(attendee).is_point_to_point())
+        call.duration_us = std::min(call.duration_us, call.wait_us + transfer_us);
+    }
+  }
+  return matched;
+}
+
+}  // namespace rankfold

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "analyses/matching/calls.hpp"
+#include "analyses/matching/clocks.hpp"
+#include "model/job.hpp"
+#include "parallel/shuffle.hpp"
+
+namespace rankfold {
+
+struct MatchedGroup {
+  std::vector<ChannelCalls> calls;
+  std::vector<ClockEdge> clock_edges;
+};
+
+/// Finds the meetings in one group, and splits each call into waiting and transfer.
+/// `group` is a bucket of what CallList has added.
+MatchedGroup match_group(const Shuffle::Bucket& group, const Job& job);
+
+}  // namespace rankfold

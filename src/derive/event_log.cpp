@@ -1,0 +1,258 @@
+#include "derive/event_log.hpp"
+
+#include <fmt/core.h>
+
+#include "derive/operator_time.hpp"
+#include "derive/plausible_times.hpp"
+#include "derive/work_rows.hpp"
+#include "support/text.hpp"
+
+namespace rankfold {
+namespace {
+
+template <class Meaning>
+const Meaning& remembered(std::vector<std::optional<Meaning>>& known, Symbol name, const auto& work_out) {
+  if (name >= known.size()) known.resize(2 * size_t{name} + 1);
+  std::optional<Meaning>& meaning = known[name];
+  return meaning ? *meaning : meaning.emplace(work_out());
+}
+
+Message with_times_of(const Span& span, const Message* stated) {
+  Message message = stated != nullptr ? *stated : Message();
+  message.start_ns = span.start_ns;
+  message.end_ns = span.end_ns;
+  return message;
+}
+
+}  // namespace
+
+const EventLog::KernelName& EventLog::kernel_name(Symbol name) {
+  return remembered(kernel_names_, name, [&] {
+    const std::string_view text = request_.symbols[name].value_or("");
+    auto kernel = vocabulary::communication_kernel(text);
+    if (patterns_.communication &&
+        patterns_.communication->find_in(text.substr(0, NumberPattern::most_bytes))) {
+      has_pattern_kernels_ = true;
+      const std::string_view type = vocabulary::kernel_type(text);
+      if (!kernel) kernel = {"custom", type.substr(type.rfind(':') + 1), false};
+    }
+    if (!kernel) return KernelName{vocabulary::is_copy_kernel(text) ? Activity::memory : Activity::compute};
+    return KernelName{Activity::communication,
+                      request_.symbols.intern(vocabulary::call_name(kernel->library, kernel->call)),
+                      kernel->has_host_records};
+  });
+}
+
+const EventLog::RangeName& EventLog::range_name(Symbol name) {
+  static const NumberPattern usual_steps(
+      R"(^(?:profiler|train(?:ing)?|global)?[ _]?(?:step|iteration|iter)[ _#:=-]*(\d*)$)");
+  return remembered(range_names_, name, [&] {
+    const std::string_view text = request_.symbols[name].value_or("");
+    if (const auto range = vocabulary::communication_range(text))
+      return RangeName{std::nullopt, range->role,
+                       request_.symbols.intern(vocabulary::call_name(range->library, text))};
+    const auto number = patterns_.steps.value_or(usual_steps).find_in(text);
+    return number ? RangeName{parse_integer(*number).value_or(StepRange::unnumbered)} : RangeName();
+  });
+}
+
+const EventLog::HostName& EventLog::host_name(Symbol name) {
+  return remembered(host_names_, name, [&] {
+    const std::string_view text = request_.symbols[name].value_or("");
+    return HostName{vocabulary::runtime_call_category(text), vocabulary::launches_kernel(text),
+                    vocabulary::is_communication_operator(text)};
+  });
+}
+
+bool EventLog::is_sound(int64_t start_ns, int64_t end_ns) {
+  if (is_sound_span(start_ns, end_ns)) return true;
+  bad.add("an event's span", fmt::format("{} to {} ns", start_ns, end_ns), "so it is left out");
+  return false;
+}
+
+void EventLog::add_step(const StepRange& range) {
+  if (is_sound(range.start_ns, range.end_ns)) marked_steps_.push_back(range);
+}
+
+void EventLog::add(const Span& span, const Message* stated) {
+  // Profilers leave frames and operators open when they stop, which costs no row of any table.
+  const bool is_context =
+      span.category == Category::frame || span.category == Category::operation ||
+      (span.category == Category::annotation && !range_name(span.name).step && !range_name(span.name).role);
+  if (is_context ? !is_sound_span(span.start_ns, span.end_ns) : !is_sound(span.start_ns, span.end_ns)) return;
+  if (!span.track.is_host()) return add_device_work(span, stated);
+  HostSpan host{span.start_ns, span.end_ns, span.name, span.track.id, span.category};
+  switch (span.category) {
+    case Category::communication:
+      return add_host_message(with_times_of(span, stated), span.track.id);
+    case Category::annotation:
+      if (!is_context) return add_range(span, stated);
+      break;
+    case Category::launch:
+      host.category = host_name(span.name).runtime_category;
+      host_end_ns_ = std::max(host_end_ns_, span.end_ns);
+      if (span.correlation >= 0)
+        launches_.add({span.correlation, span.start_ns, span.end_ns, span.track.id,
+                       host_name(span.name).launches_kernel});
+      break;
+    case Category::operation:
+      host.is_communication_operator = host_name(span.name).is_communication_operator;
+      has_operators_ = has_operators_ || !host.is_communication_operator;
+      if (stated != nullptr)
+        requests_.add(MessageRequests::Source::framework_record, span.track.id, with_times_of(span, stated));
+      break;
+    default:
+      break;
+  }
+  host_spans_.add(host);
+}
+
+void EventLog::add_posting(const Span& span, const Message& stated) {
+  add(span);
+  if (is_sound_span(span.start_ns, span.end_ns))
+    requests_.add(MessageRequests::Source::posting, span.track.id, with_times_of(span, &stated));
+}
+
+void EventLog::add_device_work(const Span& span, const Message* stated) {
+  Work work{span.start_ns, span.end_ns, span.correlation, 0, span.name, span.track.device};
+  work.activity = span.category == Category::copy ? Activity::memory
+                  : stated != nullptr             ? Activity::communication
+                                                  : kernel_name(span.name).activity;
+  if (work.activity == Activity::communication) {
+    work.first_message = static_cast<uint32_t>(messages_.size());
+    work.message_count = 1;
+    messages_.push_back(with_times_of(span, stated));
+  }
+  if (!first_device_) first_device_ = work.device;
+  device_work_.add(work);
+}
+
+void EventLog::add_range(const Span& span, const Message* stated) {
+  using Role = vocabulary::CommunicationRange::Role;
+  const RangeName& name = range_name(span.name);
+  if (name.step) return add_step({span.start_ns, span.end_ns, name.step.value_or(0)});
+  Message message = with_times_of(span, stated);
+  message.call = name.call;
+  message.kind = vocabulary::message_kind(request_.symbols[name.call].value_or(""));
+  if (name.role == Role::communicates) return add_host_message(message, span.track.id);
+  requests_.add(name.role == Role::encloses_launch ? MessageRequests::Source::annotation
+                                                   : MessageRequests::Source::library_call,
+                span.track.id, message);
+}
+
+void EventLog::add_host_message(const Message& message, uint32_t thread) {
+  host_communication_.push_back({.start_ns = message.start_ns,
+                                 .end_ns = message.end_ns,
+                                 .first_message = static_cast<uint32_t>(messages_.size()),
+                                 .message_count = 1,
+                                 .activity = Activity::communication,
+                                 .thread = thread});
+  messages_.push_back(message);
+}
+
+std::optional<std::pair<int64_t, int64_t>> EventLog::stated_steps() const {
+  std::optional<std::pair<int64_t, int64_t>> extremes;
+  for (const StepRange& range : marked_steps_) {
+    if (range.number == StepRange::unnumbered) continue;
+    const auto [lowest, highest] = extremes.value_or(std::pair(range.number, range.number));
+    extremes = {std::min(lowest, range.number), std::max(highest, range.number)};
+  }
+  return extremes;
+}
+
+void EventLog::place_host_messages(const StepRanges& ranges) {
+  for (Work& work : host_communication_) {
+    requests_.describe(messages_[work.first_message], work.thread, work.start_ns);
+    work.step = ranges.containing(work.start_ns);
+    work.device = first_device_.value_or(Track::unknown_device);
+    work_.add(work);
+  }
+}
+
+/// A kernel's name is the last resort: an all-to-all runs as SendRecv.
+void EventLog::name_by_kernel(const Work& kernel) {
+  if (kernel.message_count != 1 || kernel.name == no_symbol) return;
+  Message& message = messages_[kernel.first_message];
+  const KernelName& name = kernel_name(kernel.name);
+  if (message.kind != MessageKind::other || name.call == no_symbol) return;
+  const MessageKind kind = vocabulary::message_kind(request_.symbols[name.call].value_or(""));
+  if (kind == MessageKind::other && message.call != no_symbol) return;
+  message.call = name.call;
+  message.kind = kind;
+  message.is_bare_kernel = !name.has_host_records && message.group == no_symbol;
+}
+
+void EventLog::read_host_spans(const StepRanges& ranges, int64_t origin_ns) {
+  const bool is_wanted = request_.streams.has(Stream::host_spans);
+  if (first_device_ && !is_wanted) return;
+  OperatorTime operators(host_communication_, ranges, work_);
+  Batcher<Span> rows(request_.sink, Stream::host_spans);
+  std::vector<Symbol> step_names;
+  for (StepRanges::Index step = StepRanges::none; is_wanted && step < ranges.size(); ++step)
+    step_names.push_back(request_.symbols.intern(ranges.name_of(step)));
+  while (const HostSpan* span = host_spans_.next()) {
+    if (!first_device_) operators.add(*span);
+    if (!is_wanted) continue;
+    rows.add({{step_names[ranges.containing(span->start_ns) + 1], origin_ns + span->start_ns,
+               origin_ns + span->end_ns},
+              span->category,
+              span->name,
+              {Track::host, span->thread}});
+  }
+  operators.finish();
+  rows.flush();
+}
+
+uint64_t EventLog::deliver(const std::string& path, const CaptureHints& hints, int64_t origin_ns) {
+  const StepRanges ranges(std::move(marked_steps_), bad);
+  requests_.sort();
+  const Computer computer = first_device_    ? Computer::devices
+                            : has_operators_ ? Computer::operators
+                                             : Computer::host_outside_calls;
+  WorkRows rows(request_, ranges, messages_, computer, origin_ns);
+  // Without its kernel, a library's call is all that shows of a message.
+  requests_.for_each_library_call(
+      [&](const Message& call) { first_device_ ? rows.add_link(call) : add_host_message(call, 0); });
+  place_host_messages(ranges);
+  read_host_spans(ranges, origin_ns);
+
+  LaunchJoin join(ranges, requests_, messages_);
+  if (first_device_) join.run(launches_, device_work_, work_);
+  const PlausibleTimes plausible(ranges, join.steps, host_end_ns_);
+  uint64_t work_count = 0;
+  while (const Work* work = work_.next()) {
+    if (!plausible.holds(*work)) {
+      bad.add("an event's span", fmt::format("{} to {} ns", work->start_ns, work->end_ns),
+              "far outside its step, so it is left out");
+      continue;
+    }
+    name_by_kernel(*work);
+    rows.add(*work);
+    ++work_count;
+  }
+  rows.finish(first_device_ ? join.steps : std::vector<StepLaunches>());
+  report(path, hints, !ranges.empty(), rows.message_rows);
+  return work_count;
+}
+
+void EventLog::report(const std::string& path, const CaptureHints& hints, bool has_steps,
+                      const MessageRows& rows) {
+  const auto note = [&](bool is_lacking, const char* what, std::string_view hint) {
+    if (is_lacking && !hint.empty())
+      request_.issues.push_back({IssueCode::not_recorded, what, path, std::string(hint), Severity::notice});
+  };
+  note(!has_steps && !patterns_.steps, "step markers", hints.steps);
+  note(!has_steps && patterns_.steps, "match of --step-pattern",
+       "no range has such a name, so one window covers the capture");
+  note(patterns_.communication && !has_pattern_kernels_, "match of --communication-pattern",
+       "no kernel has such a name");
+  note(rows.lacks_sizes, "message sizes", hints.sizes);
+  note(rows.message_count > 0 && rows.link_count == 0, "peers", hints.peers);
+  if (first_device_ || rows.message_count > 0 || hints.device_work.empty()) return;
+  note(has_operators_, "device work", hints.device_work);
+  if (!has_operators_)
+    request_.issues.push_back(
+        {IssueCode::missing_table, "device or communication", path, std::string(hints.device_work)});
+}
+
+}  // namespace rankfold

@@ -1,0 +1,100 @@
+#pragma once
+
+#include <string>
+
+#include "derive/message_requests.hpp"
+#include "derive/message_rows.hpp"
+#include "derive/row_request.hpp"
+#include "derive/user_patterns.hpp"
+#include "derive/vocabulary.hpp"
+#include "derive/work.hpp"
+
+namespace rankfold {
+
+/// How a profiler is told to record what a capture may lack. No notice is given where one is empty.
+struct CaptureHints {
+  std::string_view steps;
+  std::string_view sizes;
+  std::string_view peers;
+  std::string_view device_work;
+};
+
+/// One process's events, added in any order, and all that follows from them: steps, launches, messages and
+/// busy time. Only steps and messages are held in memory; the rest is sorted through scratch.
+class EventLog {
+ public:
+  EventLog(const RowRequest& request, UserPatterns patterns)
+      : request_(request), patterns_(std::move(patterns)) {}
+
+  /// A range becomes a step or a message, and a kernel communication, if its name says so.
+  void add(const Span& span) { add(span, nullptr); }
+  /// With what the trace states of the message that the span is, carries or asks for.
+  void add(const Span& span, const Message& stated) { add(span, &stated); }
+  /// An operator that passes a send or a receive to the library. It describes what begins within it.
+  void add_posting(const Span& span, const Message& stated);
+  /// For a format that has a table of steps.
+  void add_step(const StepRange& range);
+
+  /// The lowest and the highest number of a step, if the trace states any.
+  [[nodiscard]] std::optional<std::pair<int64_t, int64_t>> stated_steps() const;
+
+  /// Returns the number of pieces of work. `origin_ns` is added to the events' times.
+  uint64_t deliver(const std::string& path, const CaptureHints& hints, int64_t origin_ns = 0);
+
+  BadValues bad;
+
+ private:
+  /// Worked out once for each name.
+  struct KernelName {
+    Activity activity = Activity::compute;
+    Symbol call = no_symbol;
+    bool has_host_records = true;
+  };
+  struct RangeName {
+    std::optional<int64_t> step;
+    std::optional<vocabulary::CommunicationRange::Role> role;
+    Symbol call = no_symbol;
+  };
+  struct HostName {
+    Category runtime_category = Category::launch;
+    bool launches_kernel = false;
+    bool is_communication_operator = false;
+  };
+  template <class Meaning>
+  using ByName = std::vector<std::optional<Meaning>>;
+
+  void add(const Span& span, const Message* stated);
+  bool is_sound(int64_t start_ns, int64_t end_ns);
+  void add_device_work(const Span& span, const Message* stated);
+  void add_range(const Span& span, const Message* stated);
+  void add_host_message(const Message& message, uint32_t thread);
+  const KernelName& kernel_name(Symbol name);
+  const RangeName& range_name(Symbol name);
+  const HostName& host_name(Symbol name);
+
+  void place_host_messages(const StepRanges& ranges);
+  void name_by_kernel(const Work& kernel);
+  void read_host_spans(const StepRanges& ranges, int64_t origin_ns);
+  void report(const std::string& path, const CaptureHints& hints, bool has_steps, const MessageRows& rows);
+
+  const RowRequest& request_;
+  UserPatterns patterns_;
+  ByName<KernelName> kernel_names_;
+  ByName<RangeName> range_names_;
+  ByName<HostName> host_names_;
+
+  std::vector<StepRange> marked_steps_;
+  Launches launches_;
+  WorkByCorrelation device_work_;
+  HostSpans host_spans_;
+  MessageRequests requests_;
+  Messages messages_;
+  std::vector<Work> host_communication_;
+  WorkByStart work_;
+  std::optional<int32_t> first_device_;
+  int64_t host_end_ns_ = 0;
+  bool has_operators_ = false;
+  bool has_pattern_kernels_ = false;
+};
+
+}  // namespace rankfold

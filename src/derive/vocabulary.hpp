@@ -1,0 +1,50 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "model/events.hpp"
+#include "model/message.hpp"
+
+/// What vendors' names mean. A new spelling is a row of a table in vocabulary.cpp.
+namespace rankfold::vocabulary {
+
+/// Of "hcom_allReduce", "nccl:all_reduce", "MPI_Iallreduce" and the like.
+MessageKind message_kind(std::string_view call);
+/// "nccl_allgather" for "_allgather_base", "nccl:all_gather, op_id = 7" and "ncclAllGather".
+std::string call_name(std::string_view library, std::string_view name);
+
+struct CommunicationKernel {
+  std::string_view library;
+  std::string_view call;  // As far as the kernel's name tells.
+  bool has_host_records;  // False if the library bypasses the framework's process groups.
+};
+std::optional<CommunicationKernel> communication_kernel(std::string_view name);
+bool is_copy_kernel(std::string_view name);
+/// A kernel's name without template arguments and parameters.
+std::string_view kernel_type(std::string_view name);
+
+/// What a host's range has to do with communication.
+struct CommunicationRange {
+  enum class Role : uint8_t {
+    communicates,     // The host itself moves the data, as in Gloo.
+    encloses_launch,  // A framework's annotation.
+    precedes_launch,  // A library's call, which it may batch with others into one kernel.
+  };
+  std::string_view library;
+  Role role;
+};
+std::optional<CommunicationRange> communication_range(std::string_view name);
+/// An operator that only posts communication, or waits for it.
+bool is_communication_operator(std::string_view name);
+
+/// A launch, a synchronisation or an allocation.
+Category runtime_call_category(std::string_view name);
+/// Whether the call always leads to a kernel.
+bool launches_kernel(std::string_view name);
+
+/// Of PyTorch's names for types, of C's, and of HCCL's.
+double element_bytes(std::string_view type);
+
+}  // namespace rankfold::vocabulary

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "input/gunzip.hpp"
+
+namespace rankfold {
+
+/// Streams the contents of a plain file, or of one compressed with gzip, zstd, bzip2 or xz.
+class Decompressor {
+ public:
+  explicit Decompressor(const File& file);
+  Decompressor(const Decompressor&) = delete;
+  ~Decompressor();
+
+  /// Returns 0 at the end. Faults are InputErrors.
+  size_t read(std::span<char> target);
+  [[nodiscard]] uint64_t stored_bytes() const { return file_.size(); }
+
+ private:
+  class Filter;
+  FileReader file_;
+  std::optional<Gunzip> gunzip_;  // libarchive ignores a gzip checksum.
+  std::unique_ptr<Filter> filter_;
+  uint64_t offset_ = 0;
+};
+
+}  // namespace rankfold
