@@ -21,5 +21,6 @@ tools/web/node_modules/.bin/tsc --project tools/web
 
 configure build-lint -DCMAKE_BUILD_TYPE=Debug
 cmake --build build-lint --target report_page >/dev/null
+python3 -B tools/check_headers.py build-lint
 python3 tools/tidy.py build-lint
 echo "lint: clean"

@@ -4,6 +4,7 @@
 #include <set>
 #include <vector>
 
+#include "analyses/matching/clocks.hpp"
 #include "model/profile.hpp"
 #include "model/steps.hpp"
 
@@ -67,6 +68,7 @@ struct JobSteps {
   };
   std::map<StepId, double> length_us;
   std::set<StepId> set_aside;
+  RankClocks clocks;      // From a sample of the messages; empty where profiles have only totals.
   std::vector<Row> rows;  // By step and rank.
 };
 

@@ -16,7 +16,8 @@ WorkRows::WorkRows(const RowRequest& request, const StepRanges& ranges, Messages
       launched_work_(request.sink, Stream::launched_work),
       busy_times_(request.sink),
       step_names_(static_cast<size_t>(ranges.size()) + 1),
-      placed_by_time_counts_(static_cast<size_t>(ranges.size())) {
+      placed_by_time_counts_(static_cast<size_t>(ranges.size())),
+      unexplained_idle_ns_(static_cast<size_t>(ranges.size())) {
   for (Index step = 0; step < ranges.size(); ++step) steps_.push_back({ranges[step]});
 }
 
@@ -65,8 +66,7 @@ void WorkRows::note_times(const Work& work) {
         computer_ == Computer::devices ? std::max(step.work_end_ns, work.end_ns) : step.range.end_ns;
     if (first_step_ == StepRanges::none) first_step_ = work.step;
     const int64_t idle_ns = work.start_ns - std::max(busy_until_ns_, work.launched_ns);
-    if (work.step == first_step_ && work.launched_ns != 0 && idle_ns > launch_latency_ns)
-      unexplained_idle_ns_ += idle_ns;
+    if (work.launched_ns != 0 && idle_ns > launch_latency_ns) unexplained_idle_ns_[work.step] += idle_ns;
   } else if (computer_ == Computer::devices) {
     // Work whose id has no launch was launched before the capture.
     const bool is_dated = work.launched_ns != 0 || work.correlation > 0;
@@ -87,7 +87,7 @@ void WorkRows::add_messages(const Work& work) {
     if (message.awaited_to_ns != 0) continue;  // The trace says so itself.
     message.awaited_from_ns = work.start_ns;
     message.awaited_to_ns = work.end_ns;
-    open_messages_.push_back(index);
+    open_messages_.push_back({index, computer_ != Computer::devices});
   }
 }
 
@@ -116,16 +116,28 @@ BusySweep& WorkRows::sweep_of(int32_t device, int64_t start_ns) {
 
 /// A rank waits for a message only from when the last computing that overlaps it has ended.
 void WorkRows::add_busy_time(BusyTime busy) {
-  std::erase_if(open_messages_, [&](uint32_t index) {
-    Message& message = messages_[index];
+  std::erase_if(open_messages_, [&](OpenMessage& open) {
+    Message& message = messages_[open.index];
     if (busy.activity == Activity::compute && busy.start_ns < message.end_ns &&
-        busy.end_ns > message.awaited_from_ns)
+        busy.end_ns > message.awaited_from_ns) {
+      if (busy.start_ns - message.awaited_from_ns > open.longest_pause.duration_ns())
+        open.longest_pause = {no_symbol, message.awaited_from_ns, busy.start_ns};
       message.awaited_from_ns = std::min(busy.end_ns, message.end_ns);
+    }
+    if (message.end_ns <= busy.end_ns) close(open);
     return message.end_ns <= busy.end_ns;
   });
   busy.start_ns += origin_ns_;
   busy.end_ns += origin_ns_;
   if (request_.streams.has(Stream::busy_times)) busy_times_.add(busy);
+}
+
+/// A worker thread may close its span only after the thread that waited for it has gone on.
+void WorkRows::close(const OpenMessage& open) {
+  Message& message = messages_[open.index];
+  if (!open.is_on_host || 2 * open.longest_pause.duration_ns() < message.duration_ns()) return;
+  message.awaited_from_ns = open.longest_pause.start_ns;
+  message.awaited_to_ns = open.longest_pause.end_ns;
 }
 
 void WorkRows::add_link(Message library_call) {
@@ -203,8 +215,11 @@ void WorkRows::mark_flaws(const std::vector<StepLaunches>& launches) {
   if (first_step_ == StepRanges::none) return;
   // Launched work waited while the device seemed idle, so the device was still at work from before the
   // capture.
+  // A trace that was thinned out has such gaps in every step.
   StepWork& first = steps_[first_step_];
-  if (first.flaw == StepFlaw::none && 20 * unexplained_idle_ns_ > first.work_end_ns - first.range.start_ns)
+  const int64_t usual_ns = first_step_ + 1 < ranges_.size() ? unexplained_idle_ns_[first_step_ + 1] : 0;
+  if (first.flaw == StepFlaw::none &&
+      20 * (unexplained_idle_ns_[first_step_] - 2 * usual_ns) > first.work_end_ns - first.range.start_ns)
     first.flaw = StepFlaw::unrecorded_work;
 }
 

@@ -29,6 +29,12 @@ class WorkRows {
 
  private:
   using Index = StepRanges::Index;
+  struct OpenMessage {
+    uint32_t index;
+    bool is_on_host;
+    Interval longest_pause;  // In computing.
+  };
+
   Symbol step_name(Index step);
   [[nodiscard]] Index step_by_time(const Work& work) const;
   void note_times(const Work& work);
@@ -36,6 +42,7 @@ class WorkRows {
   void add_span(const Work& work);
   BusySweep& sweep_of(int32_t device, int64_t start_ns);
   void add_busy_time(BusyTime busy);
+  void close(const OpenMessage& open);
   void deliver_messages();
   void deliver_step_times();
   void mark_flaws(const std::vector<StepLaunches>& launches);
@@ -55,12 +62,13 @@ class WorkRows {
   std::vector<StepWork> steps_;
   std::vector<uint64_t> placed_by_time_counts_;  // By step.
   std::vector<Work> communication_;              // By start.
-  std::vector<uint32_t> open_messages_;
+
+  std::vector<OpenMessage> open_messages_;
   Work last_launched_;
   int64_t first_start_ns_ = 0;
   int64_t busy_until_ns_ = 0;
-  Index first_step_ = StepRanges::none;  // The first with work.
-  int64_t unexplained_idle_ns_ = 0;
+  Index first_step_ = StepRanges::none;       // The first with work.
+  std::vector<int64_t> unexplained_idle_ns_;  // By step: with launched work waiting.
 };
 
 }  // namespace rankfold

@@ -204,8 +204,11 @@ class CaptureSelector {
         if (!group.members.empty()) highest_rank_ = std::max(highest_rank_, group.members.back());
       }
       job.world_size = highest_rank_ + 1;
-      for (const RankProfile* profile : candidates_)
-        job.world_size = std::max(job.world_size, profile->least_world_size);
+      for (const RankProfile* profile : candidates_) {
+        // Ranks that we numbered ourselves have no gaps to name.
+        if (!profile->numbered_by_device)
+          job.world_size = std::max(job.world_size, profile->least_world_size);
+      }
     }
     job.expected = plan_.expected_ranks.value_or(RankSet::first(job.world_size));
     job.world_size = std::max(job.world_size, job.expected.back() + 1);

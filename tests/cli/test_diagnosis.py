@@ -10,13 +10,7 @@ import harness
 from captures import MATRIX, TIME, Capture, write_all
 from harness import SAMPLES, execute, needs_samples, run, synth
 from test_tables import group_name
-
-
-def findings(result):
-    return {
-        (kind, tuple(result.column("SELECT rank_id FROM FindingRank WHERE finding_id = ?", number)))
-        for number, kind in result.rows("SELECT id, kind FROM Finding")
-    }
+from traces import findings
 
 
 def caveats(result):

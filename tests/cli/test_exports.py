@@ -29,7 +29,8 @@ def test_views(ranks, merge):
     result = merge()
     assert result.rows("SELECT * FROM v_rank") == [(0, "node0", 0, 0, 0, 0), (1, "node0", 1, 1, 0, 0)]
     assert result.rows("SELECT * FROM v_rank_step")[1] == (1, 1, 151.5, 101.5, 20, 30, None, None, None)
-    assert result.rows("SELECT * FROM v_step") == [(1, 2, 151.5, 101, 20, 30, None, None, None)]
+    # Rank 0 ends 1 us early, and waits.
+    assert result.rows("SELECT * FROM v_step") == [(1, 2, 151.5, 101, 20.5, 30, None, None, None)]
     assert result.rows("SELECT * FROM v_link WHERE src_rank = 1 AND dst_rank = 2") == [(1, 2, "HCCS", 50e6, 4000, 12.5)]
     assert result.rows("SELECT * FROM v_operation") == [(GROUP, "default_group", "hcom_allReduce", 2, 4, 29000, 8000)]
     assert result.rows("SELECT code, count, first_rank FROM v_issue") == [("missing_rank", 1, 2)]
@@ -160,6 +161,7 @@ def test_datasette_serves_every_canned_query(history):
 
 
 def test_a_database_of_msprof_analyze_gives_the_same_exports(ranks, merge, tmp_path):
+    ranks[0].steps = ranks[1].steps  # That program knows no boundaries of the job, at which a rank would wait.
     write_all(ranks[:2])
     result = merge()
     foreign = harness.as_msprof_analyze_writes_it(result, tmp_path)
@@ -176,10 +178,11 @@ def test_a_database_of_msprof_analyze_gives_the_same_exports(ranks, merge, tmp_p
 
 def test_of_several_devices_a_view_shows_the_longest(ranks, merge):
     write_all(ranks)
-    result = merge(mode=None)
     harness.execute(
-        result.path,
-        "INSERT INTO ClusterStepTraceTime (step, type, [index], computing, communication_not_overlapped, free) "
-        "VALUES ('1', 'rank', '0', 1, 2, 500), ('1', 'rank', '0', 200, 2, 3), ('2', 'rank', '0', 7, NULL, 1)",
+        ranks[0].analysis,
+        "ALTER TABLE StepTraceTime ADD deviceId; "
+        "INSERT INTO StepTraceTime (deviceId, step, computing, communication_not_overlapped, free) "
+        "VALUES (4, '1', 1, 2, 500), (5, '1', 200, 2, 3), (4, '2', 7, NULL, 1)",
     )
+    result = merge(mode=None)
     assert result.rows("SELECT step_us, compute_us, idle_us FROM v_rank_step WHERE rank_id = 0") == [(503, 1, 500), (None, 7, 1)]

@@ -42,7 +42,8 @@ def test_starpu_old_and_new(job, merge):
         (1, "CUDA 0.0 (A100)", 12000, 5000, 3000, 20000),
         (1, "CPU 0", 10000, 5000, 5000, 20000),
     ]
-    assert result.rows(STEP) == [(0, 8250, 0, 2250), (1, 11000, 0, 9000)]
+    # Rank 0 ends 9.5 ms before rank 1, and waits.
+    assert result.rows(STEP) == [(0, 8250, 9500, 2250), (1, 11000, 0, 9000)]
 
 
 @pytest.mark.parametrize("delimiter", ",;\t:|")
@@ -161,3 +162,17 @@ def test_real_workloads(name, time_ns, tmp_path):
     assert result.rows("SELECT substr(function, 1, 7), calls, time_us * 1000 FROM FunctionTime") == [
         pytest.approx(("vecCopy", 3, time_ns))
     ]
+
+
+def test_an_empty_vtune_cell_is_zero_only_where_its_row_shows_that(job, merge):
+    header = "Thread,CPU Time,CPU Time:Effective Time,CPU Time:Spin Time,Wait Time\n"
+    write(job, "threads.csv", header + "lost,8,,2,1\nno spin,4,4,,\nonly waits,,,,3\n")
+    result = merge()
+    assert result.rows("SELECT busy_us, spin_us, total_us FROM WorkerTime") == [(None, 2e6, 9e6), (4e6, 0, 4e6), (0, 0, 3e6)]
+    assert "1 bad value: CPU Time:Effective Time is ''" in result.detail("bad_value")
+
+
+def test_starpu_with_colour_codes(job, merge):
+    lines = ["Worker stats:", "CPU 0", "\t3 task(s)", "\ttotal: 10.00 ms executing: 7.00 ms sleeping: 2.00 ms overhead 1.00 ms"]
+    write(job, "log", "".join(f"\x1b[1;32m{line}\x1b[0m\n" for line in lines).replace("7.00", "\x1b[31m7.00"))
+    assert merge().rows(WORKERS) == [(0, "CPU 0", 7000, 2000, 1000, 10000)]

@@ -45,6 +45,11 @@ class Diagnose final : public Analysis {
 
     open_timelines(timelines);
     std::vector<Traffic> traffic = concatenate(processes, traffic_.take());
+    diagnosis_.has_blind_spots =
+        run_.job.found.size() < run_.job.world_size || diagnosis_.unmatched_count > 0 ||
+        std::any_of(diagnosis_.clocks.begin(), diagnosis_.clocks.end(), [&](const auto& entry) {
+          return entry.second.reference != diagnosis_.clocks.begin()->first;
+        });
     diagnosis_.has_traffic = !traffic.empty();
     find_and_price(diagnosis_, *workload_, std::move(traffic), run_.sites, timelines, processes);
 
@@ -65,9 +70,10 @@ class Diagnose final : public Analysis {
   /// Brings calls together by group, matches them, and brings them together again by rank.
   std::vector<Shuffle::Bucket> match(Collector<ClockEdge>& edges) {
     std::vector<Shuffle::Bucket> groups = by_group_.shuffle_by_key(run_.processes);
+    const RankClocks job_clocks = broadcast(run_.processes, need<JobSteps>().clocks);
     Shuffle by_rank(shuffle_memory_bytes);
     run_.workers.for_each(groups.size(), [&](size_t index) {
-      MatchedGroup matched = match_group(std::exchange(groups[index], {}), run_.job);
+      MatchedGroup matched = match_group(std::exchange(groups[index], {}), run_.job, job_clocks);
       edges.add_all(std::move(matched.clock_edges));
       for (const ChannelCalls& calls : matched.calls) {
         by_rank.add(std::to_string(calls.rank / ranks_kept_together), static_cast<int64_t>(calls.channel.id),

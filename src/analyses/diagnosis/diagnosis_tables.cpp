@@ -32,7 +32,7 @@ void write_evidence(const Diagnosis& diagnosis, double step_us, TableStore& tabl
     auto numbers = finding.numbers;
     numbers["cost_us"] = finding.cost_us;
     numbers["step_us"] = step_us;
-    numbers["is_upper_bound"] = diagnosis.can_replay() ? 0 : 1;
+    numbers.try_emplace("is_upper_bound", diagnosis.can_replay() ? 0 : 1);
     ++id;
     for (const auto& [measure, value] : numbers)
       findings->add({id, finding.kind, measure, value, std::nullopt});
@@ -163,13 +163,20 @@ void write_diagnosis(const Diagnosis& diagnosis, const Workload& workload, const
 
   std::map<std::pair<Rank, StepId>, const StepCalls*> calls;
   for (const StepCalls& step : diagnosis.calls) calls[{step.rank, step.step}] = &step;
+  std::map<std::pair<Rank, StepId>, double> overlapped_us;
+  for (const StepSample& sample : workload.samples) {
+    if (sample.calls != nullptr && sample.calls->absent_wait_us > 0)
+      overlapped_us[{sample.rank, sample.step}] = sample.overlapped_us;
+  }
   const auto rows = tables.open(schema::rank_wait, 0);
   for (const WaitAccount& account : diagnosis.accounts) {
     const StepCalls& step = *calls.at({account.rank, account.step});
+    // Computing hides a call's beginning, which is its wait.
+    const double absent_us = std::max(0.0, step.absent_wait_us - overlapped_us[{account.rank, account.step}]);
     const bool is_traced = step.unmatched_count < step.call_count || step.absent_wait_us > 0;
     const auto known = [&](double time_us) { return is_traced ? time_us : unknown; };
-    rows->add({step_value(account.step), account.rank, known(account.waited_us + step.absent_wait_us),
-               known(account.caused_us), known(account.untraced_us + step.absent_wait_us)});
+    rows->add({step_value(account.step), account.rank, known(account.waited_us + absent_us),
+               known(account.caused_us), known(account.untraced_us + absent_us)});
   }
   rows->commit();
 

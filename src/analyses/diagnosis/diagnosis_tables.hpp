@@ -14,6 +14,8 @@ struct Diagnosis {
   uint64_t call_count = 0;
   uint64_t unmatched_count = 0;
   bool has_traffic = false;
+  /// Some ranks are absent, some calls unmatched, or some ranks never meet the rest.
+  bool has_blind_spots = false;
 
   StepEnds measured;
   StepEnds replayed;

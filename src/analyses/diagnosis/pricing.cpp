@@ -90,11 +90,19 @@ bool price_by_replay(Diagnosis& diagnosis, Replayer replay) {
 
   const double mended_us = mean_step_us(ends[1]);
   bool has_changed = false;
+  double unreplayed_us = 0;
   std::vector<Suspect> kept;
   for (size_t index = 0; index < suspects.size(); ++index) {
     Suspect& suspect = suspects[index];
     suspect.cost_us = mean_step_us(ends[index + 2]) - mended_us;
-    if (!(suspect.cost_us >= least_cost_share * mended_us)) {
+    const double most_us = most_saved_us(suspect.remedy, ends[1].size());
+    const double least_us = least_cost_share * mended_us;
+    if (!(suspect.cost_us >= least_us) && suspect.is_self_evident && diagnosis.has_blind_spots &&
+        most_us >= least_us) {
+      suspect.cost_us = most_us;
+      suspect.numbers["is_upper_bound"] = 1;
+      unreplayed_us = std::max(unreplayed_us, most_us);
+    } else if (!(suspect.cost_us >= least_us)) {
       has_changed = true;
       if (suspect.last_resort.work.empty()) continue;
       suspect.remedy = std::exchange(suspect.last_resort, {});
@@ -103,7 +111,10 @@ bool price_by_replay(Diagnosis& diagnosis, Replayer replay) {
     kept.push_back(std::move(suspect));
   }
   suspects = std::move(kept);
-  if (!has_changed) diagnosis.slowdown = mean_step_us(ends[0]) / mended_us;
+  if (!has_changed)
+    diagnosis.slowdown =
+        mean_step_us(ends[0]) /
+        std::min(mended_us, mean_step_us(ends[0]) - std::min(unreplayed_us, 0.99 * mended_us));
   return has_changed;
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <fmt/core.h>
+
 #include <span>
 
 #include "analyses/diagnosis/call_scan.hpp"
@@ -33,6 +35,12 @@ struct Evidence {
   }
   [[nodiscard]] std::string verb(const std::string& plural) const {
     return is_plural ? plural : plural + 's';
+  }
+  /// Empty for a finding that holds in all steps.
+  [[nodiscard]] std::string when() const {
+    return numbers.contains("first_step")
+               ? fmt::format(" in steps {} to {}", (*this)["first_step"], (*this)["last_step"])
+               : "";
   }
   [[nodiscard]] const char* their() const { return is_plural ? "their" : "its"; }
 };

@@ -36,9 +36,9 @@ std::vector<Suspect> find_host_delay(const Clues& clues) {
       least_rank_excess);
 
   std::vector<Outlier> outliers;
-  for (const Rank rank : comparison.outliers) {
+  for (const auto& [rank, slow_samples] : comparison.outliers) {
     Outlier& outlier = outliers.emplace_back(comparison.outlier(rank));
-    for (const size_t index : workload.by_rank.at(rank)) {
+    for (const size_t index : slow_samples) {
       const StepSample& sample = workload.samples[index];
       const double excess_us = std::max(0.0, idle_us[index] - comparison.usual_us(index));
       const double at_once_us = std::min(excess_us, stall_us[index]);
@@ -52,9 +52,9 @@ std::vector<Suspect> find_host_delay(const Clues& clues) {
 }
 
 std::string describe_host_delay(const Evidence& evidence) {
-  return fmt::format("{} {} idle for {} a step, against {} on {} peers", evidence.ranks,
+  return fmt::format("{} {} idle for {} a step, against {} on {} peers{}", evidence.ranks,
                      evidence.verb("stand"), readable_time(evidence["idle_us"]),
-                     readable_time(evidence["usual_idle_us"]), evidence.their());
+                     readable_time(evidence["usual_idle_us"]), evidence.their(), evidence.when());
 }
 
 }  // namespace

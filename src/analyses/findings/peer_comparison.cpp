@@ -14,7 +14,7 @@ PeerComparison::PeerComparison(const Workload& workload, std::vector<double> val
         lower_median(measured(peers, [&](size_t i) { return workload.samples[i].times.compute_us; }));
     for (const size_t index : peers) {
       usual_us_[index] = usual_us;
-      scale_us_[index] = scale_us;
+      scale_us_[index] = std::max(scale_us, usual_us);
     }
   }
   noise = noise_of_the_fast_side();
@@ -23,13 +23,18 @@ PeerComparison::PeerComparison(const Workload& workload, std::vector<double> val
     const double steps = std::min(4.0, static_cast<double>(own.size()));
     // The lower quartile, so that the rank has to be slow in nearly every step.
     const double lasting = lower_quantile(measured(own, [&](size_t i) { return excess(i); }), 0.25);
-    if (lasting > std::max(least_excess, 5.5 / steps * noise)) outliers.insert(rank);
+    if (lasting > std::max(least_excess, 5.5 / steps * noise)) {
+      outliers[rank] = own;
+    } else if (auto spell = longest_slow_spell(own, 2 * std::max(least_excess, 2 * noise));
+               spell.size() >= std::max<size_t>(3, own.size() / 4)) {
+      outliers[rank] = std::move(spell);
+    }
   }
   leave_outliers_out_of_the_usual();
 }
 
 double PeerComparison::lasting_excess(Rank rank) const {
-  std::vector<double> shares = measured(workload_.by_rank.at(rank), [&](size_t i) { return excess(i); });
+  std::vector<double> shares = measured(outliers.at(rank), [&](size_t i) { return excess(i); });
   const double typical = lower_median(shares);
   std::erase_if(shares,
                 [&](double share) { return share > typical + (1 + typical) * least_rotating_excess; });
@@ -37,9 +42,26 @@ double PeerComparison::lasting_excess(Rank rank) const {
 }
 
 Outlier PeerComparison::outlier(Rank rank) const {
-  const std::vector<size_t>& own = workload_.by_rank.at(rank);
-  return {rank, mean(measured(own, [&](size_t i) { return values_us_[i]; })),
-          mean(measured(own, [&](size_t i) { return usual_us_[i]; }))};
+  const std::vector<size_t>& own = outliers.at(rank);
+  Outlier outlier{rank, mean(measured(own, [&](size_t i) { return values_us_[i]; })),
+                  mean(measured(own, [&](size_t i) { return usual_us_[i]; }))};
+  if (own.size() < workload_.by_rank.at(rank).size())
+    outlier.steps = {workload_.samples[own.front()].step, workload_.samples[own.back()].step};
+  return outlier;
+}
+
+/// A fault that comes or goes during the capture, as throttling does.
+std::vector<size_t> PeerComparison::longest_slow_spell(const std::vector<size_t>& own,
+                                                       double least_excess) const {
+  std::vector<size_t> longest;
+  std::vector<size_t> current;
+  for (const size_t index : own) {
+    excess(index) > least_excess ? current.push_back(index) : current.clear();
+    if (current.size() <= longest.size()) continue;
+    longest.empty() || longest.front() != current.front() ? void(longest = current)
+                                                          : longest.push_back(index);
+  }
+  return longest;
 }
 
 /// No straggler can widen it. Nor does a rank that is far quicker in each of several steps: that is no
@@ -52,7 +74,8 @@ double PeerComparison::noise_of_the_fast_side() const {
     std::copy_if(excesses.begin(), excesses.end(), std::back_inserter(shortfalls),
                  [](double share) { return share < 0; });
   }
-  return shortfalls.empty() ? 0 : robust_deviation(std::move(shortfalls));
+  // With so few below the usual, the rest are level, and these few are damage.
+  return 10 * shortfalls.size() <= values_us_.size() ? 0 : robust_deviation(std::move(shortfalls));
 }
 
 /// Where a whole stage is that far out, the usual is that of the other stages.
@@ -85,10 +108,10 @@ static std::vector<double> compute_of_each_sample(const Workload& workload) {
 ComputePace::ComputePace(const Workload& workload) : fair_us(compute_of_each_sample(workload)) {
   const PeerComparison comparison(workload, fair_us, least_rank_excess);
   noise = comparison.noise;
-  for (const Rank rank : comparison.outliers) {
+  for (const auto& [rank, slow_samples] : comparison.outliers) {
     Outlier& outlier = slow_ranks.emplace_back(comparison.outlier(rank));
     const double pace = 1 + comparison.lasting_excess(rank);
-    for (const size_t index : workload.by_rank.at(rank)) {
+    for (const size_t index : slow_samples) {
       const double own_us = std::exchange(fair_us[index], fair_us[index] / pace);
       outlier.remedy.work.push_back({rank, workload.samples[index].step, fair_us[index] - own_us, 0});
     }

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <set>
-
 #include "analyses/findings/suspect.hpp"
 #include "support/statistics.hpp"
 
@@ -41,10 +39,12 @@ class PeerComparison {
   [[nodiscard]] Outlier outlier(Rank rank) const;
 
   double noise;
-  std::set<Rank> outliers;
+  std::map<Rank, std::vector<size_t>> outliers;  // With the samples in which each stands out.
 
  private:
   [[nodiscard]] double noise_of_the_fast_side() const;
+  [[nodiscard]] std::vector<size_t> longest_slow_spell(const std::vector<size_t>& own,
+                                                       double least_excess) const;
   void hold_stages_to_each_other(double least_excess);
   void leave_outliers_out_of_the_usual();
 

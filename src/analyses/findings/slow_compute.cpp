@@ -7,15 +7,17 @@ namespace rankfold::diagnosis {
 namespace {
 
 std::vector<Suspect> find_slow_compute(const Clues& clues) {
-  return suspects_from(clues.pace.slow_ranks, clues.sites, "compute_us");
+  std::vector<Suspect> suspects = suspects_from(clues.pace.slow_ranks, clues.sites, "compute_us");
+  for (Suspect& suspect : suspects) suspect.is_self_evident = true;
+  return suspects;
 }
 
 std::string describe_slow_compute(const Evidence& evidence) {
   const double own_us = evidence["compute_us"];
   const double usual_us = evidence["usual_compute_us"];
-  return fmt::format("{} {} {:.0f} % longer than {} peers ({} against {} a step)", evidence.ranks,
+  return fmt::format("{} {} {:.0f} % longer than {} peers ({} against {} a step){}", evidence.ranks,
                      evidence.verb("compute"), 100 * (own_us / usual_us - 1), evidence.their(),
-                     readable_time(own_us), readable_time(usual_us));
+                     readable_time(own_us), readable_time(usual_us), evidence.when());
 }
 
 }  // namespace

@@ -45,6 +45,8 @@ std::vector<Suspect> suspects_from(const std::vector<Outlier>& outliers, const R
     }
     suspect.ranks = RankSet(std::move(ranks));
     suspect.numbers = {{measure, own}, {"usual_" + measure, usual}};
+    if (const auto& steps = cluster.front()->steps)
+      suspect.numbers.insert({{"first_step", steps->first}, {"last_step", steps->second}});
   }
   return suspects;
 }

@@ -15,6 +15,8 @@ struct Suspect {
   std::map<std::string, std::string> names;  // and what that is about.
   Remedy remedy;
   Remedy last_resort;  // Priced if the remedy gains nothing, as moving work along a short pipeline may.
+  /// It rests on the rank's own times alone, so it stands even if a replay with blind spots shows no gain.
+  bool is_self_evident = false;
   double cost_us = 0;
 };
 
@@ -24,6 +26,8 @@ struct Outlier {
   double own;
   double usual;
   Remedy remedy;
+  std::optional<std::pair<StepId, StepId>>
+      steps;  // The first and the last, if it stands out only for a time.
 };
 
 /// One suspect for each outlier, or for a host on which most ranks are. Their means become the numbers

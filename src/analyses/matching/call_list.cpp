@@ -32,7 +32,7 @@ Call CallList::call_of(const Message& message) const {
   Call call{message.start_us, static_cast<float>(message.elapsed_ms * 1e3), NAN,
             static_cast<float>(message.transit_ms * 1e3), step_};
   if (message.awaited_to_ns != 0) {
-    call.duration_us = std::max(call.duration_us, us_after_start(message.awaited_to_ns));
+    call.duration_us = us_after_start(message.awaited_to_ns);
     call.awaited_from_us = message.awaited_from_ns < message.awaited_to_ns || message.duration_ns() == 0
                                ? us_after_start(message.awaited_from_ns)
                                : HUGE_VALF;

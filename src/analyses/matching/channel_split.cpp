@@ -4,7 +4,8 @@
 
 namespace rankfold {
 
-ChannelSplit::ChannelSplit(const std::vector<MemberCalls>& members, const Meetings& meetings)
+ChannelSplit::ChannelSplit(const std::vector<MemberCalls>& members, const Meetings& meetings,
+                           const RankClocks& job_clocks)
     : members_(members), meetings_(meetings), trusted_edges_(members.size()) {
   std::vector<std::vector<ClockSample>> samples(members.size());
   for (size_t meeting = 0; meeting < meetings.size(); ++meeting) {
@@ -15,7 +16,14 @@ ChannelSplit::ChannelSplit(const std::vector<MemberCalls>& members, const Meetin
       samples[other.member].push_back({first.end_us(), call_of(other).end_us() - first.end_us(), first.step});
   }
   const bool has_stated_peers = members.size() == 2 && members.front().calls.front().has(Call::has_peer);
-  if (has_stated_peers) bound_by_causality(samples.back());
+  const double bias_us = has_stated_peers ? bound_by_causality(samples.back()) : 0;
+  if (bias_us > 0) {
+    const auto own = job_clocks.find(members.front().rank);
+    const auto other = job_clocks.find(members.back().rank);
+    if (own != job_clocks.end() && other != job_clocks.end() &&
+        own->second.reference == other->second.reference)
+      pair_clocks_ = {&own->second, &other->second};
+  }
   for (size_t member = 1; member < members.size(); ++member) {
     std::vector<ClockSample>& own = samples[member];
     if (own.empty()) continue;
@@ -25,16 +33,19 @@ ChannelSplit::ChannelSplit(const std::vector<MemberCalls>& members, const Meetin
     constexpr size_t fewest_to_trust = 8;
     if (own.size() >= fewest_to_trust) trusted_edges_[member] = edges.size();
     edges.push_back({members.front().rank, members[member].rank, line, static_cast<uint32_t>(own.size()),
-                     find_clock_jumps(own, line)});
+                     find_clock_jumps(own, line), bias_us});
   }
 }
 
 /// A send may stay open long after its receive, but no receive ends before its send has begun.
-void ChannelSplit::bound_by_causality(std::vector<ClockSample>& samples) const {
+/// Returns how far off the samples may still be, where requests were completed together.
+double ChannelSplit::bound_by_causality(std::vector<ClockSample>& samples) const {
   std::map<StepId, std::pair<double, double>> bounds_us;
+  bool has_requests = false;
   for (size_t meeting = 0; meeting < meetings_.size(); ++meeting) {
     const Call& own = call_of(meetings_[meeting].front());
     const Call& other = call_of(meetings_[meeting].back());
+    has_requests = has_requests || own.awaited_from_us > 0 || other.awaited_from_us > 0;
     auto& [least_us, most_us] = bounds_us.try_emplace(own.step, -HUGE_VAL, HUGE_VAL).first->second;
     if (own.has(Call::sends)) most_us = std::min(most_us, other.end_us() - own.start_us);
     if (own.has(Call::receives)) least_us = std::max(least_us, other.start_us - own.end_us());
@@ -43,11 +54,22 @@ void ChannelSplit::bound_by_causality(std::vector<ClockSample>& samples) const {
     const auto [least_us, most_us] = bounds_us.at(sample.step);
     if (least_us <= most_us) sample.difference_us = std::clamp(sample.difference_us, least_us, most_us);
   }
+  double width_us = 1e5;  // With traffic one way only.
+  for (const auto& [step, bounds] : bounds_us)
+    width_us = std::min(width_us, std::abs(bounds.second - bounds.first));
+  return has_requests ? std::max(1.0, width_us / 2) : 0;
 }
 
 /// 0, which needs no clock, unless the ends are plainly apart, as in a broadcast or an eager send.
 double ChannelSplit::lateness_of_end_us(const Attendee& attendee, const Attendee& first) const {
   constexpr double least_apart_us = 500;
+  if (pair_clocks_ && attendee.member != first.member) {
+    const auto aligned_us = [](const RankClock& clock, const Call& call) {
+      return clock.reference_time_us(call.end_us() - jump_in(clock.jumps_us, call.step));
+    };
+    return aligned_us(*pair_clocks_->second, call_of(attendee)) -
+           aligned_us(*pair_clocks_->first, call_of(first));
+  }
   const auto index = trusted_edges_[attendee.member];
   if (first.member != 0 || !index) return 0;
   const ClockEdge& edge = edges[*index];

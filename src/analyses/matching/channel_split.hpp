@@ -10,7 +10,9 @@ namespace rankfold {
 /// Works out who waited for whom in the meetings of one channel, and how its members' clocks differ.
 class ChannelSplit {
  public:
-  ChannelSplit(const std::vector<MemberCalls>& members, const Meetings& meetings);
+  /// `job_clocks` may be empty.
+  ChannelSplit(const std::vector<MemberCalls>& members, const Meetings& meetings,
+               const RankClocks& job_clocks);
 
   /// For each member, its calls. Those that meet nobody are left unmatched.
   [[nodiscard]] std::vector<std::vector<MatchedCall>> split(size_t full_attendance) const;
@@ -21,11 +23,12 @@ class ChannelSplit {
   [[nodiscard]] const Call& call_of(const Attendee& attendee) const {
     return members_[attendee.member].calls[attendee.call];
   }
-  void bound_by_causality(std::vector<ClockSample>& samples) const;
+  double bound_by_causality(std::vector<ClockSample>& samples) const;
   [[nodiscard]] double lateness_of_end_us(const Attendee& attendee, const Attendee& first) const;
 
   const std::vector<MemberCalls>& members_;
   const Meetings& meetings_;
+  std::optional<std::pair<const RankClock*, const RankClock*>> pair_clocks_;
   std::vector<std::optional<size_t>> trusted_edges_;  // By member; each is from the first member.
 };
 

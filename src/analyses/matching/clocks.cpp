@@ -37,7 +37,8 @@ ClockLine line_with_drift(const std::vector<ClockSample>& samples, double drift)
 double variance_of(const ClockEdge& edge) {
   constexpr double unseen_jitter_us = 100;  // A few samples say little about their own spread.
   const double count = edge.sample_count;
-  return (std::pow(edge.line.deviation_us, 2) + 1) / count + std::pow(unseen_jitter_us / count, 2);
+  return (std::pow(edge.line.deviation_us, 2) + 1) / count + std::pow(unseen_jitter_us / count, 2) +
+         std::pow(edge.bias_us, 2);
 }
 
 }  // namespace
@@ -105,7 +106,8 @@ std::map<Rank, RankClock> align_clocks(std::vector<ClockEdge> edges,
          edge.from,
          {line.at_us + line.offset_us, -line.offset_us, -line.drift / (1 + line.drift), line.deviation_us},
          edge.sample_count,
-         edge.jumps_us});
+         edge.jumps_us,
+         edge.bias_us});
     for (auto& [step, jump_us] : leaving[edge.to].back().jumps_us) jump_us = -jump_us;
   }
 

@@ -41,9 +41,10 @@ struct ClockEdge {
   ClockLine line;  // `to` less `from`.
   uint32_t sample_count;
   ClockJumps jumps_us;
+  double bias_us = 0;  // An error that no number of samples removes.
 
   static auto fields(auto& self) {
-    return std::tie(self.from, self.to, self.line, self.sample_count, self.jumps_us);
+    return std::tie(self.from, self.to, self.line, self.sample_count, self.jumps_us, self.bias_us);
   }
 };
 
@@ -55,10 +56,12 @@ struct RankClock {
   [[nodiscard]] double reference_time_us(double own_us) const {
     return own_us - line.offset_at(own_us - line.offset_us);
   }
+  static auto fields(auto& self) { return std::tie(self.reference, self.line, self.jumps_us); }
 };
 
+using RankClocks = std::map<Rank, RankClock>;
+
 /// Takes each rank's offset along its most certain chain of edges. `first_call_us` names the ranks.
-std::map<Rank, RankClock> align_clocks(std::vector<ClockEdge> edges,
-                                       const std::map<Rank, double>& first_call_us);
+RankClocks align_clocks(std::vector<ClockEdge> edges, const std::map<Rank, double>& first_call_us);
 
 }  // namespace rankfold

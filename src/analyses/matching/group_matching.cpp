@@ -27,8 +27,9 @@ Meetings collective_meetings(const std::vector<MemberCalls>& members) {
 
 class GroupMatcher {
  public:
-  GroupMatcher(std::string_view name, uint32_t number, const Job& job)
+  GroupMatcher(std::string_view name, uint32_t number, const Job& job, const RankClocks& job_clocks)
       : job_(job),
+        job_clocks_(job_clocks),
         declared_(job.declared(name)),
         group_hash_(short_text::hash(name)),
         next_channel_(uint64_t{number} << 32U) {}
@@ -151,7 +152,7 @@ class GroupMatcher {
                    [](const MemberCalls& member) { return member.rank; });
     const Channel channel{next_channel_++, group_hash_, !members.front().calls.front().is_point_to_point(),
                           RankSet(ranks)};
-    const ChannelSplit splitter(members, meetings);
+    const ChannelSplit splitter(members, meetings, job_clocks_);
     auto rank = ranks.begin();
     for (auto& calls : splitter.split(full_attendance))
       result.calls.push_back({*rank++, channel, std::move(calls)});
@@ -159,6 +160,7 @@ class GroupMatcher {
   }
 
   const Job& job_;
+  const RankClocks& job_clocks_;
   const Group* declared_;
   uint32_t group_hash_;
   uint64_t next_channel_;
@@ -166,7 +168,7 @@ class GroupMatcher {
 
 }  // namespace
 
-MatchedGroup match_group(const Shuffle::Bucket& group, const Job& job) {
+MatchedGroup match_group(const Shuffle::Bucket& group, const Job& job, const RankClocks& job_clocks) {
   std::vector<MemberCalls> members;
   members.reserve(group.records.size());
   for (const Shuffle::Record& record : group.records)
@@ -183,7 +185,7 @@ MatchedGroup match_group(const Shuffle::Bucket& group, const Job& job) {
     calls.erase(rest, calls.end());
   }
   std::erase_if(members, [](const MemberCalls& member) { return member.calls.empty(); });
-  GroupMatcher matcher(group.key, static_cast<uint32_t>(group.position), job);
+  GroupMatcher matcher(group.key, static_cast<uint32_t>(group.position), job, job_clocks);
   matcher.match_collectives(std::move(members));
   if (!transfers.empty()) matcher.match_transfers(std::move(transfers));
   return std::move(matcher.result);

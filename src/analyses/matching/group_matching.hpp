@@ -13,7 +13,8 @@ struct MatchedGroup {
 };
 
 /// Finds the meetings in one group, and splits each call into waiting and transfer.
-/// `group` is a bucket of what CallList has added.
-MatchedGroup match_group(const Shuffle::Bucket& group, const Job& job);
+/// `group` is a bucket of what CallList has added. Clocks that are known already place requests whose ends
+/// say little.
+MatchedGroup match_group(const Shuffle::Bucket& group, const Job& job, const RankClocks& job_clocks = {});
 
 }  // namespace rankfold

@@ -24,7 +24,7 @@ JobBoundaries::JobBoundaries(const std::vector<JobSteps::Row>& rows, std::vector
   for (const JobSteps::Row& row : rows) {
     if (row.bounds) starts_us.try_emplace(row.rank, microseconds_of(row.bounds->start_ns));
   }
-  clocks_ = align_clocks(std::move(edges), starts_us);
+  clocks_ = measured_clocks = align_clocks(std::move(edges), starts_us);
   join_unrelated_clocks(rows);
   for_each_step(rows, [&](Rows step_rows) { measure(step_rows); });
 
@@ -107,7 +107,10 @@ void JobBoundaries::measure(Rows step_rows) {
     if (step.flaw == StepFlaw::none) step.flaw = flaw;
   }
   if (step.follows_previous) step.start_ns = previous->end_ns;
-  step.end_ns = std::max(step.end_ns, step.start_ns);
+  // If the clock that the others are aligned to was set back, the next step must still begin at this one's
+  // end.
+  step.flaw == StepFlaw::clock_jump ? step.start_ns = std::min(step.start_ns, step.end_ns)
+                                    : step.end_ns = std::max(step.end_ns, step.start_ns);
   step.length_us = step.is_timed ? microseconds_of(step.end_ns - step.start_ns) : longest_us;
   steps[id] = std::move(step);
 }

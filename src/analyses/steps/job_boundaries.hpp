@@ -33,6 +33,7 @@ class JobBoundaries {
   }
 
   std::map<StepId, Step> steps;
+  RankClocks measured_clocks;
 
  private:
   using Rows = std::span<const JobSteps::Row>;
@@ -42,7 +43,7 @@ class JobBoundaries {
   void find_late_start(Rows step_rows, double usual_us);
   void set_flawed_steps_aside();
 
-  std::map<Rank, RankClock> clocks_;
+  RankClocks clocks_;  // With a guess where no meeting joins them.
 };
 
 }  // namespace rankfold

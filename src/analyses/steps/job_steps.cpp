@@ -119,6 +119,7 @@ class JobStepAnalysis final : public Analysis {
     }
     cut_timelines(job, own_steps);
     for (JobSteps::Row& row : steps_.rows) fit(row, steps_.length_us.at(row.step));
+    steps_.clocks = job.measured_clocks;
     give(steps_);
   }
 

@@ -94,11 +94,16 @@ class TimelineReader {
   void scan_spans(std::string_view table, std::vector<std::string_view> columns, const auto& visit) {
     columns.insert(columns.begin(), {"startNs", "endNs"});
     scan(table, columns, [&](const SqlRow& row) {
-      const int64_t start_ns = row.integer(0);
-      const int64_t end_ns = row.integer(1);
-      if (is_sound_span(start_ns, end_ns)) return visit(Interval{step_at(start_ns), start_ns, end_ns}, row);
-      bad_.add("an event's span", fmt::format("{} to {}", start_ns, end_ns), "so it is left out");
+      if (const auto span = finished_span_in(row)) visit(*span, row);
     });
+  }
+
+  std::optional<Interval> finished_span_in(const SqlRow& row) {
+    const int64_t start_ns = row.integer(0);
+    const int64_t end_ns = row.integer(1);
+    if (is_sound_span(start_ns, end_ns)) return Interval{step_at(start_ns), start_ns, end_ns};
+    bad_.add("an event's span", fmt::format("{} to {}", start_ns, end_ns), "so it is left out");
+    return std::nullopt;
   }
 
   Symbol step_at(int64_t time_ns) {
@@ -125,10 +130,11 @@ class TimelineReader {
            names.add(row.integer(0),
                      {string_in(row, 1), string_in(row, 2), string_in(row, 3), string_in(row, 4)});
          });
-    scan_spans("TASK", {"globalTaskId", "deviceId"}, [&](const Interval& span, const SqlRow& row) {
-      if (const auto* own = names.find(row.integer(2)))
+    scan("TASK", {"startNs", "endNs", "globalTaskId", "deviceId"}, [&](const SqlRow& row) {
+      const auto* own = names.find(row.integer(2));
+      if (const auto span = own != nullptr ? finished_span_in(row) : std::nullopt)
         visit(
-            Kernel{{span, Category::kernel, (*own)[0], device_in(row, 3)}, (*own)[1], (*own)[2], (*own)[3]});
+            Kernel{{*span, Category::kernel, (*own)[0], device_in(row, 3)}, (*own)[1], (*own)[2], (*own)[3]});
     });
     for (const int64_t id : database_.has_table("TASK") ? names.never_found() : std::vector<int64_t>())
       bad_.add("a compute row's task", std::to_string(id), "which TASK lacks, so it is left out");
