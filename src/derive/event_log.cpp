@@ -210,6 +210,7 @@ uint64_t EventLog::deliver(const std::string& path, const CaptureHints& hints, i
                             : has_operators_ ? Computer::operators
                                              : Computer::host_outside_calls;
   WorkRows rows(request_, ranges, messages_, computer, origin_ns);
+  rows.has_only_tasks = has_only_tasks;
   // Without its kernel, a library's call is all that shows of a message.
   requests_.for_each_library_call(
       [&](const Message& call) { first_device_ ? rows.add_link(call) : add_host_message(call, 0); });

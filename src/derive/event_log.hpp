@@ -42,6 +42,8 @@ class EventLog {
   uint64_t deliver(const std::string& path, const CaptureHints& hints, int64_t origin_ns = 0);
 
   BadValues bad;
+  /// The reader gives what msprof-analyze counts, and no more. So copying is unknown, and `preparing` is 0.
+  bool has_only_tasks = false;
 
  private:
   /// Worked out once for each name.

@@ -154,9 +154,10 @@ void WorkRows::finish(const std::vector<StepLaunches>& launches) {
   deliver_messages();
   for (Index step = 0; step < ranges_.size(); ++step) {
     const StepRange& range = ranges_[step];
-    request_.sink.consume_one(
-        Span{{step_name(step), origin_ns_ + range.start_ns, origin_ns_ + range.end_ns}, Category::step},
-        Stream::step_ranges);
+    if (request_.streams.has(Stream::step_ranges))
+      request_.sink.consume_one(
+          Span{{step_name(step), origin_ns_ + range.start_ns, origin_ns_ + range.end_ns}, Category::step},
+          Stream::step_ranges);
     if (computer_ != Computer::host_outside_calls) continue;
     meters_.try_emplace({step, Track::unknown_device});
     steps_[step].work_end_ns = range.end_ns;
@@ -189,8 +190,10 @@ void WorkRows::deliver_step_times() {
     StepTimes times;
     if (computer_ == Computer::devices) {
       times = meter.times();
-      times.memory_only_us = meter.memory_only_us();
-      times.preparing_us = static_cast<double>(meter.start_ns() - start_ns) / 1e3;
+      if (!has_only_tasks) {
+        times.memory_only_us = meter.memory_only_us();
+        times.preparing_us = static_cast<double>(meter.start_ns() - start_ns) / 1e3;
+      }
     } else if (first_start_ns_ != 0) {
       times = meter.host_times(length_ns, computer_ == Computer::host_outside_calls);
     }

@@ -26,6 +26,7 @@ class WorkRows {
   void finish(const std::vector<StepLaunches>& launches);
 
   MessageRows message_rows;
+  bool has_only_tasks = false;  // As the EventLog says.
 
  private:
   using Index = StepRanges::Index;

@@ -66,7 +66,7 @@ void export_openmetrics(const StoredResult& result, const std::string& path) {
   gauges.add("ranks", "Ranks expected and found.", "state",
              {{"expected", summary.expected_ranks}, {"found", summary.found_ranks}});
   if (const auto& steps_us = summary.steps_us; !steps_us.empty()) {
-    gauges.add("step_seconds", "Time of a step on its slowest rank.", "statistic",
+    gauges.add("step_seconds", "Wall time of a step.", "statistic",
                {{"mean", mean(steps_us) / us_per_s},
                 {"min", lower_quantile(steps_us, 0) / us_per_s},
                 {"max", lower_quantile(steps_us, 1) / us_per_s}});

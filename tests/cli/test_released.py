@@ -66,7 +66,8 @@ def test_its_study_is_a_baseline(old, tmp_path):
     said = " ".join(run(*gate, old / "small", status=None).stdout.split())
     assert OLD_WAY in said
     assert query(tmp_path / "study/study.db", "SELECT round(step_us) FROM study_scale WHERE ranks = 4") == [(28_000,)]
-    assert query(tmp_path / "study/study.db", "SELECT outcome FROM study_check WHERE name = 'step time at 4 ranks'") == [("pass",)]
+    outcomes = query(tmp_path / "study/study.db", "SELECT outcome FROM study_check WHERE name = 'step time at 4 ranks'")
+    assert outcomes == [("pass",)]
 
 
 def test_a_mode_is_added_to_its_result(old, tmp_path):

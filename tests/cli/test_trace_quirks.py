@@ -118,7 +118,8 @@ def test_bare_kernels_meet_the_ranks_that_end_with_them(job, merge):
         for call in range(12):
             computing = 5000 + 300 * (call * (3 + 4 * (rank // 2)) % 11)
             trace.kernel("gemm", now, now, computing + 2000 * (rank % 2))
-            trace.kernel("vllm::cross_device_reduce_1stage", now + 2, now + computing + 2000 * (rank % 2), 2100 - 2000 * (rank % 2))
+            late = 2000 * (rank % 2)
+            trace.kernel("vllm::cross_device_reduce_1stage", now + 2, now + computing + late, 2100 - late)
             now += computing + 2100
         trace.write(job)
     assert merge(mode=None).column("SELECT waited_us FROM RankWait") == [24_000, 0, 24_000, 0]
@@ -170,7 +171,8 @@ def test_intel_s_launches_and_library(job, merge):
 
 @pytest.mark.parametrize(
     "ranks, size, members",
-    [("[0, 1]", 2, "(0,1)"), ("[0, 2, ..., 8]", 5, "(0,2,4,6,8)"), ("[0, 3, ...]", 4, "(0,3,6,9)"), ("[0, 1, 5, ..., 9]", 6, "(0)")],
+    [("[0, 1]", 2, "(0,1)"), ("[0, 2, ..., 8]", 5, "(0,2,4,6,8)"), ("[0, 3, ...]", 4, "(0,3,6,9)"),
+     ("[0, 1, 5, ..., 9]", 6, "(0)")],
 )
 def test_ranks_as_text(job, merge, ranks, size, members):
     trace = data_parallel()[0]
@@ -193,7 +195,8 @@ def test_sizes_of_types(job, merge):
 def test_bare_arrays_and_other_compression(job, merge):
     job.mkdir()
     zstd = lambda data: subprocess.run("zstd", input=data, capture_output=True, check=True).stdout  # noqa: E731
-    for trace, (ending, pack) in zip(data_parallel(slow=[2]), [("zst", zstd), ("bz2", bz2.compress), ("xz", lzma.compress), ("", bytes)]):
+    packers = [("zst", zstd), ("bz2", bz2.compress), ("xz", lzma.compress), ("", bytes)]
+    for trace, (ending, pack) in zip(data_parallel(slow=[2]), packers):
         (job / f"rank{trace.rank}.json.{ending}").write_bytes(pack(json.dumps(trace.events).encode()))
     assert_rank_2_is_slow(merge(mode=None))
     damaged = job / "rank2.json.xz"
@@ -207,7 +210,8 @@ def test_a_cuda_graph_is_busy_time(job, merge):
         job / "graphs.sqlite",
         """CREATE TABLE StringIds (id INTEGER PRIMARY KEY, value); CREATE TABLE META_DATA_EXPORT (name, value);
         CREATE TABLE CUPTI_ACTIVITY_KIND_GRAPH_TRACE (start, end, deviceId, streamId, correlationId, globalPid, graphId);
-        INSERT INTO CUPTI_ACTIVITY_KIND_GRAPH_TRACE VALUES (1000, 46000, 0, 7, 1, 77 << 24, 1), (56000, 101000, 0, 7, 2, 77 << 24, 1)""",
+        INSERT INTO CUPTI_ACTIVITY_KIND_GRAPH_TRACE
+            VALUES (1000, 46000, 0, 7, 1, 77 << 24, 1), (56000, 101000, 0, 7, 2, 77 << 24, 1)""",
     )
     assert merge().rows("SELECT compute_us, idle_us FROM v_step") == [(90, 10)]
 
@@ -227,7 +231,8 @@ def test_links_prove_absent_ranks_and_their_waiting_is_no_transfer(job, merge):
 def test_options_that_serve_nothing_get_a_message(job, merge, tmp_path):
     write_traces(data_parallel(), job)
     said = merge("--step-pattern", "epoch", "--communication-pattern", "nothing", "--bp", tmp_path).stderr
-    assert all(words in said for words in ("No match of --step-pattern", "No match of --communication-pattern", "No use for --bp"))
+    for words in ("No match of --step-pattern", "No match of --communication-pattern", "No use for --bp"):
+        assert words in said
     Capture(tmp_path / "ascend", 0).write()
     assert "No use for --step-pattern" in harness.merge(tmp_path / "ascend", tmp_path, "--step-pattern", "x").stderr
 

@@ -43,7 +43,7 @@ def kineto(bench: Bench) -> None:
         rival = bench.once([*shlex.split(bench.hta), "-c", HTA_SCRIPT, job])
         rival.seconds = float(bench.last_output.split()[-1])
         print(f"  Holistic Trace Analysis, less its imports, {rival}")
-        bench.judge("times faster", rival.seconds / own.seconds, least=25)
+        bench.judge("times faster", rival.seconds / own.seconds, least=40)
 
 
 def huge_trace(bench: Bench) -> None:

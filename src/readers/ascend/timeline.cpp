@@ -48,6 +48,7 @@ class TimelineReader {
       report("COMMUNICATION_OP", "the table is absent, so no time counts as communication");
     bad_ = {};
     EventLog log(request_, {});
+    log.has_only_tasks = true;
     for (const StepRange& range : use.has_steps ? marked_steps_ : std::vector<StepRange>())
       log.add_step(range);
     const auto on_device = [&](Span span) {

@@ -8,7 +8,7 @@ namespace rankfold {
 /// One run's means over its measured steps, on the ranks that all runs share.
 struct RunTimes {
   const RunSample* run = nullptr;
-  std::vector<double> steps_us;  // Each as long as its slowest rank.
+  std::vector<double> steps_us;
   size_t warmup_steps = 0;
   double step_us = 0;
   PartTimes parts_us{};  // Means over ranks, which add up to the step: a rank that ends early is idle.
