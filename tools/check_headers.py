@@ -3,12 +3,13 @@
 Compiles each header alone. The unity build would hide one that lacks an #include.
 """
 import concurrent.futures
+import json
 import os
 import pathlib
 import subprocess
 import sys
 
-from tidy import ROOT, flags_by_unit
+from tidy import ROOT, flags_of, target_of
 
 
 def faults_of(header: pathlib.Path, flags: list[str]) -> str:
@@ -17,10 +18,10 @@ def faults_of(header: pathlib.Path, flags: list[str]) -> str:
 
 
 def main() -> int:
-    flags_by_layer = {pathlib.Path(sources[0]).relative_to(ROOT).parts[:2]: flags
-                      for sources, flags in flags_by_unit(pathlib.Path(sys.argv[1]).resolve()).items()}
+    commands = json.loads((pathlib.Path(sys.argv[1]) / "compile_commands.json").read_text())
+    flags_by_target = {target_of(entry): flags_of(entry) for entry in commands}
     headers = [*(ROOT / "src").rglob("*.hpp"), *(ROOT / "include").rglob("*.hpp")]
-    flags = [flags_by_layer.get(header.relative_to(ROOT).parts[:2], ["-std=c++20"]) for header in headers]
+    flags = [flags_by_target.get(f"rankfold_{header.relative_to(ROOT).parts[1]}", ["-std=c++20"]) for header in headers]
     with concurrent.futures.ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         faults = "".join(pool.map(faults_of, headers, flags))
     print(faults, end="")

@@ -15,15 +15,23 @@ import sys
 ROOT = pathlib.Path(__file__).resolve().parents[1]
 
 
+def flags_of(entry: dict[str, str]) -> list[str]:
+    """The include and define flags of one compile command."""
+    words = shlex.split(entry["command"])
+    return [word for before, word in zip(words, words[1:])
+            if word.startswith(("-I", "-D", "-std", "-isystem")) or before == "-isystem"]
+
+
+def target_of(entry: dict[str, str]) -> str:
+    words = shlex.split(entry["command"])
+    return words[words.index("-o") + 1].split(".dir/")[0].split("/")[-1]
+
+
 def flags_by_unit(build: pathlib.Path) -> dict[tuple[str, ...], list[str]]:
-    """Sources that belong to one target, with that target's include and define flags."""
+    """Sources that belong to one target, with that target's flags."""
     targets: dict[str, tuple[list[str], list[str]]] = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
-        words = shlex.split(entry["command"])
-        flags = [word for before, word in zip(words, words[1:])
-                 if word.startswith(("-I", "-D", "-std", "-isystem")) or before == "-isystem"]
-        target = words[words.index("-o") + 1].split(".dir/")[0]
-        targets.setdefault(target, ([], flags))[0].append(entry["file"])
+        targets.setdefault(target_of(entry), ([], flags_of(entry)))[0].append(entry["file"])
     return {tuple(sorted(sources)): flags for sources, flags in targets.values()}
 
 

@@ -57,7 +57,13 @@ struct RankContext {
   const RankProfile& profile;
   Symbols& symbols;
   TableStore& tables;
+  DeferredRead deferred_read;
 };
+
+/// The mode `budget` is the diagnosis with every rank's timeline opened.
+inline bool wants_every_budget(const MergeOptions& options) {
+  return std::find(options.modes.begin(), options.modes.end(), "budget") != options.modes.end();
+}
 
 inline void write_rows(TableStore& store, const Table& table, int32_t position,
                        FunctionRef<void(RowSink&)> add_rows) {

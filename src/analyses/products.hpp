@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "analyses/matching/clocks.hpp"
+#include "model/events.hpp"
 #include "model/profile.hpp"
 #include "model/steps.hpp"
 
@@ -60,6 +61,7 @@ struct JobSteps {
     StepId step = unmarked_step;
     Rank rank = 0;
     std::optional<StepBounds> bounds;  // None where the profile has only totals.
+    Interval job_interval;             // The job's step on the rank's clock, if it has bounds.
     double clock_jump_us = 0;          // How far its clock has been set since most of its steps.
     double overlapped_us = unknown;
     StepParts own;             // Between the rank's own boundaries.

@@ -47,21 +47,26 @@ Command add_synth(CLI::App& program) {
   add_number("--tp", spec.layout.tensor, "Tensor-parallel size", 1, many);
   add_number("--pp", spec.layout.pipeline, "Pipeline stages", 1, many);
   add_number("--dp", spec.layout.data, "Data-parallel size", 1, many);
+  add_number("--ep", spec.expert_size, "Expert-parallel size, which divides --dp", 1, many);
   add_number("--steps", spec.steps, "Steps to profile", 1, many);
   add_number("--microbatches", spec.microbatches, "Microbatches in a step", 1, many);
   add_number("--layers", spec.layers_per_stage, "Layers in a stage", 1, many);
   add_number("--kernels", spec.kernels_per_block, "Kernels in each block of a layer, in timelines", 1, many);
   add_number("--devices-per-host", spec.devices_per_host, "Ranks on each host", 1, many);
   add_choice(command, "--schedule", spec.schedule,
-             {{"1f1b", synth::Schedule::one_forward_one_backward}, {"gpipe", synth::Schedule::gpipe}},
+             {{"1f1b", synth::Schedule::one_forward_one_backward},
+              {"gpipe", synth::Schedule::gpipe},
+              {"interleaved", synth::Schedule::interleaved}},
              "Pipeline schedule");
+  command.add_flag("--fsdp", spec.shards_weights,
+                   "Shard the weights, and gather each layer's when it is needed");
   command.add_flag("--overlap", spec.overlaps_gradients, "Reduce gradients behind the last backward pass");
   command.add_flag("--batch-p2p", spec.batches_transfers, "Record sends and receives as batchSendRecv");
   command.add_option("--seed", spec.seed, "The same seed gives the same job")->capture_default_str();
   add_number("--noise", spec.noise, "Relative standard deviation of each duration", 0, 0.5);
   command
       .add_option("--fault", arguments->faults,
-                  "KIND:TARGETS:FACTOR, such as slow_compute:5:1.3; may repeat. The other kinds are "
+                  "KIND:TARGETS:FACTOR[:CAUSE], such as slow_compute:5:1.3; may repeat. The other kinds are "
                   "host_delay, slow_link, stage_imbalance, workload_imbalance and stall")
       ->allow_extra_args(false);
   add_number("--host-lead-ms", spec.host_lead_ms, "How far a host launches ahead of its device", 0, 1e9);

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "derive/idle_sweep.hpp"
 #include "derive/operator_time.hpp"
 #include "derive/plausible_times.hpp"
 #include "derive/work_rows.hpp"
@@ -9,13 +10,6 @@
 
 namespace rankfold {
 namespace {
-
-template <class Meaning>
-const Meaning& remembered(std::vector<std::optional<Meaning>>& known, Symbol name, const auto& work_out) {
-  if (name >= known.size()) known.resize(2 * size_t{name} + 1);
-  std::optional<Meaning>& meaning = known[name];
-  return meaning ? *meaning : meaning.emplace(work_out());
-}
 
 Message with_times_of(const Span& span, const Message* stated) {
   Message message = stated != nullptr ? *stated : Message();
@@ -124,12 +118,15 @@ void EventLog::add_device_work(const Span& span, const Message* stated) {
     messages_.push_back(with_times_of(span, stated));
   }
   if (!first_device_) first_device_ = work.device;
+  compute_ns_[work.device] +=
+      work.activity == Activity::compute ? static_cast<double>(span.duration_ns()) : 0;
   device_work_.add(work);
 }
 
 void EventLog::add_range(const Span& span, const Message* stated) {
   using Role = vocabulary::CommunicationRange::Role;
   const RangeName& name = range_name(span.name);
+  if (name.step && !main_thread) main_thread = span.track.id;
   if (name.step) return add_step({span.start_ns, span.end_ns, name.step.value_or(0)});
   Message message = with_times_of(span, stated);
   message.call = name.call;
@@ -182,16 +179,23 @@ void EventLog::name_by_kernel(const Work& kernel) {
   message.is_bare_kernel = !name.has_host_records && message.group == no_symbol;
 }
 
-void EventLog::read_host_spans(const StepRanges& ranges, int64_t origin_ns) {
+std::optional<int32_t> EventLog::busiest_device() const {
+  const auto busiest = std::max_element(compute_ns_.begin(), compute_ns_.end(),
+                                        [](auto& a, auto& b) { return a.second < b.second; });
+  return busiest == compute_ns_.end() ? std::nullopt : std::optional(busiest->first);
+}
+
+void EventLog::read_host_spans(const StepRanges& ranges, int64_t origin_ns, HostActivity& activity) {
   const bool is_wanted = request_.streams.has(Stream::host_spans);
-  if (first_device_ && !is_wanted) return;
+  if (first_device_ && !is_wanted && !request_.streams.has(Stream::idle_times)) return;
   OperatorTime operators(host_communication_, ranges, work_);
   Batcher<Span> rows(request_.sink, Stream::host_spans);
   std::vector<Symbol> step_names;
   for (StepRanges::Index step = StepRanges::none; is_wanted && step < ranges.size(); ++step)
     step_names.push_back(request_.symbols.intern(ranges.name_of(step)));
   while (const HostSpan* span = host_spans_.next()) {
-    if (!first_device_) operators.add(*span);
+    const bool is_aside = activity.add(*span);
+    if (!first_device_ && !is_aside) operators.add(*span);
     if (!is_wanted) continue;
     rows.add({{step_names[ranges.containing(span->start_ns) + 1], origin_ns + span->start_ns,
                origin_ns + span->end_ns},
@@ -200,6 +204,7 @@ void EventLog::read_host_spans(const StepRanges& ranges, int64_t origin_ns) {
               {Track::host, span->thread}});
   }
   operators.finish();
+  activity.finish();
   rows.flush();
 }
 
@@ -215,11 +220,18 @@ uint64_t EventLog::deliver(const std::string& path, const CaptureHints& hints, i
   requests_.for_each_library_call(
       [&](const Message& call) { first_device_ ? rows.add_link(call) : add_host_message(call, 0); });
   place_host_messages(ranges);
-  read_host_spans(ranges, origin_ns);
+  SpanTotals totals(request_, ranges);
+  HostActivity activity(request_.symbols, ranges, totals);
+  read_host_spans(ranges, origin_ns, activity);
 
   LaunchJoin join(ranges, requests_, messages_);
   if (first_device_) join.run(launches_, device_work_, work_);
   const PlausibleTimes plausible(ranges, join.steps, host_end_ns_);
+  std::optional<IdleSweep> idle;
+  if (request_.streams.has(Stream::idle_times) && computer != Computer::host_outside_calls)
+    idle.emplace(request_, activity,
+                 IdleSweep::Setting{busiest_device(), main_thread.value_or(activity.first_thread.value_or(0)),
+                                    ranges.empty() ? 0 : ranges[0].start_ns, origin_ns});
   uint64_t work_count = 0;
   while (const Work* work = work_.next()) {
     if (!plausible.holds(*work)) {
@@ -228,9 +240,14 @@ uint64_t EventLog::deliver(const std::string& path, const CaptureHints& hints, i
       continue;
     }
     name_by_kernel(*work);
-    rows.add(*work);
+    const StepRanges::Index step = rows.add(*work);
+    if (work->activity == Activity::compute)
+      totals.add(step, SpanKind::kernel, work->name, 1, work->end_ns - work->start_ns);
+    if (idle) idle->add(*work);
     ++work_count;
   }
+  if (idle) idle->finish(ranges.empty() ? 0 : ranges[ranges.size() - 1].end_ns);
+  totals.finish();
   rows.finish(first_device_ ? join.steps : std::vector<StepLaunches>());
   report(path, hints, !ranges.empty(), rows.message_rows);
   return work_count;

@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "derive/host_activity.hpp"
 #include "derive/message_requests.hpp"
 #include "derive/message_rows.hpp"
 #include "derive/row_request.hpp"
@@ -30,6 +31,10 @@ class EventLog {
   void add(const Span& span) { add(span, nullptr); }
   /// With what the trace states of the message that the span is, carries or asks for.
   void add(const Span& span, const Message& stated) { add(span, &stated); }
+  /// A frame, a range or an operator that is no step and no message, whatever its name.
+  void add_context(const Span& span) {
+    host_spans_.add({span.start_ns, span.end_ns, span.name, span.track.id, span.category});
+  }
   /// An operator that passes a send or a receive to the library. It describes what begins within it.
   void add_posting(const Span& span, const Message& stated);
   /// For a format that has a table of steps.
@@ -44,6 +49,8 @@ class EventLog {
   BadValues bad;
   /// The reader gives what msprof-analyze counts, and no more. So copying is unknown, and `preparing` is 0.
   bool has_only_tasks = false;
+  /// The thread that runs the training loop. It is found from the steps' ranges, if they have one.
+  std::optional<uint32_t> main_thread;
 
  private:
   /// Worked out once for each name.
@@ -76,7 +83,8 @@ class EventLog {
 
   void place_host_messages(const StepRanges& ranges);
   void name_by_kernel(const Work& kernel);
-  void read_host_spans(const StepRanges& ranges, int64_t origin_ns);
+  void read_host_spans(const StepRanges& ranges, int64_t origin_ns, HostActivity& activity);
+  [[nodiscard]] std::optional<int32_t> busiest_device() const;
   void report(const std::string& path, const CaptureHints& hints, bool has_steps, const MessageRows& rows);
 
   const RowRequest& request_;
@@ -94,6 +102,7 @@ class EventLog {
   std::vector<Work> host_communication_;
   WorkByStart work_;
   std::optional<int32_t> first_device_;
+  std::map<int32_t, double> compute_ns_;  // By device.
   int64_t host_end_ns_ = 0;
   bool has_operators_ = false;
   bool has_pattern_kernels_ = false;

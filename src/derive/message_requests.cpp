@@ -13,6 +13,7 @@ void fill_in(Message& message, const Message& other) {
   if (message.group == no_symbol) message.group = other.group;
   if (message.sequence < 0) message.sequence = other.sequence;
   if (message.tag < 0) message.tag = other.tag;
+  if (!is_known(message.size_bytes)) message.has_size_of_share = other.has_size_of_share;
   message.size_bytes = known_or(message.size_bytes, other.size_bytes);
   const bool has_peer = message.peer >= 0 || message.peer_position >= 0;
   if (message.kind != other.kind || message.group != other.group || has_peer) return;

@@ -170,6 +170,12 @@ std::optional<CommunicationRange> communication_range(std::string_view name) {
   return CommunicationRange{"nccl", Role::precedes_launch};
 }
 
+bool is_range_among_operators(std::string_view name) {
+  return !name.starts_with("aten::") &&
+         (name.starts_with("ProfilerStep#") || name.starts_with("enumerate(") ||
+          name.starts_with("Optimizer.") || communication_range(name));
+}
+
 bool is_communication_operator(std::string_view name) {
   return starts_with_any(name, communication_operators);
 }

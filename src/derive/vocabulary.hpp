@@ -36,6 +36,9 @@ struct CommunicationRange {
   Role role;
 };
 std::optional<CommunicationRange> communication_range(std::string_view name);
+/// A range that profilers list among the operators, as Kineto did until 2022 and Ascend's does.
+bool is_range_among_operators(std::string_view name);
+
 /// An operator that only posts communication, or waits for it.
 bool is_communication_operator(std::string_view name);
 

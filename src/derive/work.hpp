@@ -1,6 +1,8 @@
 #pragma once
 
 #include <deque>
+#include <optional>
+#include <vector>
 
 #include "derive/step_ranges.hpp"
 #include "model/events.hpp"
@@ -9,6 +11,14 @@
 #include "support/external_sorter.hpp"
 
 namespace rankfold {
+
+/// What a name means, worked out once.
+template <class Meaning>
+const Meaning& remembered(std::vector<std::optional<Meaning>>& known, Symbol name, const auto& work_out) {
+  if (name >= known.size()) known.resize(2 * size_t{name} + 1);
+  std::optional<Meaning>& meaning = known[name];
+  return meaning ? *meaning : meaning.emplace(work_out());
+}
 
 /// A call of the runtime that may have put work on a device.
 struct Launch {

@@ -35,7 +35,7 @@ WorkRows::Index WorkRows::step_by_time(const Work& work) const {
   return is_host_ahead ? last_launched_.step : begun;
 }
 
-void WorkRows::add(Work work) {
+StepRanges::Index WorkRows::add(Work work) {
   if (work.step == Work::placed_by_time) {
     work.step = step_by_time(work);
     if (work.step >= 0 && work.activity != Activity::memory) ++placed_by_time_counts_[work.step];
@@ -55,6 +55,7 @@ void WorkRows::add(Work work) {
     add_span(work);
   }
   meters_[{work.step, work.device}].add(activity, work.start_ns, work.end_ns);
+  return work.step;
 }
 
 void WorkRows::note_times(const Work& work) {
@@ -82,6 +83,7 @@ void WorkRows::add_messages(const Work& work) {
   for (uint32_t index = work.first_message; index < work.first_message + work.message_count; ++index) {
     Message& message = messages_[index];
     message.step = step_name(work.step);
+    message.is_kernel = work.name != no_symbol;
     message.start_ns = work.start_ns;
     message.end_ns = work.end_ns;
     if (message.awaited_to_ns != 0) continue;  // The trace says so itself.

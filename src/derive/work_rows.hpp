@@ -20,7 +20,8 @@ class WorkRows {
   WorkRows(const RowRequest& request, const StepRanges& ranges, Messages& messages, Computer computer,
            int64_t origin_ns);
 
-  void add(Work work);
+  /// Returns its step.
+  StepRanges::Index add(Work work);
   void add_link(Message library_call);
   /// `launches` are by step, or empty.
   void finish(const std::vector<StepLaunches>& launches);

@@ -1,11 +1,14 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <stdexcept>
 #include <variant>
 
+#include "model/budget.hpp"
 #include "model/events.hpp"
+#include "model/issue.hpp"
 #include "model/message.hpp"
 #include "model/numbers.hpp"
 #include "model/probe.hpp"
@@ -73,9 +76,10 @@ struct Function {
 /// Every type of row.
 using Batch = std::variant<std::span<const Message>, std::span<const Span>, std::span<const Sample>,
                            std::span<const Transfer>, std::span<const Link>, std::span<const Step>,
-                           std::span<const StepBounds>, std::span<const BusyTime>, std::span<const Worker>,
-                           std::span<const Function>, std::span<const Kernel>, std::span<const Dispatch>,
-                           std::span<const Mark>, std::span<const Probed>, std::span<const MemorySample>>;
+                           std::span<const StepBounds>, std::span<const BusyTime>, std::span<const IdleTime>,
+                           std::span<const SpanTotal>, std::span<const Worker>, std::span<const Function>,
+                           std::span<const Kernel>, std::span<const Dispatch>, std::span<const Mark>,
+                           std::span<const Probed>, std::span<const MemorySample>>;
 
 /// Receives one capture's batches, on one thread.
 class BatchSink {
@@ -90,6 +94,10 @@ class BatchSink {
     consume(stream, std::span(&row, 1));
   }
 };
+
+/// Reads a timeline that is too large to open for every rank. It reports damage as notices.
+using DeferredRead =
+    std::function<void(StreamSet streams, Symbols& symbols, BatchSink& sink, Issues& issues)>;
 
 /// A sink with one `add(std::span<const Row>)` for each type of row that its streams carry.
 template <class Self, class Base = BatchSink>

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 
 #include "model/numbers.hpp"
@@ -26,6 +27,13 @@ enum class MessageKind : uint8_t {
   send_receive,  // A batch whose parts the profile does not tell.
   wait,          // For requests that were posted earlier.
 };
+
+constexpr std::string_view name_of(MessageKind kind) {
+  constexpr auto names = std::to_array<std::string_view>(
+      {"other", "all_reduce", "all_gather", "reduce_scatter", "all_to_all", "uneven_all_to_all", "barrier",
+       "broadcast", "reduce", "gather", "scatter", "send", "receive", "send_receive", "wait"});
+  return names.at(static_cast<size_t>(kind));
+}
 
 constexpr bool sends(MessageKind kind) {
   return kind == MessageKind::send || kind == MessageKind::send_receive;
@@ -66,6 +74,9 @@ struct Message : OperationRow {
   bool has_stated_name = true;
   /// A kernel that no host record describes, whose group can only be told by which ranks end together.
   bool is_bare_kernel = false;
+  bool is_kernel = false;  // So its times are the device's, and no scheduler of a host stretches them.
+  /// Its size is one member's share of what the group reduces and scatters, as NCCL's own ranges give it.
+  bool has_size_of_share = false;
   bool completes_known_requests = false;  // For a `wait`: they have its times.
   Symbol call = no_symbol;                // "hcom_allReduce", "nccl_allreduce", "MPI_Isend"
   Symbol data_type = no_symbol;

@@ -228,13 +228,72 @@ const Table memory_sample{"MemorySample",
                            {"resident_bytes", integer, "B", "Of the process tree"},
                            {"virtual_bytes", integer, "B", "Likewise"}}};
 
-const Table finding{"Finding",
-                    "Why the job is slow, by falling cost. See [the diagnosis](diagnosis.md).",
-                    {{"id", integer, "", "From 1"},
-                     {"kind", text, "",
-                      "`slow_compute`, `host_delay`, `slow_link`, `stage_imbalance` or `workload_imbalance`"},
-                     {"cost_us", real, "us", "What it adds to each step once the other findings are mended"},
-                     {"evidence", text, "", "One sentence, with hosts, devices and numbers"}}};
+constexpr Column location{"location", text, "",
+                          "The frame, range, operator or kernel; NULL if the capture names none"};
+constexpr Column advice{"advice", text, "", "One thing to try"};
+
+const Table step_budget{"StepBudget",
+                        "[The cause of every microsecond](budget.md). A rank's rows add up to the job's "
+                        "step. A cause that took no time has no row.",
+                        {step_number,
+                         rank_id,
+                         {"cause", text, "", "Such as `compute`, `wait` or `data_loading`"},
+                         {"time_us", real, "us", "Its time"}}};
+
+const Table bottleneck{
+    "Bottleneck",
+    "What all ranks pay in every step, by falling cost, from 3 % of the step.",
+    {{"id", integer, "", "From 1"},
+     {"cause", text, "",
+      "An idle cause of `StepBudget`, `copy`, `exposed_communication` or `pipeline_bubble`"},
+     location,
+     {"cost_us", real, "us", "What it adds to each step once the findings are mended"},
+     {"evidence", text, "", "One sentence"},
+     advice}};
+
+const Table hotspot{
+    "Hotspot",
+    "The 100 largest of each kind, over the ranks whose timelines were opened. Time in another of the same "
+    "kind, nested within, is not counted.",
+    {{"kind", text, "",
+      "`kernel` (those that compute), `operator`, or `frame` for the user's frames and ranges"},
+     {"name", text, "", "As the profile has it"},
+     {"calls", integer, "", "On all those ranks, in all steps"},
+     {"time_us", real, "us", "Mean for each rank and step"},
+     {"max_us", real, "us", "Mean for each step on the rank that spends most"},
+     {"max_rank_id", integer, "", "That rank"}}};
+
+const Table collective_bandwidth{
+    "CollectiveBandwidth",
+    "Bandwidth by group, kind and size, from transfer time alone. Operations of unknown size, or whose "
+    "waiting is unknown, are left out.",
+    {group_name,
+     {"kind", text, "", "Such as `all_reduce` or `send`"},
+     {"size_bytes", integer, "B",
+      "Of the whole operation, as nccl-tests count it; the mean of sizes within 2 %"},
+     {"calls", integer, "", "In all steps; a collective counts once"},
+     {"transfer_us", real, "us", "Mean of one call"},
+     {"algorithm_gb_per_s", real, "GB/s", "Size over time"},
+     {"bus_gb_per_s", real, "GB/s", "That times nccl-tests' factor for the kind and the group's size"}}};
+
+const Table finding{
+    "Finding",
+    "Why the job is slow, by falling cost. See [the diagnosis](diagnosis.md).",
+    {{"id", integer, "", "From 1"},
+     {"kind", text, "",
+      "`slow_compute`, `host_delay`, `stall`, `slow_link`, `stage_imbalance` or `workload_imbalance`"},
+     {"cost_us", real, "us", "What it adds to each step once the other findings are mended"},
+     {"evidence", text, "", "One sentence, with hosts, devices and numbers"},
+     {"cause", text, "", "As in `StepBudget`"},
+     location,
+     advice}};
+
+const Table finding_step{"FindingStep",
+                         "Each pause of a `stall`.",
+                         {{"finding_id", integer, "", "As in `Finding`"},
+                          rank_id,
+                          step_number,
+                          {"time_us", real, "us", "Its length"}}};
 
 const Table finding_rank{"FindingRank",
                          "The ranks of each finding; `workload_imbalance` has none.",
@@ -287,7 +346,8 @@ const Table step_efficiency{
 const Table caveat{"Caveat",
                    "What the diagnosis could not judge.",
                    {{"code", text, "", "See [the diagnosis](diagnosis.md#what-it-cannot-judge)"},
-                    {"detail", text, "", "One sentence"}}};
+                    {"detail", text, "", "One sentence"},
+                    {"matters", integer, "", "0 if it changes nothing for this run, else 1"}}};
 
 Tables all_tables() {
   return {&run_info,
@@ -310,7 +370,12 @@ Tables all_tables() {
           &host_hardware,
           &rank_memory,
           &memory_sample,
+          &step_budget,
+          &bottleneck,
+          &hotspot,
+          &collective_bandwidth,
           &finding,
+          &finding_step,
           &finding_rank,
           &finding_evidence,
           &rank_wait,

@@ -14,6 +14,8 @@ enum class Stream : uint8_t {
   steps,
   step_bounds,
   busy_times,
+  idle_times,
+  span_totals,
   workers,
   functions,
   kernels,
@@ -42,6 +44,10 @@ class StreamSet {
       if (has(static_cast<Stream>(bit))) streams.push_back(static_cast<Stream>(bit));
     }
     return streams;
+  }
+  [[nodiscard]] constexpr StreamSet with(StreamSet other) const {
+    other.bits_ |= bits_;
+    return other;
   }
   void add(StreamSet other) { bits_ |= other.bits_; }
   void remove(StreamSet other) { bits_ &= ~other.bits_; }

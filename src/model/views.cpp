@@ -110,16 +110,51 @@ const View operation{
       {"transit_us", real, "us", "Likewise"}}},
     "SELECT group_name, role, kind, ranks, calls, elapsed_us, transit_us FROM OperationTotal"};
 
-const View finding{{"finding",
-                    "The findings.",
-                    {{"id", integer, "", "By falling cost"},
-                     {"kind", text, "", "As in `Finding`"},
-                     {"cost_us", real, "us", "Added to each step"},
-                     {"ranks", integer, "", "How many it names"},
-                     {"first_rank", integer, "", "The lowest of them"},
-                     {"evidence", text, "", "One sentence"}}},
-                   R"(SELECT id, kind, cost_us, count(rank_id) AS ranks, min(rank_id) AS first_rank, evidence
+const View finding{
+    {"finding",
+     "The findings.",
+     {{"id", integer, "", "By falling cost"},
+      {"kind", text, "", "As in `Finding`"},
+      {"cost_us", real, "us", "Added to each step"},
+      {"ranks", integer, "", "How many it names"},
+      {"first_rank", integer, "", "The lowest of them"},
+      {"evidence", text, "", "One sentence"},
+      {"cause", text, "", "As in `Finding`"},
+      {"location", text, "", "Likewise"},
+      {"advice", text, "", "Likewise"}}},
+    R"(SELECT id, kind, cost_us, count(rank_id) AS ranks, min(rank_id) AS first_rank, evidence, cause, location, advice
 FROM Finding LEFT JOIN FindingRank ON finding_id = id GROUP BY id)"};
+
+const View budget{{"budget",
+                   "Each step by cause, in the mean over ranks.",
+                   {step_column,
+                    {"cause", text, "", "As in `StepBudget`"},
+                    {"time_us", real, "us", "Those of a step add up to it"}}},
+                  R"(SELECT step, cause, sum_us * step_us / sum(sum_us) OVER (PARTITION BY step) AS time_us
+FROM (SELECT step, cause, sum(time_us) AS sum_us, max(sum(step_us)) OVER (PARTITION BY step) AS step_us
+  FROM (SELECT step, cause, time_us, NULL AS step_us FROM StepBudget UNION ALL SELECT step, NULL, NULL, step_us FROM JobStep)
+  GROUP BY 1, 2)
+WHERE cause NOT NULL)"};
+
+const View bottleneck{{"bottleneck",
+                       "The bottlenecks.",
+                       {{"id", integer, "", "By falling cost"},
+                        {"cause", text, "", "As in `Bottleneck`"},
+                        {"location", text, "", "Likewise"},
+                        {"cost_us", real, "us", "Added to each step"},
+                        {"evidence", text, "", "One sentence"},
+                        {"advice", text, "", "One thing to try"}}},
+                      "SELECT id, cause, location, cost_us, evidence, advice FROM Bottleneck"};
+
+const View hotspot{{"hotspot",
+                    "The kernels, operators and frames that take longest.",
+                    {{"kind", text, "", "As in `Hotspot`"},
+                     {"name", text, "", "Likewise"},
+                     {"calls", integer, "", "Likewise"},
+                     {"time_us", real, "us", "Mean for each rank and step"},
+                     {"max_us", real, "us", "On the rank that spends most"},
+                     {"max_rank_id", integer, "", "That rank"}}},
+                   "SELECT kind, name, calls, time_us, max_us, max_rank_id FROM Hotspot"};
 
 const View issue{{"issue",
                   "What was missing or wrong, one row for each cause.",
@@ -133,7 +168,7 @@ const View issue{{"issue",
                  "DataIssue GROUP BY 1, 2, 3"};
 
 std::vector<const View*> all_views() {
-  return {&rank, &rank_step, &step, &link, &operation, &finding, &issue};
+  return {&rank, &rank_step, &step, &link, &operation, &finding, &issue, &budget, &bottleneck, &hotspot};
 }
 
 std::string query_of(const View& view, FunctionRef<bool(std::string_view)> has_table) {

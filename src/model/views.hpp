@@ -18,6 +18,9 @@ extern const View link;
 extern const View operation;
 extern const View finding;
 extern const View issue;
+extern const View budget;
+extern const View bottleneck;
+extern const View hotspot;
 
 std::vector<const View*> all_views();
 

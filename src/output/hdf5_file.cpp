@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <map>
+
+#include "model/schema.hpp"
 #include "model/views.hpp"
 #include "output/hdf5_image.hpp"
 
@@ -52,6 +55,25 @@ void add_columns(Hdf5Image& image, const SqlConnection& database, const std::str
   if (first_column > 0) image.add({group + "/valid", axes, "", "1 where the database has a row"}, is_valid);
 }
 
+/// One dataset for each cause that occurs.
+void add_budget(Hdf5Image& image, const SqlConnection& database, const Hdf5Image::Axes& axes,
+                FunctionRef<size_t(const SqlRow&)> place_of) {
+  std::vector<bool> has_budget(axes.at(0).size * axes.at(1).size);
+  std::map<std::string, std::vector<double>> by_cause;
+  database.query("SELECT step, rank_id, cause, time_us FROM StepBudget", [&](const SqlRow& row) {
+    const size_t place = place_of(row);
+    if (place >= has_budget.size()) return;
+    has_budget[place] = true;
+    by_cause.try_emplace(std::string(row.text(2).value_or("")), has_budget.size()).first->second[place] =
+        row.real(3);
+  });
+  for (auto& [cause, times_us] : by_cause) {
+    for (size_t place = 0; place < times_us.size(); ++place)
+      times_us[place] = has_budget[place] ? times_us[place] : unknown;
+    image.add({"budget/" + cause + "_us", axes, "us", "As in StepBudget"}, std::exchange(times_us, {}));
+  }
+}
+
 }  // namespace
 
 void write_hdf5(ResultFolder& folder, const RankSet& ranks, const std::string& run_id) {
@@ -79,13 +101,15 @@ void write_hdf5(ResultFolder& folder, const RankSet& ranks, const std::string& r
   };
   add_columns(image, database, "ranks", views::rank.table, 1, {rank_axis},
               [&](const SqlRow& row) { return position_of(row, 0); });
-  add_columns(image, database, "rank_step", views::rank_step.table, 2, {rank_axis, step_axis},
-              [&](const SqlRow& row) {
-                const auto step = std::lower_bound(steps.begin(), steps.end(), whole_in(row, 0));
-                return step == steps.end()
-                           ? SIZE_MAX
-                           : position_of(row, 1) * steps.size() + static_cast<size_t>(step - steps.begin());
-              });
+  const auto cell_of = [&](const SqlRow& row) {
+    const auto step = std::lower_bound(steps.begin(), steps.end(), whole_in(row, 0));
+    return step == steps.end()
+               ? SIZE_MAX
+               : position_of(row, 1) * steps.size() + static_cast<size_t>(step - steps.begin());
+  };
+  add_columns(image, database, "rank_step", views::rank_step.table, 2, {rank_axis, step_axis}, cell_of);
+  if (database.has_table(schema::step_budget.name))
+    add_budget(image, database, {rank_axis, step_axis}, cell_of);
   size_t next_link = 0;
   add_columns(image, database, "links", views::link.table, 0, {{"", link_count}},
               [&](const SqlRow&) { return next_link++; });

@@ -10,6 +10,7 @@
 #include "model/mode_schema.hpp"
 #include "model/result_files.hpp"
 #include "model/schema.hpp"
+#include "output/table_upgrade.hpp"
 #include "pipeline/run_record.hpp"
 #include "support/sqlite.hpp"
 #include "support/text.hpp"
@@ -119,7 +120,12 @@ void EarlierResult::copy_other_tables(const std::string& new_path) const {
                               sql_identifier(row.text(0).value_or("")), row.text(1).value_or(""),
                               row.text(2).value_or(""));
       });
-  database.execute("BEGIN;" + script + "COMMIT");
+  database.execute("BEGIN;" + script);
+  // A table of an earlier version lacks the newer columns, which the views name.
+  for (const Table* table : schema::all_tables()) {
+    if (database.has_table(table->name)) add_missing_columns(database, *table);
+  }
+  database.execute("COMMIT");
 }
 
 }  // namespace rankfold

@@ -70,6 +70,7 @@ Plan::Plan(MergeOptions given) : options(std::move(given)), reading(read_options
     }
   }
   reading.wants_timelines = reads_timelines(options.modes);
+  reading.wants_every_budget = wants_every_budget(options);
   if (std::find(options.modes.begin(), options.modes.end(), "cluster_time_compare_summary") ==
       options.modes.end()) {
     if (!options.base_path.empty()) {

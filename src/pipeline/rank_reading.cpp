@@ -45,7 +45,7 @@ class Fanout final : public BatchSink {
  private:
   template <class Row>
   [[nodiscard]] bool is_selected(const Row& row) const {
-    if constexpr (std::is_same_v<Row, StepBounds>) {
+    if constexpr (std::is_same_v<Row, StepBounds> || std::is_same_v<Row, SpanTotal>) {
       return row.step == only_step_;
     } else if constexpr (requires { row.step; }) {
       return step_number(symbols_[row.step]) == only_step_;
@@ -63,7 +63,8 @@ class Fanout final : public BatchSink {
   }
 
   void pass_on(Stream stream, const Batch& batch) {
-    if (stream != Stream::frequencies && stream != Stream::busy_times) delivered.add({stream});
+    constexpr StreamSet stepless{Stream::frequencies, Stream::busy_times, Stream::idle_times};
+    if (!stepless.has(stream)) delivered.add({stream});
     for (const auto& [streams, scan] : subscribers_) {
       if (streams.has(stream)) scan->consume(stream, batch);
     }
@@ -119,7 +120,7 @@ bool read_rank(const Captures& captures, Rank rank, const AnalysisSet& analyses,
                std::optional<int64_t> only_step, TableStore& tables, Issues& issues) {
   const Capture& capture = *captures.back();
   Symbols symbols;
-  Fanout fanout({rank, capture.profile, symbols, tables}, analyses, only_step);
+  Fanout fanout({rank, capture.profile, symbols, tables, capture.deferred_read()}, analyses, only_step);
   read_cycles(captures, symbols, fanout, issues);
   fanout.finish();
   for (const Stream stream : fanout.lacking.members()) {

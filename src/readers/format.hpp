@@ -65,6 +65,8 @@ class Capture {
   /// Reports damage as issues, never as an InputError.
   virtual void read(const ReadRequest& request) = 0;
 
+  /// Empty if read() gives all that the capture has.
+  [[nodiscard]] virtual DeferredRead deferred_read() const { return {}; }
   [[nodiscard]] virtual Lack lack_of(Stream /*timeline_stream*/) const {
     return {"timeline",
             "a mode needs rows that this capture or its format does not hold; docs/modes.md lists what each "

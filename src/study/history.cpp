@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "output/inserter.hpp"
+#include "output/table_upgrade.hpp"
 #include "study/exports.hpp"
 #include "study/summary.hpp"
 #include "support/statistics.hpp"
@@ -12,7 +13,7 @@ namespace rankfold {
 namespace {
 
 constexpr int64_t history_application_id = 0x726b6668;  // "rkfh"
-constexpr int64_t history_version = 1;
+constexpr int64_t history_version = 2;                  // Version 1 lacks the budget's tables and columns.
 
 int64_t number_from(const SqlConnection& database, const std::string& sql) {
   int64_t number = 0;
@@ -86,16 +87,17 @@ std::string run_statements(const StoredResult& result) {
 }
 
 void add_to_history(const StoredResult& result, const SqlConnection& history) {
-  if (number_from(history, "SELECT count(*) FROM sqlite_master") == 0) {
-    create_run_tables(history);
-    for (const Table& table : view_tables()) history.execute(create_statement(table));
-  }
+  if (number_from(history, "SELECT count(*) FROM sqlite_master") == 0) create_run_tables(history);
   if (number_from(history, "PRAGMA application_id") != history_application_id)
     throw SqliteError(SQLITE_ERROR, "it is not a rankfold history");
   if (number_from(history, "PRAGMA user_version") > history_version)
     throw SqliteError(SQLITE_ERROR, "a newer rankfold made it");
   if (number_from(history, "SELECT count(*) FROM run WHERE run_id = " + sql_literal(result.run_id())) > 0)
     return;
+  for (const Table& table : view_tables())
+    history.has_table(table.name) ? add_missing_columns(history, table)
+                                  : history.execute(create_statement(table));
+  history.execute(fmt::format("PRAGMA user_version = {}", history_version));
   history.execute(run_statements(result));
   for (size_t index = 0; index < view_tables().size(); ++index) {
     const Table& table = view_tables()[index];

@@ -75,6 +75,13 @@ void export_openmetrics(const StoredResult& result, const std::string& path) {
   for (const Summary::Part& part : summary.parts) series[std::string(part.name)] = part.time_us / us_per_s;
   gauges.add("step_part_seconds", "Where a step goes, in the mean over ranks.", "part",
              std::exchange(series, {}));
+  for (const Summary::Part& part : summary.budget) series[std::string(part.name)] = part.time_us / us_per_s;
+  gauges.add("step_cause_seconds", "A step by cause, in the mean over ranks.", "cause",
+             std::exchange(series, {}));
+  for (const Summary::Bottleneck& bottleneck : summary.bottlenecks)
+    series[bottleneck.cause] = bottleneck.cost_us / us_per_s;
+  gauges.add("bottleneck_cost_seconds", "Time that bottlenecks add to a step.", "cause",
+             std::exchange(series, {}));
   gauges.add("parallel_efficiency_ratio", "Mean computing time over step time.", summary.parallel_efficiency);
   gauges.add("slowdown_ratio", "Step time over that with every finding mended.", summary.slowdown);
   for (const Summary::Finding& finding : summary.findings) series[finding.kind] += finding.cost_us / us_per_s;

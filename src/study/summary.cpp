@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "model/budget.hpp"
+#include "study/open_next.hpp"
 #include "support/text.hpp"
 
 namespace rankfold {
@@ -43,8 +45,32 @@ void add_diagnosis(const StoredResult& result, Summary& summary) {
                  summary.load_balance = row.real_or(1, unknown);
                });
   summary.findings = findings_in(result);
-  result.query("SELECT code, detail FROM Caveat",
-               [&](const SqlRow& row) { summary.caveats.emplace_back(text_in(row, 0), text_in(row, 1)); });
+  result.query("SELECT cause, location, cost_us, evidence, advice FROM Bottleneck ORDER BY id",
+               [&](const SqlRow& row) {
+                 summary.bottlenecks.push_back(
+                     {text_in(row, 0), owned(row.text(1)), row.real(2), text_in(row, 3), text_in(row, 4)});
+               });
+  result.query("SELECT code, detail, coalesce(matters, 1) FROM Caveat", [&](const SqlRow& row) {
+    summary.caveats.push_back({text_in(row, 0), text_in(row, 1), row.integer(2) != 0});
+  });
+}
+
+void add_budget(const StoredResult& result, Summary& summary) {
+  ByCause<double> sums_us;
+  result.query(fmt::format("SELECT cause, sum(time_us) FROM ({}) GROUP BY 1", result.query_of(views::budget)),
+               [&](const SqlRow& row) { sums_us[cause_named(text_in(row, 0))] += row.real_or(1, 0); });
+  for (size_t cause = 0; cause < cause_names.size() && !summary.steps_us.empty(); ++cause) {
+    if (sums_us.values.at(cause) > 0)
+      summary.budget.push_back(
+          {cause_names.at(cause), sums_us.values.at(cause) / static_cast<double>(summary.steps_us.size())});
+  }
+  result.query(
+      "SELECT kind, name, time_us FROM (SELECT *, row_number() OVER (PARTITION BY kind ORDER BY time_us "
+      "DESC, name) AS place "
+      "FROM Hotspot) WHERE place <= 3 AND time_us > 0 ORDER BY kind = 'frame', kind, place",
+      [&](const SqlRow& row) {
+        summary.hotspots.push_back({text_in(row, 0), text_in(row, 1), row.real(2)});
+      });
 }
 
 void add_memory(const StoredResult& result, Summary& summary) {
@@ -86,40 +112,6 @@ void add_odd_hosts(const StoredResult& result, Summary& summary) {
   }
 }
 
-/// A rank of each of the costliest findings, and an ordinary rank to hold beside the first.
-void add_traces(const StoredResult& result, Summary& summary) {
-  constexpr size_t most_culprits = 3;
-  constexpr std::string_view rank_steps =
-      "(SELECT CAST(\"index\" AS INTEGER) AS rank_id, pp_index, computing, free FROM ClusterStepTraceTime "
-      "WHERE type = 'rank')";
-  const auto add = [&](const std::string& rank_query, const std::string& reason) {
-    result.query(
-        fmt::format("SELECT rankId, profilePath FROM RankDeviceMap WHERE rankId = ({}) AND profilePath NOT "
-                    "NULL LIMIT 1",
-                    rank_query),
-        [&](const SqlRow& row) {
-          summary.traces_to_open.push_back({static_cast<Rank>(row.integer(0)), reason, text_in(row, 1)});
-        });
-  };
-  for (const Summary::Finding& finding : summary.findings) {
-    if (summary.traces_to_open.size() == most_culprits) break;
-    add(finding.ranks.empty()
-            ? fmt::format("SELECT rank_id FROM {} ORDER BY computing DESC, rank_id", rank_steps)
-            : std::to_string(finding.ranks.at(0)),
-        finding.kind);
-  }
-  if (summary.traces_to_open.empty()) {
-    return add(fmt::format("SELECT rank_id FROM {} GROUP BY 1 ORDER BY avg(computing) DESC, 1", rank_steps),
-               "computes longest");
-  }
-  add(fmt::format(
-          "SELECT rank_id FROM {0} WHERE rank_id != {1} AND rank_id NOT IN (SELECT rank_id FROM FindingRank) "
-          "GROUP BY 1 ORDER BY pp_index IS (SELECT pp_index FROM {0} WHERE rank_id = {1}) DESC, "
-          "avg(computing + free), 1",
-          rank_steps, summary.traces_to_open.front().rank),
-      "to compare with");
-}
-
 }  // namespace
 
 double Summary::share_of(const Part& part) const {
@@ -142,11 +134,13 @@ std::vector<Summary::Cause> warnings_in(const StoredResult& result) {
 std::vector<Summary::Finding> findings_in(const StoredResult& result) {
   std::vector<Summary::Finding> findings;
   result.query(
-      "SELECT kind, cost_us, evidence, (SELECT group_concat(rank_id) FROM FindingRank WHERE finding_id = id) "
-      "FROM Finding ORDER BY cost_us DESC, id",
+      "SELECT kind, cost_us, evidence, (SELECT group_concat(rank_id) FROM FindingRank WHERE finding_id = "
+      "id), "
+      "cause, location, advice, id FROM Finding ORDER BY cost_us DESC, id",
       [&](const SqlRow& row) {
         findings.push_back({text_in(row, 0), row.real(1), text_in(row, 2),
-                            row.is_null(3) ? RankSet() : RankSet::parse(text_in(row, 3))});
+                            row.is_null(3) ? RankSet() : RankSet::parse(text_in(row, 3)), owned(row.text(4)),
+                            owned(row.text(5)), owned(row.text(6)), row.integer(7)});
       });
   return findings;
 }
@@ -168,7 +162,8 @@ Summary summarise(const StoredResult& result) {
   Summary summary = summarise_times(result);
   add_memory(result, summary);
   add_odd_hosts(result, summary);
-  add_traces(result, summary);
+  add_budget(result, summary);
+  summary.traces_to_open = traces_to_open(result, summary);
   return summary;
 }
 

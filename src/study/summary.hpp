@@ -23,11 +23,33 @@ struct Summary {
     double cost_us;
     std::string evidence;
     RankSet ranks;
+    OwnedText cause;
+    OwnedText location;
+    OwnedText advice;
+    int64_t id = 0;
+  };
+  struct Bottleneck {
+    std::string cause;
+    OwnedText location;
+    double cost_us;
+    std::string evidence;
+    std::string advice;
+  };
+  struct Hotspot {
+    std::string kind;
+    std::string name;
+    double time_us;  // Mean over ranks and steps.
+  };
+  struct Caveat {
+    std::string code;
+    std::string detail;
+    bool matters;
   };
   struct Trace {
     Rank rank;
     std::string reason;
     std::string path;
+    std::optional<int64_t> step;
   };
 
   double expected_ranks = unknown;
@@ -39,6 +61,8 @@ struct Summary {
   bool has_step_markers = true;
   /// Compute, transfer, waiting and idle; or, where waiting was not traced, compute, communication and idle.
   std::vector<Part> parts;
+  std::vector<Part> budget;       // By cause.
+  std::vector<Hotspot> hotspots;  // The largest few of each kind.
   double parallel_efficiency = unknown;
   double load_balance = unknown;
 
@@ -50,7 +74,8 @@ struct Summary {
   double slowdown = unknown;
   double replay_error = unknown;
   std::vector<Finding> findings;
-  std::vector<std::pair<std::string, std::string>> caveats;  // Code and detail.
+  std::vector<Bottleneck> bottlenecks;
+  std::vector<Caveat> caveats;
   std::vector<Trace> traces_to_open;
 
   [[nodiscard]] double share_of(const Part& part) const;

@@ -1,13 +1,17 @@
 #include <fmt/core.h>
 
-#include <nlohmann/json.hpp>
+#include <algorithm>
 
+#include "model/budget.hpp"
 #include "study/summary.hpp"
 #include "support/statistics.hpp"
 #include "support/text.hpp"
 
 namespace rankfold {
 namespace {
+
+constexpr double least_shown_share = 0.005;  // Of a step.
+constexpr size_t most_shown = 5;
 
 /// A heading and its paragraphs, wrapped to a terminal's width.
 class Screen {
@@ -56,11 +60,36 @@ std::string step_time_of(const Summary& summary) {
                      readable_time(lower_quantile(steps_us, 0)), readable_time(lower_quantile(steps_us, 1)));
 }
 
+/// A device that copies is not idle, though the tables count it so.
+std::vector<Summary::Part> shown_parts(const Summary& summary) {
+  std::vector<Summary::Part> parts = summary.parts;
+  for (const Summary::Part& part : summary.budget) {
+    if (part.name != name_of(Cause::copy) || summary.share_of(part) < least_shown_share) continue;
+    parts.back().time_us = std::max(0.0, parts.back().time_us - part.time_us);
+    parts.insert(parts.end() - 1, {"copying", part.time_us});
+  }
+  return parts;
+}
+
+/// The causes that `is_wanted` picks, the largest first.
+std::vector<std::string> causes_of(const Summary& summary, bool (*is_wanted)(Cause)) {
+  std::vector<Summary::Part> parts = summary.budget;
+  std::erase_if(parts, [&](const Summary::Part& part) {
+    return !is_wanted(cause_named(part.name)) || summary.share_of(part) < least_shown_share;
+  });
+  std::stable_sort(parts.begin(), parts.end(), [](auto& a, auto& b) { return a.time_us > b.time_us; });
+  std::vector<std::string> shares;
+  shares.reserve(parts.size());
+  for (const Summary::Part& part : parts)
+    shares.push_back(fmt::format("{} {}", part.name, readable_time(part.time_us)));
+  return shares;
+}
+
 /// Rounds the running sum, so that the printed shares add up to 100.
 std::string parts_of(const Summary& summary) {
   std::vector<std::string> shares;
   double so_far = 0;
-  for (const Summary::Part& part : summary.parts) {
+  for (const Summary::Part& part : shown_parts(summary)) {
     const double before = std::exchange(so_far, so_far + summary.share_of(part));
     shares.push_back(
         fmt::format("{} {:.1f} %", part.name, (std::round(1000 * so_far) - std::round(1000 * before)) / 10));
@@ -68,18 +97,30 @@ std::string parts_of(const Summary& summary) {
   return join(shares, ", ");
 }
 
+std::string without_findings(const Summary& summary) {
+  if (!summary.bottlenecks.empty()) return "None: no rank or step differs from its like.";
+  const std::string sentence =
+      std::any_of(summary.caveats.begin(), summary.caveats.end(), [](auto& caveat) { return caveat.matters; })
+          ? "Nothing stands out in what could be judged"
+          : "Nothing stands out";
+  if (summary.parts.empty() || summary.share_of(summary.parts.front()) >= 0.9) return sentence + '.';
+  const auto others = causes_of(summary, [](Cause cause) { return cause != Cause::compute; });
+  return others.empty()
+             ? fmt::format("{}, but a step is {}.", sentence, parts_of(summary))
+             : fmt::format("{}, but beside computing a step has {}.", sentence, join(others, ", "));
+}
+
 std::vector<std::string> findings_of(const Summary& summary) {
-  constexpr size_t most_shown = 5;
   if (!summary.is_diagnosed) return {"not looked for; add the mode 'diagnose'"};
-  if (summary.findings.empty())
-    return {summary.caveats.empty() ? "Nothing stands out." : "Nothing stands out in what could be judged."};
+  if (summary.findings.empty()) return {without_findings(summary)};
   std::vector<std::string> lines;
   for (const Summary::Finding& finding : summary.findings) {
     if (lines.size() == most_shown) {
       lines.push_back(fmt::format("{} more are in the table Finding.", summary.findings.size() - most_shown));
       break;
     }
-    lines.push_back(fmt::format("{}. {}: {}", lines.size() + 1, finding.kind, finding.evidence));
+    lines.push_back(fmt::format("{}. {}: {}{}", lines.size() + 1, finding.kind, finding.evidence,
+                                finding.advice ? ' ' + *finding.advice : ""));
   }
   if (is_known(summary.slowdown)) {
     lines.push_back(
@@ -92,86 +133,71 @@ std::vector<std::string> findings_of(const Summary& summary) {
   return lines;
 }
 
+std::vector<std::string> bottlenecks_of(const Summary& summary) {
+  std::vector<std::string> lines;
+  for (const Summary::Bottleneck& bottleneck : summary.bottlenecks) {
+    if (lines.size() < most_shown)
+      lines.push_back(fmt::format("{}. {}: {} {}", lines.size() + 1, bottleneck.cause, bottleneck.evidence,
+                                  bottleneck.advice));
+  }
+  return lines;
+}
+
+/// Kernels; in a job without any, operators, or else frames.
+void add_hotspots(Screen& screen, const std::vector<Summary::Hotspot>& hotspots) {
+  constexpr size_t most_name_bytes = 80;
+  if (hotspots.empty()) return;
+  const std::string& kind = hotspots.front().kind;
+  std::vector<std::string> lines;
+  for (const Summary::Hotspot& spot : hotspots) {
+    if (spot.kind == kind)
+      lines.push_back(fmt::format("{}: {}{}", readable_time(spot.time_us),
+                                  as_utf8(spot.name.substr(0, most_name_bytes)),
+                                  spot.name.size() > most_name_bytes ? "..." : ""));
+  }
+  screen.add(kind == "kernel" ? "Top kernels" : kind == "operator" ? "Operators" : "Frames", lines);
+}
+
+std::vector<std::string> caveats_of(const Summary& summary) {
+  std::vector<std::string> lines;
+  std::vector<std::string> harmless;
+  for (const Summary::Caveat& caveat : summary.caveats)
+    caveat.matters ? lines.push_back(caveat.detail) : harmless.push_back(caveat.code);
+  if (!harmless.empty())
+    lines.push_back(fmt::format("Of no weight in this run: {}; see the table Caveat.", join(harmless, ", ")));
+  return lines;
+}
+
 }  // namespace
 
 std::string summary_text(const Summary& summary) {
   Screen screen;
   screen.add("Data", {completeness_of(summary)});
   screen.add("Step time", {step_time_of(summary)});
+  const bool bottleneck_leads =
+      !summary.bottlenecks.empty() &&
+      (summary.findings.empty() || summary.bottlenecks.front().cost_us > summary.findings.front().cost_us);
+  if (bottleneck_leads) screen.add("Bottlenecks", bottlenecks_of(summary));
+  screen.add("Findings", findings_of(summary));
+  if (!bottleneck_leads) screen.add("Bottlenecks", bottlenecks_of(summary));
   if (!summary.parts.empty()) screen.add("A step is", {parts_of(summary)});
+  const auto idle = causes_of(summary, [](Cause cause) { return cause > Cause::copy; });
+  if (!idle.empty()) screen.add("Idle for", {join(idle, ", ")});
+  add_hotspots(screen, summary.hotspots);
   if (is_known(summary.parallel_efficiency)) {
     screen.add("Efficiency", {fmt::format("parallel {:.0f} %, load balance {:.0f} %",
                                           100 * summary.parallel_efficiency, 100 * summary.load_balance)});
   }
   screen.add("Memory", summary.memory);
   screen.add("Odd hosts", summary.odd_hosts);
-  screen.add("Findings", findings_of(summary));
+  screen.add("Not judged", caveats_of(summary));
   std::vector<std::string> lines;
-  for (const auto& [code, detail] : summary.caveats) lines.push_back(detail);
-  screen.add("Not judged", std::exchange(lines, {}));
+  lines.reserve(summary.traces_to_open.size());
   for (const Summary::Trace& trace : summary.traces_to_open)
-    lines.push_back(fmt::format("rank {} ({}): {}", trace.rank, trace.reason, trace.path));
+    lines.push_back(fmt::format("rank {} ({}){}: {}", trace.rank, trace.reason,
+                                trace.step ? fmt::format(", step {}", *trace.step) : "", trace.path));
   screen.add("Open next", lines);
   return screen.text;
-}
-
-std::string summary_json(const Summary& summary) {
-  using Json = nlohmann::ordered_json;  // Prints an unknown number as null.
-  const auto list_of = [](const auto& items, const auto& to_json) {
-    Json list = Json::array();
-    for (const auto& item : items) list.push_back(to_json(item));
-    return list;
-  };
-  const auto whole = [](double count) {
-    return std::abs(count) < 1e15 ? Json(static_cast<int64_t>(count)) : Json();
-  };
-  const auto step_quantile = [&](double share) {
-    return summary.steps_us.empty() ? unknown : lower_quantile(summary.steps_us, share);
-  };
-  const Json findings = list_of(summary.findings, [](const Summary::Finding& finding) {
-    return Json{{"kind", finding.kind},
-                {"cost_us", finding.cost_us},
-                {"ranks", finding.ranks.to_vector()},
-                {"evidence", finding.evidence}};
-  });
-  const Json object{
-      {"format_version", 1},
-      {"expected_ranks", whole(summary.expected_ranks)},
-      {"found_ranks", whole(summary.found_ranks)},
-      {"complete", summary.is_complete ? Json(*summary.is_complete) : Json()},
-      {"warnings",
-       list_of(summary.warnings,
-               [](auto& cause) {
-                 return Json{{"code", cause.code}, {"subject", cause.subject}, {"count", cause.count}};
-               })},
-      {"step_markers", summary.has_step_markers},
-      {"steps", summary.steps_us.size()},
-      {"step_us",
-       {{"mean", summary.steps_us.empty() ? unknown : mean(summary.steps_us)},
-        {"min", step_quantile(0)},
-        {"max", step_quantile(1)}}},
-      {"breakdown",
-       list_of(
-           summary.parts,
-           [&](auto& part) {
-             return Json{{"part", part.name}, {"time_us", part.time_us}, {"share", summary.share_of(part)}};
-           })},
-      {"parallel_efficiency", summary.parallel_efficiency},
-      {"load_balance", summary.load_balance},
-      {"peak_resident_bytes", whole(summary.peak_resident_bytes)},
-      {"memory", summary.memory},
-      {"odd_hosts", summary.odd_hosts},
-      {"slowdown", summary.slowdown},
-      {"replay_error", summary.replay_error},
-      {"findings", summary.is_diagnosed ? findings : Json()},
-      {"caveats", list_of(summary.caveats,
-                          [](auto& caveat) {
-                            return Json{{"code", caveat.first}, {"detail", caveat.second}};
-                          })},
-      {"open_next", list_of(summary.traces_to_open, [](auto& trace) {
-         return Json{{"rank", trace.rank}, {"reason", trace.reason}, {"path", trace.path}};
-       })}};
-  return object.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
 }
 
 }  // namespace rankfold

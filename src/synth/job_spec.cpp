@@ -16,8 +16,8 @@ Fault Fault::parse(std::string_view text) {
                                                   "stage_imbalance", "workload_imbalance", "stall"};
   const auto parts = split(text, ':');
   const auto* kind = std::find(kinds.begin(), kinds.end(), parts.front());
-  const double factor = parse_real(parts.back()).value_or(0);
-  if (parts.size() != 3 || kind == kinds.end() || factor < 1 || factor > 1000) {
+  const double factor = parts.size() < 3 ? 0 : parse_real(parts[2]).value_or(0);
+  if (parts.size() > 4 || kind == kinds.end() || factor < 1 || factor > 1000) {
     throw std::invalid_argument(fmt::format(
         "'{}' is not a fault such as slow_compute:5:1.3; the kinds are {}, and a factor is from 1 to 1000",
         text, join({kinds.begin(), kinds.end()}, ", ")));
@@ -25,7 +25,20 @@ Fault Fault::parse(std::string_view text) {
   Fault fault{static_cast<Kind>(kind - kinds.begin()), {}, factor};
   const bool takes_turns =
       fault.kind == Kind::workload_imbalance || (fault.kind == Kind::stall && parts[1].empty());
-  if (!takes_turns) fault.targets = RankSet::parse(parts[1]);
+  std::string targets(parts[1]);
+  fault.is_between_targets = fault.kind == Kind::slow_link && targets.find('/') != std::string::npos;
+  if (fault.is_between_targets) std::replace(targets.begin(), targets.end(), '/', ',');
+  if (!takes_turns) fault.targets = RankSet::parse(targets);
+  if (fault.is_between_targets && fault.targets.size() != 2)
+    throw std::invalid_argument(fmt::format("'{}': a link has two ends, as in slow_link:3/7:4", text));
+  if (parts.size() == 3) return fault;
+  fault.cause = cause_named(parts[3]);
+  if ((fault.kind != Kind::host_delay && fault.kind != Kind::stall) || fault.cause <= Cause::copy ||
+      fault.cause == Cause::unknown) {
+    throw std::invalid_argument(fmt::format(
+        "'{}': only a host_delay or a stall has a cause, which is one of {}", text,
+        join({cause_names.begin() + static_cast<int>(Cause::data_loading), cause_names.end() - 1}, ", ")));
+  }
   return fault;
 }
 
@@ -45,6 +58,12 @@ void JobSpec::check() const {
           fmt::format("the job has no {} {}", is_stage ? "stage" : "rank", fault.targets.back()));
     }
   }
+  if (layout.data % expert_size != 0) throw std::invalid_argument("--ep must divide --dp");
+  if (schedule == Schedule::interleaved &&
+      (layout.pipeline < 2 || microbatches % layout.pipeline != 0 || layers_per_stage % 2 != 0))
+    throw std::invalid_argument(
+        "an interleaved schedule needs several stages, microbatches in multiples of them, and an even number "
+        "of layers");
   if (profiler == Profiler::msmonitor && form != Form::database)
     throw std::invalid_argument("msMonitor writes no text");
 }

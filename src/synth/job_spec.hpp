@@ -3,11 +3,12 @@
 #include <string>
 #include <vector>
 
+#include "model/budget.hpp"
 #include "model/profile.hpp"
 
 namespace rankfold::synth {
 
-enum class Schedule : uint8_t { one_forward_one_backward, gpipe };
+enum class Schedule : uint8_t { one_forward_one_backward, gpipe, interleaved };
 enum class Profiler : uint8_t { pytorch, mindspore, msprof, msmonitor, kineto };
 enum class Form : uint8_t { database, text, both };
 
@@ -24,8 +25,10 @@ struct Fault {
   RankSet targets;  // Ranks; for stage_imbalance, stages; for workload_imbalance, none. A stall without any
                     // is on each rank in turn.
   double factor = 1;
+  bool is_between_targets = false;  // A slow_link of two ranks with each other only.
+  std::optional<Cause> cause;       // Of a host_delay or a stall, for a trace to show.
 
-  /// Reads KIND:TARGETS:FACTOR. Throws std::invalid_argument.
+  /// Reads KIND:TARGETS:FACTOR[:CAUSE]. Throws std::invalid_argument.
   static Fault parse(std::string_view text);
 };
 
@@ -38,6 +41,8 @@ struct JobSpec {
   int32_t kernels_per_block = 1;
   int32_t devices_per_host = 8;
   Schedule schedule = Schedule::one_forward_one_backward;
+  int32_t expert_size = 1;  // Data-parallel neighbours that share the experts of each layer.
+  bool shards_weights = false;
   bool overlaps_gradients = false;
   bool batches_transfers = false;
 

@@ -35,12 +35,39 @@ class TraceWriter {
     for (const Recording::Span& span : recording_.timeline) {
       span.activity == Activity::compute ? add_compute(span, ++id) : add_communication(span, ++id);
     }
+    for (const Recording::HostSpan& pause : recording_.host_pauses) add_host_pause(pause);
     file_.append(text_ + fmt::format("\n], \"displayTimeUnit\": \"ms\", \"baseTimeNanoseconds\": {}}}\n",
                                      base_time_ns));
     file_.finish();
   }
 
  private:
+  /// As PyTorch's profiler shows each cause.
+  void add_host_pause(const Recording::HostSpan& pause) {
+    const auto whole = [&](std::string_view category, std::string_view name) {
+      add(category, name, pause.start_ns, pause.end_ns, "");
+    };
+    whole("python_function",
+          fmt::format("train.py(40): {}", pause.cause == Cause::host_code ? "write_log" : "prepare"));
+    if (pause.cause == Cause::data_loading)
+      whole("user_annotation", "enumerate(DataLoader)#_SingleProcessDataLoaderIter.__next__");
+    if (pause.cause == Cause::compilation) whole("user_annotation", "_compile.compile_inner (dynamo_timed)");
+    if (pause.cause == Cause::allocation) whole("cuda_runtime", "cudaMalloc");
+    if (pause.cause == Cause::garbage_collection || pause.cause == Cause::checkpoint) {
+      add("python_function",
+          pause.cause == Cause::checkpoint ? "torch/serialization.py(945): save"
+                                           : "<built-in function collect>",
+          pause.start_ns + 1, pause.end_ns, "");
+    }
+    if (pause.cause == Cause::synchronisation)
+      add("cuda_runtime", "cudaStreamSynchronize", pause.start_ns,
+          std::min(pause.end_ns, pause.start_ns + 8000), "");
+    constexpr int64_t dispatch_ns = 100'000;
+    for (int64_t at_ns = pause.start_ns; pause.cause == Cause::launch_overhead && at_ns < pause.end_ns;
+         at_ns += dispatch_ns)
+      add("cpu_op", "aten::view", at_ns, std::min(pause.end_ns, at_ns + dispatch_ns / 2), "");
+  }
+
   void add_compute(const Recording::Span& span, int64_t id) {
     add("cpu_op", "aten::run", span.launch_ns, span.launch_ns + 900,
         fmt::format(R"("External id": {0}, "Record function id": 0, "Ev Idx": {0})", id));
@@ -56,7 +83,9 @@ class TraceWriter {
     const std::string call = is_batch ? "coalesced" : span.call == "receive" ? "recv" : lower_case(span.call);
     if (!is_batch) add_request(span, call, at_ns, at_ns + 900);
     add("user_annotation", "nccl:" + call, at_ns + 500, at_ns + 850, fmt::format(R"("External id": {})", id));
-    std::string name(is_point_to_point(span.call) ? "SendRecv" : std::string(span.call) + "_Sum_f32_RING_LL");
+    std::string name(is_point_to_point(span.call) || span.call == "alltoall"
+                         ? "SendRecv"
+                         : std::string(span.call) + "_Sum_f32_RING_LL");
     name.front() = static_cast<char>(std::toupper(name.front()));
     add_kernel(span, id, fmt::format("ncclDevKernel_{}(ncclDevKernelArgsStorage<4096ul>)", name),
                is_batch ? "" : ", " + arguments_of(span, call));
@@ -66,9 +95,12 @@ class TraceWriter {
     const std::string peer = call == "send"   ? fmt::format(R"(, "Dst Rank": {})", span.peer)
                              : call == "recv" ? fmt::format(R"(, "Src Rank": {})", span.peer)
                                               : "";
+    const int64_t count = std::llround(span.size_mb * 1e6 / 4);
+    const int64_t share = count / span.group->members.size();
     return fmt::format(
-        R"("Collective name": "{0}", "In msg nelems": {1}, "Out msg nelems": {1}, "Group size": {2}, "dtype": "Float", "Process Group Name": "{3}"{4})",
-        call, std::llround(span.size_mb * 1e6 / 4), span.group->members.size(), span.group->id, peer);
+        R"("Collective name": "{0}", "In msg nelems": {1}, "Out msg nelems": {5}, "Group size": {2}, "dtype": "Float", "Process Group Name": "{3}"{4})",
+        call, span.call == "allGather" ? share : count, span.group->members.size(), span.group->id, peer,
+        span.call == "reduceScatter" ? share : count);
   }
 
   void add_request(const Recording::Span& span, std::string_view call, int64_t start_ns, int64_t end_ns) {

@@ -8,7 +8,7 @@
 namespace rankfold::synth {
 
 /// Whom an instruction meets.
-enum class Channel : uint8_t { none, tensor, data, world, previous_stage, next_stage };
+enum class Channel : uint8_t { none, tensor, data, expert, world, previous_stage, next_stage };
 
 /// One thing that every rank of a pipeline stage does in each step.
 struct Instruction {
@@ -35,7 +35,7 @@ using Program = std::vector<Instruction>;
 Program program_of_stage(const JobSpec& spec, int32_t stage);
 
 /// The ranks that `rank` meets on `channel`, itself included.
-RankSet members_of(const Layout& layout, Rank rank, Channel channel);
+RankSet members_of(const JobSpec& spec, Rank rank, Channel channel);
 /// All stages of the pipeline that `rank` is in.
 RankSet pipeline_of(const Layout& layout, Rank rank);
 

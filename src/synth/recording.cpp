@@ -19,7 +19,7 @@ constexpr int64_t job_start_us = 1'766'000'000'000'000;
 constexpr int64_t launch_length_ns = 1000;
 constexpr double local_copy_gb_per_s = 650;
 
-enum GroupIndex : size_t { world_group, tensor_group, data_group, pipeline_group };
+enum GroupIndex : size_t { world_group, tensor_group, data_group, pipeline_group, expert_group };
 
 StepTimes measure(std::span<const Recording::Span> spans) {
   StepMeter meter;
@@ -59,6 +59,14 @@ class Recorder {
                                                     : spans.back().end_ns);
     out_.steps.push_back({out_.symbols.intern(std::to_string(step + 1)), out_.device, measure(spans)});
     out_.steps.back().times.preparing_us = static_cast<double>(spans.front().start_ns - start_ns) / 1e3;
+  }
+
+  void record_host() {
+    const auto own = simulation_.host_pauses.find(out_.rank);
+    if (own == simulation_.host_pauses.end()) return;
+    for (const HostPause& pause : own->second)
+      out_.host_pauses.push_back(
+          {clock_ns(pause.start_us), clock_ns(pause.start_us + pause.length_us), pause.cause});
   }
 
  private:
@@ -117,6 +125,7 @@ class Recorder {
     const GroupIndex index = channel == Channel::world    ? world_group
                              : channel == Channel::tensor ? tensor_group
                              : channel == Channel::data   ? data_group
+                             : channel == Channel::expert ? expert_group
                                                           : pipeline_group;
     const std::string_view group_name = group_names_[index];
     Symbols& symbols = out_.symbols;
@@ -136,7 +145,7 @@ class Recorder {
          static_cast<double>(job_start_us) + simulation_.clock_us(out_.rank, event.start_us), elapsed_ms,
          transit_ms, wait_ms, 0.97 * wait_ms, elapsed_ms - transit_ms - wait_ms});
 
-    const RankSet met = members_of(out_.spec.layout, out_.rank, channel);
+    const RankSet met = members_of(out_.spec, out_.rank, channel);
     const Symbol transport = symbols.intern(simulation_.stays_on_host(met) ? "HCCS" : "RDMA");
     const double size_mb = instruction.size_mb;
     const double packages = size_mb < 1 ? 1 : 4;
@@ -168,14 +177,17 @@ class Recorder {
     out_.timeline.back().is_batched_receive = kind == "batchSendRecv" && instruction.kind != Kind::send;
     out_.timeline.back().peer = members.at(peer);
     if (kind != "receive" && instruction.kind != Kind::receive) {
-      out_.links.push_back({step_, name, group, transport, no_symbol, own, peer, size_mb, transit_ms});
+      const double outgoing = simulation_.link_factor(met, out_.rank, 1);
+      out_.links.push_back(
+          {step_, name, group, transport, no_symbol, own, peer, size_mb,
+           transit_ms * outgoing / std::max(outgoing, simulation_.link_factor(met, out_.rank, -1))});
     }
   }
 
   const Simulation& simulation_;
   Recording& out_;
   std::vector<std::string> group_names_;
-  std::array<int64_t, 4> sequences_{};
+  std::array<int64_t, 5> sequences_{};
   Symbol step_ = no_symbol;
   int64_t busy_until_ns_ = 0;
 };
@@ -199,19 +211,22 @@ Recording::Recording(const Simulation& simulation, Rank own_rank)
            fmt::format("node{:04}", spec.host_of(rank))} {
   const auto declare = [&](const char* role, RankSet members) {
     // The stride keeps the polynomial hashes of neighbouring ids apart.
-    const int64_t stamp =
-        job_start_us + (int64_t{members.at(0)} * 4 + static_cast<int64_t>(groups.size())) * 7919;
+    const int64_t stamp = job_start_us +
+                          (int64_t{members.at(0)} * 4 + static_cast<int64_t>(groups.size())) * 7919 +
+                          (groups.size() == expert_group ? 1009 : 0);
     groups.push_back({fmt::format("10.0.0.2%eth0_60000_0_{}", stamp), role, std::move(members)});
   };
-  declare("default_group", members_of(spec.layout, rank, Channel::world));
-  declare("tp", members_of(spec.layout, rank, Channel::tensor));
-  declare("dp", members_of(spec.layout, rank, Channel::data));
+  declare("default_group", members_of(spec, rank, Channel::world));
+  declare("tp", members_of(spec, rank, Channel::tensor));
+  declare("dp", members_of(spec, rank, Channel::data));
   declare("pp", pipeline_of(spec.layout, rank));
+  if (spec.expert_size > 1) declare("ep", members_of(spec, rank, Channel::expert));
   if (spec.has_timeline)
     groups.push_back({groups[data_group].id + "_exp", "exp", groups[data_group].members});
 
   Recorder recorder(simulation, *this);
   for (int32_t step = 0; step < spec.steps; ++step) recorder.record_step(step);
+  recorder.record_host();
   if (spec.profiler != Profiler::pytorch) return;
   LinkList reduced;
   LinkDigest digest(symbols, reduced, [](std::string_view name) { return lower_case(call_in(name)); });
@@ -223,9 +238,10 @@ Recording::Recording(const Simulation& simulation, Rank own_rank)
 std::string Recording::distributed_args_json() const {
   return fmt::format(
       R"({{"tensor_model_parallel_size": {}, "pipeline_model_parallel_size": {}, )"
-      R"("data_parallel_size": {}, "context_parallel_size": 1, "expert_model_parallel_size": 1, )"
+      R"("data_parallel_size": {}, "context_parallel_size": 1, "expert_model_parallel_size": {}, )"
       R"("sequence_parallel": true, "rank": {}, "world_size": {}}})",
-      spec.layout.tensor, spec.layout.pipeline, spec.layout.data, rank, spec.layout.world_size());
+      spec.layout.tensor, spec.layout.pipeline, spec.layout.data, spec.expert_size, rank,
+      spec.layout.world_size());
 }
 
 std::string Recording::parallel_group_info_json() const {

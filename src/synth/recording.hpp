@@ -29,6 +29,12 @@ struct Recording {
     int64_t launch_ns = 0;
   };
 
+  struct HostSpan {
+    int64_t start_ns;
+    int64_t end_ns;
+    Cause cause;
+  };
+
   const JobSpec& spec;
   Rank rank;
   int32_t device;
@@ -42,6 +48,7 @@ struct Recording {
   std::vector<Step> steps;
   std::vector<Span> timeline;  // By start.
   std::vector<std::pair<int64_t, int64_t>> step_windows_ns;
+  std::vector<HostSpan> host_pauses;
 
   [[nodiscard]] std::string distributed_args_json() const;
   [[nodiscard]] std::string parallel_group_info_json() const;

@@ -69,7 +69,6 @@ class Player {
     double now_us = 0;
     std::vector<size_t> background;
     double compute_factor = 1;
-    double delay_share = 0;
     double link_factor = 1;
     double workload_factor = 1;
   };
@@ -80,8 +79,7 @@ class Player {
     if (fault.kind == Fault::Kind::workload_imbalance) state.workload_factor *= fault.factor;
     if (!fault.targets.contains(is_stage ? spec_.layout.pipeline_index(rank) : rank)) return;
     if (is_stage || fault.kind == Fault::Kind::slow_compute) state.compute_factor *= fault.factor;
-    if (fault.kind == Fault::Kind::host_delay) state.delay_share += fault.factor - 1;
-    if (fault.kind == Fault::Kind::slow_link) state.link_factor *= fault.factor;
+    if (fault.kind == Fault::Kind::slow_link && !fault.is_between_targets) state.link_factor *= fault.factor;
   }
 
   [[nodiscard]] double noise(Rank rank, size_t event) const {
@@ -97,18 +95,32 @@ class Player {
            static_cast<uint64_t>(spec_.layout.data_index(rank));
   }
 
-  /// Before the step's first work: in the middle step on the chosen ranks, or in every step on another.
-  [[nodiscard]] double stall_us(Rank rank, size_t step) const {
-    double share = 0;
-    for (const Fault& fault : spec_.faults) {
-      const bool is_due = fault.targets.empty()
-                              ? step % ranks_.size() == static_cast<size_t>(rank)
-                              : fault.targets.contains(rank) && step == static_cast<size_t>(spec_.steps / 2);
-      if (fault.kind == Fault::Kind::stall && is_due) share += fault.factor - 1;
-    }
+  /// The computing time of which this fault's host loses a share before the rank's next instruction.
+  [[nodiscard]] double delayed_work_us(const Fault& fault, Rank rank) const {
+    const Program& program = simulation_.program_of(rank);
+    const size_t step = ranks_[rank].next / program.size();
+    const size_t place = ranks_[rank].next % program.size();
+    const bool is_delay = fault.kind == Fault::Kind::host_delay && fault.targets.contains(rank);
+    const bool is_spread = !fault.cause || fault.cause == Cause::launch_overhead ||
+                           fault.cause == Cause::synchronisation || fault.cause == Cause::allocation;
+    if (is_delay && is_spread) return program[place].compute_us;
+    // A stall is in the middle step on the chosen ranks, or in every step on another.
+    const bool is_due = fault.targets.empty()
+                            ? step % ranks_.size() == static_cast<size_t>(rank)
+                            : fault.targets.contains(rank) && step == static_cast<size_t>(spec_.steps / 2);
+    if (place != 0 || !(is_delay || (fault.kind == Fault::Kind::stall && is_due))) return 0;
     double compute_us = 0;
-    for (const Instruction& instruction : simulation_.program_of(rank)) compute_us += instruction.compute_us;
-    return share * compute_us;
+    for (const Instruction& instruction : program) compute_us += instruction.compute_us;
+    return compute_us;
+  }
+
+  void wait_for_host(Rank rank) {
+    for (const Fault& fault : spec_.faults) {
+      const double length_us = (fault.factor - 1) * delayed_work_us(fault, rank);
+      if (length_us > 0 && fault.cause)
+        simulation_.host_pauses[rank].push_back({ranks_[rank].now_us, length_us, *fault.cause});
+      ranks_[rank].now_us += length_us;
+    }
   }
 
   void run_until_blocked(Rank rank) {
@@ -117,8 +129,8 @@ class Player {
     for (std::vector<Event>& events = simulation_.events[rank]; state.next < events.size(); ++state.next) {
       const Instruction& instruction = program[state.next % program.size()];
       Event& event = events[state.next];
-      if (state.next % program.size() == 0) state.now_us += stall_us(rank, state.next / program.size());
-      event.start_us = state.now_us += launch_gap_us + state.delay_share * instruction.compute_us;
+      wait_for_host(rank);
+      event.start_us = state.now_us += launch_gap_us;
       if (instruction.kind == Kind::compute) {
         const double load = has_heavy_batch(rank, state.next / program.size()) ? state.workload_factor : 1;
         event.duration_us = static_cast<float>(instruction.compute_us * state.compute_factor * load *
@@ -133,10 +145,10 @@ class Player {
   }
 
   void arrive(Rank rank, const Instruction& instruction) {
-    const RankSet members = members_of(spec_.layout, rank, instruction.channel);
+    const RankSet members = members_of(spec_, rank, instruction.channel);
     const Channel channel =
         instruction.channel == Channel::previous_stage ? Channel::next_stage : instruction.channel;
-    int32_t& arrived = arrivals_[{channel, members.at(0)}];
+    int32_t& arrived = arrivals_[{channel, members.at(0), members.back()}];
     if (++arrived < members.size()) return;
     arrived = 0;
 
@@ -170,7 +182,9 @@ class Player {
       Event& event = simulation_.events[rank][index];
       event.start_us = std::max(event.start_us, earliest_us);
       const double ideal_us = latency_us + program[index % program.size()].size_mb / gb_per_s * 1e3;
-      event.transfer_us = static_cast<float>(ideal_us * ranks_[rank].link_factor * noise(rank, index));
+      const double factor = ranks_[rank].link_factor * std::max(simulation_.link_factor(members, rank, 1),
+                                                                simulation_.link_factor(members, rank, -1));
+      event.transfer_us = static_cast<float>(ideal_us * factor * noise(rank, index));
       last_arrival_us = std::max(last_arrival_us, event.start_us);
       longest_transfer_us = std::max<double>(longest_transfer_us, event.transfer_us);
     }
@@ -186,7 +200,7 @@ class Player {
   const JobSpec& spec_;
   std::vector<RankState> ranks_;
   std::vector<Rank> runnable_;
-  std::map<std::pair<Channel, Rank>, int32_t> arrivals_;  // By a meeting's first member.
+  std::map<std::tuple<Channel, Rank, Rank>, int32_t> arrivals_;  // By a meeting's first and last member.
 };
 
 }  // namespace
@@ -196,6 +210,17 @@ Simulation::Simulation(JobSpec job_spec) : spec(std::move(job_spec)) {
   for (int32_t stage = 0; stage < spec.layout.pipeline; ++stage)
     programs.push_back(program_of_stage(spec, stage));
   mean_step_us = Player(*this).play() / spec.steps;
+}
+
+double Simulation::link_factor(const RankSet& members, Rank rank, int32_t offset) const {
+  double factor = 1;
+  for (const Fault& fault : spec.faults) {
+    if (!fault.is_between_targets || !fault.targets.contains(rank)) continue;
+    const Rank neighbour =
+        members.at((members.position_of(rank).value_or(0) + members.size() + offset) % members.size());
+    if (fault.targets.contains(neighbour)) factor *= fault.factor;
+  }
+  return factor;
 }
 
 double Simulation::clock_us(Rank rank, double true_us) const {

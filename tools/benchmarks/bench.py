@@ -6,6 +6,7 @@ import sys
 import agreement
 import diagnosing
 import merging
+import real_jobs
 import root_load
 import summaries
 import tracing
@@ -14,7 +15,8 @@ from measure import PROGRAM, Bench
 
 BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (
     merging.reference, merging.scale, merging.text, merging.archives, merging.strays, agreement.agreement,
-    diagnosing.accuracy, diagnosing.slow_rank, diagnosing.diagnosis, viewing.dashboards, viewing.study,
+    diagnosing.accuracy, diagnosing.damaged, diagnosing.detection, real_jobs.real_jobs,
+    diagnosing.slow_rank, diagnosing.diagnosis, viewing.dashboards, viewing.study,
     tracing.kineto, tracing.huge_trace, summaries.modes, summaries.mode_agreement, root_load.root_load)}
 
 
@@ -25,12 +27,14 @@ def main() -> int:
     parser.add_argument("names", nargs="*", metavar="BENCHMARK", default="reference", choices=BENCHMARKS)
     parser.add_argument("--peer", metavar="COMMAND", help="runs msprof-analyze, as in 'msprof-analyze cluster'")
     parser.add_argument("--hta", metavar="PYTHON", help="a Python that can import Holistic Trace Analysis")
+    parser.add_argument("--torch", metavar="PYTHON", help="a Python that can import PyTorch")
     parser.add_argument("--work", type=pathlib.Path, default=PROGRAM.parent / "bench", help="keeps the simulated jobs")
     parser.add_argument("--repeats", type=int, default=5)
-    parser.add_argument("--first-seed", type=int, default=0, help="draws other jobs for the accuracy benchmark")
+    parser.add_argument("--first-seed", type=int, default=0, help="draws other jobs for the benchmarks of accuracy")
     arguments = parser.parse_args()
     arguments.work.mkdir(parents=True, exist_ok=True)
-    bench = Bench(arguments.work.resolve(), arguments.peer, arguments.repeats, arguments.first_seed, arguments.hta)
+    bench = Bench(arguments.work.resolve(), arguments.peer, arguments.repeats, arguments.first_seed, arguments.hta,
+                  arguments.torch)
     for name in [arguments.names] if isinstance(arguments.names, str) else arguments.names:
         print(BENCHMARKS[name].__doc__, flush=True)
         BENCHMARKS[name](bench)

@@ -3,7 +3,9 @@
 import collections
 import dataclasses
 import json
+import math
 import random
+import re
 import shutil
 import sqlite3
 from typing import Any
@@ -12,6 +14,7 @@ from measure import PROGRAM, Bench
 from merging import RESULT, training_job
 
 Verdict = tuple[str, tuple[int, ...]]
+FIRST_PROCESS_ID = 41000  # In the names of simulated profiles.
 LAYOUTS = [
     (2, 2, 4),
     (1, 4, 4),
@@ -39,6 +42,8 @@ SCENARIOS = [
     "two culprits",
     "whole host",
     "10 % slow for 2 %",
+    "one link",
+    "stall",
 ]
 
 
@@ -48,11 +53,12 @@ class Case:
     options: list[object]
     faults: list[str]
     truth: set[Verdict]
+    rank_count: int = 0
 
 
 def draw_case(seed: int, scenario: str) -> Case:
     chance = random.Random(seed)
-    needs_stages = scenario in ("stage_imbalance", "10 % slow for 2 %")
+    needs_stages = scenario in ("stage_imbalance", "10 % slow for 2 %", "one link")
     tp, pp, dp = chance.choice(
         [
             (tp, pp, dp)
@@ -64,34 +70,20 @@ def draw_case(seed: int, scenario: str) -> Case:
     )
     # With one microbatch, a stage is only a fifth to a quarter of the step.
     microbatches = 1 if "%" in scenario else chance.choice([2, 4, 8])
+    layers = 6 if "%" in scenario else chance.choice([1, 2, 3])
+    schedule = chance.choice(["1f1b", "gpipe", "interleaved" if pp > 1 and "%" not in scenario else "1f1b"])
+    if schedule == "interleaved":
+        microbatches, layers = pp * chance.choice([1, 2]), 2
+    sharding = [] if "%" in scenario else chance.choice([[], ["--fsdp"], ["--ep", 2], ["--fsdp", "--ep", dp]])
+    # Traces are large, and show a slow link only by what several groups share.
+    is_traced = tp * pp * dp <= 64 and scenario != "slow_link" and chance.random() < 0.5
     options: list[object] = [
-        "--tp",
-        tp,
-        "--pp",
-        pp,
-        "--dp",
-        dp,
-        "--seed",
-        seed,
-        "--zero-waits",
-        "--steps",
-        chance.choice([2, 3, 4, 6]),
-        "--microbatches",
-        microbatches,
-        "--layers",
-        6 if "%" in scenario else chance.choice([1, 2, 3]),
-        "--noise",
-        chance.choice([0.01, 0.03, 0.05]),
-        "--schedule",
-        chance.choice(["1f1b", "gpipe"]),
-        "--clock-offset-ms",
-        chance.choice([0, 50, 10_000]),
-        "--clock-drift-ppm",
-        chance.choice([0, 20, 100]),
-        *["--overlap"] * chance.randrange(2),
-        *["--batch-p2p"] * chance.randrange(2),
-    ]
-    case = Case(scenario, options, [], set())
+        "--tp", tp, "--pp", pp, "--dp", dp, "--seed", seed, "--zero-waits", "--steps", chance.choice([2, 3, 4, 6]),
+        "--microbatches", microbatches, "--layers", layers, "--noise", chance.choice([0.01, 0.03, 0.05]), "--schedule", schedule,
+        "--clock-offset-ms", chance.choice([0, 50, 10_000]), "--clock-drift-ppm", chance.choice([0, 20, 100]),
+        *["--overlap"] * chance.randrange(2), *["--batch-p2p"] * chance.randrange(2), *sharding,
+        *["--profiler", "kineto", "--host-lead-ms", chance.choice([0, 20])] * is_traced]
+    case = Case(scenario, options, [], set(), tp * pp * dp)
 
     def plant(kind: str, ranks: range, least: float, most: float, target: str = "") -> None:
         case.faults.append(f"{kind}:{target or (f'{ranks[0]}-{ranks[-1]}' if ranks else '')}:{chance.uniform(least, most):.3f}")
@@ -103,6 +95,11 @@ def draw_case(seed: int, scenario: str) -> Case:
         plant(scenario, first, 1.15, 2)
     elif scenario == "slow_link":
         plant(scenario, first, 2.5, 6)
+    elif scenario == "one link":
+        sender = chance.randrange((pp - 1) * tp * dp)
+        plant("slow_link", range(sender, sender + tp * dp + 1, tp * dp), 4, 8, f"{sender}/{sender + tp * dp}")
+    elif scenario == "stall":
+        plant(scenario, first, 3, 6)
     elif scenario == "stage_imbalance":
         plant(scenario, range(stage * tp * dp, (stage + 1) * tp * dp), 1.2, 1.7, str(stage))
     elif scenario == "workload_imbalance":
@@ -125,17 +122,25 @@ def simulate(bench: Bench, case: Case, faults: list[str]) -> float:
 
 
 def simulate_case(bench: Bench, seed: int, scenario: str) -> tuple[Case, float]:
-    """Also returns the true excess over the job without its faults, for the kinds whose price is checked."""
+    """Also returns the true excess over the job without its faults."""
     while True:
         case = draw_case(seed, scenario)
-        is_priced = bool(case.truth) and all(kind in ("slow_compute", "host_delay") for kind, _ in case.truth)
-        sound_us = simulate(bench, case, []) if is_priced else 0
-        step_us = simulate(bench, case, case.faults)
-        excess = step_us / sound_us - 1 if is_priced else 0
-        # Noise elsewhere absorbs a varying part of a small delay, so that scenario is drawn until it costs what it says.
-        if "%" not in scenario or 0.015 <= excess <= 0.025:
+        sound_us = simulate(bench, case, [])
+        excess = simulate(bench, case, case.faults) / sound_us - 1 if case.faults else 0
+        # Slack elsewhere absorbs a varying part of a fault, so it is drawn until it costs what it says, or enough to count.
+        if 0.015 <= excess <= (0.025 if "%" in scenario else math.inf) or not case.faults:
             return case, excess
         seed += 1_000_003
+
+
+def delete_ranks(bench: Bench, case: Case, seed: int) -> None:
+    """One in ten, but none that a fault names, unless it names a whole stage."""
+    spared = {rank for kind, ranks in case.truth if kind != "stage_imbalance" for rank in ranks}
+    deleted = random.Random(seed).sample(sorted(set(range(case.rank_count)) - spared), round(case.rank_count / 10))
+    for path in (bench.work / "case").iterdir():
+        if int(re.split("[_.]", path.name)[1]) - FIRST_PROCESS_ID in deleted:
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+    case.truth = {(kind, tuple(rank for rank in ranks if rank not in deleted)) for kind, ranks in case.truth}
 
 
 def diagnose(bench: Bench) -> Any:
@@ -144,13 +149,15 @@ def diagnose(bench: Bench) -> Any:
     return json.loads(bench.run([PROGRAM, "summary", bench.output, "--json"]))
 
 
-def accuracy(bench: Bench) -> None:
-    """Findings on 240 faulty and 100 healthy simulated jobs"""
+def score(bench: Bench, is_damaged: bool) -> None:
     tally: collections.Counter[str] = collections.Counter()
     small_costs = []
     for seed, scenario in enumerate(SCENARIOS * 30 + ["healthy"] * 100, start=bench.first_seed):
         case, excess = simulate_case(bench, seed, scenario)
-        is_priced = excess > 0
+        if is_damaged:
+            delete_ranks(bench, case, seed)
+        # Uneven work is priced as shared out, and its twin has less work.
+        is_priced = excess > 0 and scenario != "workload_imbalance" and not is_damaged
         summary = diagnose(bench)
         found = {(finding["kind"], tuple(finding["ranks"])) for finding in summary["findings"]}
         is_mispriced = is_priced and abs(summary["slowdown"] - 1 - excess) > max(excess / 5, 0.005)
@@ -172,7 +179,33 @@ def accuracy(bench: Bench) -> None:
     bench.judge(f"precision, of {tally['found']} findings", tally["right"] / tally["found"], least=0.95)
     bench.judge(f"recall, of {tally['planted']} faults", tally["right"] / tally["planted"], least=0.95)
     bench.judge("healthy jobs with a finding, of 100", tally["false_alarms"], most=1)
-    bench.judge(f"slowdowns off by over a fifth and 0.005, of {tally['priced']}", tally["mispriced"], most=0)
+    if not is_damaged:
+        bench.judge(f"slowdowns off by over a fifth and 0.005, of {tally['priced']}", tally["mispriced"], most=0)
+
+
+def accuracy(bench: Bench) -> None:
+    """Findings on 300 faulty and 100 healthy simulated jobs"""
+    score(bench, is_damaged=False)
+
+
+def damaged(bench: Bench) -> None:
+    """The same, with one rank in ten deleted"""
+    score(bench, is_damaged=True)
+
+
+def detection(bench: Bench) -> None:
+    """How often a fault of 1 to 30 % of one rank's computing time is found, in 20 simulated jobs each"""
+    sizes = [1, 2, 3, 4, 5, 6, 8, 10, 15, 20, 30]
+    print(f"  {'%':<14}" + "".join(f"{size:5}" for size in sizes))
+    for kind in "slow_compute", "host_delay":
+        counts = collections.Counter[int]()
+        for seed in range(bench.first_seed, bench.first_seed + 20):
+            case = draw_case(seed, kind)
+            [(_, ranks)] = case.truth
+            for size in sizes:
+                simulate(bench, case, [f"{kind}:{ranks[0]}:{1 + size / 100}"])
+                counts[size] += any((found["kind"], tuple(found["ranks"])) == (kind, ranks) for found in diagnose(bench)["findings"])
+        print(f"  {kind:<14}" + "".join(f"{counts[size]:5}" for size in sizes), flush=True)
 
 
 def slow_rank(bench: Bench) -> None:
@@ -210,7 +243,7 @@ def diagnosis(bench: Bench) -> None:
     job = training_job(bench, 1024)
     plain, default = bench.medians(bench.merge(job, "-m", "all"), bench.merge(job))
     print(f"  -m all {plain}; default {default}")
-    bench.judge("default run, times -m all", default.seconds / plain.seconds, most=2)
+    bench.judge("default run, times -m all", default.seconds / plain.seconds, most=1.6)
     bench.judge("MiB a process", default.peak_mib, most=512)
     large_job = training_job(bench, 10240)
     small = bench.cold(job, bench.merge(job, processes=4), repeats=3)

@@ -29,6 +29,7 @@ class Bench:
     repeats: int
     first_seed: int
     hta: str | None
+    torch: str | None
     misses: int = 0
     last_output: str = ""
 

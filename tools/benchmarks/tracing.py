@@ -10,7 +10,10 @@ from hta.trace_analysis import TraceAnalysis
 start = time.perf_counter()
 analysis = TraceAnalysis(trace_dir=sys.argv[1])
 analysis.get_temporal_breakdown(visualize=False)
-analysis.get_comm_comp_overlap(visualize=False)
+if sys.argv[2] == "idle":
+    analysis.get_idle_time_breakdown(ranks=list(analysis.t.traces), visualize=False)
+else:
+    analysis.get_comm_comp_overlap(visualize=False)
 print(time.perf_counter() - start)
 """
 
@@ -39,11 +42,11 @@ def kineto(bench: Bench) -> None:
     [own] = bench.medians(bench.merge(job))
     print(f"  {sum(path.stat().st_size for path in job.iterdir()) / 1e9:.2f} GB: rankfold, with its diagnosis, {own}")
     bench.judge("MiB a process", own.peak_mib, most=512)
-    if bench.hta:
-        rival = bench.once([*shlex.split(bench.hta), "-c", HTA_SCRIPT, job])
+    for second, least in (("overlap", 40), ("idle", 30)) if bench.hta else ():
+        rival = bench.once([*shlex.split(bench.hta or ""), "-c", HTA_SCRIPT, job, second])
         rival.seconds = float(bench.last_output.split()[-1])
-        print(f"  Holistic Trace Analysis, less its imports, {rival}")
-        bench.judge("times faster", rival.seconds / own.seconds, least=40)
+        print(f"  Holistic Trace Analysis's temporal and {second} breakdowns, less its imports, {rival}")
+        bench.judge("times faster", rival.seconds / own.seconds, least=least)
 
 
 def huge_trace(bench: Bench) -> None:

@@ -3,6 +3,11 @@
 #include <algorithm>
 
 #include "analyses/analysis.hpp"
+#include "analyses/diagnosis/bottlenecks.hpp"
+#include "analyses/diagnosis/budget_tables.hpp"
+#include "analyses/diagnosis/call_scan.hpp"
+#include "analyses/diagnosis/caveats.hpp"
+#include "analyses/diagnosis/explanation.hpp"
 #include "analyses/diagnosis/pricing.hpp"
 #include "analyses/matching/group_matching.hpp"
 #include "model/schema.hpp"
@@ -15,6 +20,9 @@ constexpr size_t shuffle_memory_bytes = size_t{80} << 20;
 /// Neighbouring ranks meet most often, so keeping them in one process saves most rounds of messages.
 constexpr Rank ranks_kept_together = 8;
 
+/// In a block of ranks, records of idle runs have negative orders, and those of calls have not.
+int64_t order_of_idle_runs(Rank rank) { return -1 - int64_t{rank}; }
+
 using FramesByRank = std::map<Rank, std::vector<StepFrame>>;
 
 /// Where a rank starts, and the first gap of each step as the step times bear it out.
@@ -25,26 +33,48 @@ struct Opening {
   static auto fields(auto& self) { return std::tie(self.start_us, self.first_gap_us); }
 };
 
+/// Gives each stream to the scan that it is for.
+class ScanPair final : public RankScan {
+ public:
+  ScanPair(std::unique_ptr<RankScan> calls, std::unique_ptr<RankScan> details)
+      : calls_(std::move(calls)), details_(std::move(details)) {}
+
+  void consume(Stream stream, const Batch& batch) override { scan_of(stream).consume(stream, batch); }
+  void discard(Stream stream) override { scan_of(stream).discard(stream); }
+  void finish() override {
+    calls_->finish();
+    details_->finish();
+  }
+
+ private:
+  RankScan& scan_of(Stream stream) { return call_streams.has(stream) ? *calls_ : *details_; }
+
+  std::unique_ptr<RankScan> calls_;
+  std::unique_ptr<RankScan> details_;
+};
+
 class Diagnose final : public Analysis {
  public:
   using Analysis::Analysis;
 
   std::unique_ptr<RankScan> scan(const RankContext& rank) override {
-    return scan_calls(rank, run_.job, by_group_, traffic_);
+    return std::make_unique<ScanPair>(scan_calls(rank, run_, by_group_, traffic_), details_.scan(rank));
   }
 
   void combine() override {
     Communicator& processes = run_.processes;
     Collector<ClockEdge> edges;
-    Timelines timelines = build_timelines(match(edges), need<JobSteps>());
+    const JobSteps& steps = need<JobSteps>();
+    details_.load(steps, wants_every_budget(run_.options) ? run_.job.found : sample_of(run_.job.found));
+    Timelines timelines = build_timelines(match(edges), steps);
     gather_calls(timelines);
     std::map<Rank, double> first_call_us;
     for (const StepCalls& step : diagnosis_.calls) first_call_us.try_emplace(step.rank, step.first_start_us);
     diagnosis_.clocks = align_clocks(concatenate(processes, edges.take()), first_call_us);
-    workload_ = std::make_unique<Workload>(need<Stages>(), need<JobSteps>(), diagnosis_.calls);
+    workload_ = std::make_unique<Workload>(need<Stages>(), steps, diagnosis_.calls, details_);
 
     open_timelines(timelines);
-    std::vector<Traffic> traffic = concatenate(processes, traffic_.take());
+    std::vector<Traffic> traffic = traffic_.combine(processes, run_.sites);
     diagnosis_.has_blind_spots =
         run_.job.found.size() < run_.job.world_size || diagnosis_.unmatched_count > 0 ||
         std::any_of(diagnosis_.clocks.begin(), diagnosis_.clocks.end(), [&](const auto& entry) {
@@ -52,6 +82,14 @@ class Diagnose final : public Analysis {
         });
     diagnosis_.has_traffic = !traffic.empty();
     find_and_price(diagnosis_, *workload_, std::move(traffic), run_.sites, timelines, processes);
+    diagnosis_.bottlenecks = find_bottlenecks(diagnosis_, *workload_, details_, timelines, processes);
+    locate_bottlenecks(diagnosis_, *workload_, details_);
+    for (Bottleneck& bottleneck : diagnosis_.bottlenecks) {
+      if (bottleneck.kind == Bottleneck::Kind::exposed_communication)
+        bottleneck.location = traffic_.longest_transfers(run_.job);
+    }
+    explain_findings(diagnosis_, *workload_, steps, details_);
+    hotspots_ = details_.hotspots(steps);
 
     const Remedy hidden_waits = broadcast(processes, diagnosis_.hidden_waits);
     diagnosis_.accounts =
@@ -63,7 +101,13 @@ class Diagnose final : public Analysis {
   }
 
   void finish(TableStore& tables) override {
-    if (run_.processes.is_root()) write_diagnosis(diagnosis_, *workload_, run_, tables);
+    if (!run_.processes.is_root()) return;
+    const WaitedTimes waited_us = write_diagnosis(diagnosis_, *workload_, run_, tables);
+    write_step_budget(diagnosis_, waited_us, need<JobSteps>(), details_, run_, tables);
+    write_bottlenecks(diagnosis_, *workload_, tables);
+    write_hotspots(hotspots_, tables);
+    traffic_.write_bandwidths(tables);
+    write_caveats(diagnosis_, *workload_, details_, run_, tables);
   }
 
  private:
@@ -73,13 +117,20 @@ class Diagnose final : public Analysis {
     const RankClocks job_clocks = broadcast(run_.processes, need<JobSteps>().clocks);
     Shuffle by_rank(shuffle_memory_bytes);
     run_.workers.for_each(groups.size(), [&](size_t index) {
+      const std::string name = groups[index].key;
       MatchedGroup matched = match_group(std::exchange(groups[index], {}), run_.job, job_clocks);
       edges.add_all(std::move(matched.clock_edges));
-      for (const ChannelCalls& calls : matched.calls) {
-        by_rank.add(std::to_string(calls.rank / ranks_kept_together), static_cast<int64_t>(calls.channel.id),
-                    pack(calls));
-      }
+      for (const ChannelTransfers& transfers : matched.transfers) traffic_.add(name, transfers);
+      for (const ChannelCalls& calls : matched.calls)
+        by_rank.add(std::to_string(calls.rank / ranks_kept_together),
+                    static_cast<int64_t>(calls.channel.id >> 1U), pack(calls));
     });
+    if (broadcast(run_.processes, details_.covers(need<JobSteps>()))) {
+      details_.for_each_own([&](Rank rank, const RankDetail& detail) {
+        by_rank.add(std::to_string(rank / ranks_kept_together), order_of_idle_runs(rank),
+                    pack(detail.idle_runs()));
+      });
+    }
     return by_rank.shuffle_by_key(run_.processes);
   }
 
@@ -112,13 +163,21 @@ class Diagnose final : public Analysis {
     Collector<Timeline> built;
     run_.workers.for_each(blocks.size(), [&](size_t index) {
       std::map<Rank, std::vector<ChannelCalls>> by_rank;
+      std::map<int64_t, Blob> idle_runs;
       for (const Shuffle::Record& record : std::exchange(blocks[index].records, {})) {
+        if (record.order < 0) {
+          idle_runs[record.order] = record.bytes;
+          continue;
+        }
         auto calls = unpack<ChannelCalls>(record.bytes.read());
         by_rank[calls.rank].push_back(std::move(calls));
       }
       for (auto& [rank, parts] : by_rank) {
+        const auto idle = idle_runs.find(order_of_idle_runs(rank));
         Timeline timeline(std::move(parts),
-                          frames.contains(rank) ? frames.at(rank) : std::vector<StepFrame>(), set_aside);
+                          frames.contains(rank) ? frames.at(rank) : std::vector<StepFrame>(), set_aside,
+                          idle == idle_runs.end() ? std::vector<IdleRun>()
+                                                  : unpack<std::vector<IdleRun>>(idle->second.read()));
         if (!timeline.events.empty()) built.add(std::move(timeline));
       }
     });
@@ -206,7 +265,9 @@ class Diagnose final : public Analysis {
   }
 
   Shuffle by_group_{shuffle_memory_bytes};
-  Collector<Traffic> traffic_;
+  TrafficLog traffic_;
+  JobDetails details_{run_};
+  std::vector<Hotspot> hotspots_;
   Diagnosis diagnosis_;
   std::unique_ptr<Workload> workload_;
 };
@@ -215,10 +276,11 @@ class Diagnose final : public Analysis {
 }  // namespace diagnosis
 
 extern const AnalysisKind diagnosis_analysis{
-    .modes = {"diagnose"},
+    .modes = {"diagnose", "budget"},
     .tables = {&schema::finding_evidence, &schema::finding_rank, &schema::rank_wait, &schema::clock_offset,
-               &schema::step_efficiency, &schema::caveat},
-    .streams = {Stream::messages, Stream::transfers},
+               &schema::step_efficiency, &schema::caveat, &schema::finding_step, &schema::step_budget,
+               &schema::bottleneck, &schema::hotspot, &schema::collective_bandwidth},
+    .streams = diagnosis::call_streams.with(RankDetail::streams),
     .needs = products<Stages, JobSteps>(),
     .make = make_analysis<diagnosis::Diagnose>};
 

@@ -4,21 +4,10 @@
 #include <array>
 
 #include "analyses/diagnosis/rank_exchange.hpp"
+#include "analyses/diagnosis/remedied_times.hpp"
 
 namespace rankfold::diagnosis {
 namespace {
-
-/// Remedies are played side by side, since they differ in the times only and not in the messages.
-constexpr size_t lane_count = 4;
-using Times = std::array<double, lane_count>;
-using Factors = std::array<float, lane_count>;
-
-template <class Lanes>
-Lanes every_lane(typename Lanes::value_type value) {
-  Lanes lanes;
-  lanes.fill(value);
-  return lanes;
-}
 
 void keep_latest(Times& times_us, const Times& others_us) {
   for (size_t lane = 0; lane < lane_count; ++lane) times_us[lane] = std::max(times_us[lane], others_us[lane]);
@@ -40,34 +29,11 @@ struct ReplayMessage {
 class ReplayedRank {
  public:
   ReplayedRank(const Timeline& timeline, RankExchange<ReplayMessage>& exchange)
-      : timeline_(timeline),
+      : times(timeline),
+        timeline_(timeline),
         exchange_(exchange),
-        steps_(timeline.steps.size()),
-        transfer_factors_(timeline.channels.size(), every_lane<Factors>(1)),
+        ends_us_(timeline.steps.size()),
         foreground_end_us_(every_lane<Times>(timeline.start_us)) {}
-
-  void apply(size_t lane, const Remedy& remedy) {
-    drops_unseen_time_[lane] = remedy.drops_unseen_time;
-    for (Factors& factors : transfer_factors_) factors[lane] = remedy.frees_transfers ? 0 : 1;
-  }
-
-  void apply(size_t lane, const Remedy::Work& work) {
-    const auto& steps = timeline_.steps;
-    if (step_indexes_.empty()) {
-      for (size_t index = 0; index < steps.size(); ++index) step_indexes_[steps[index].step] = index;
-    }
-    const auto found = step_indexes_.find(work.step);
-    if (found == step_indexes_.end()) return;
-    steps_[found->second].gap_factor[lane] += work.spread_us / std::max(1.0, steps[found->second].gaps_us);
-    steps_[found->second].in_stall_us[lane] += work.in_stall_us;
-  }
-
-  void apply(size_t lane, const Remedy::Link& link) {
-    for (size_t channel = 0; channel < transfer_factors_.size(); ++channel) {
-      if (timeline_.channels[channel].group_hash != link.group_hash) continue;
-      transfer_factors_[channel][lane] *= static_cast<float>(link.time_factor);
-    }
-  }
 
   void receive(const ReplayMessage& message) {
     if (!message.is_release) return admit(message, 0);
@@ -103,18 +69,14 @@ class ReplayedRank {
   }
 
   void report(std::map<StepId, Times>& ends_us) const {
-    for (size_t step = 0; step < steps_.size(); ++step) {
-      keep_latest(ends_us.try_emplace(timeline_.steps[step].step, steps_[step].end_us).first->second,
-                  steps_[step].end_us);
-    }
+    for (size_t step = 0; step < ends_us_.size(); ++step)
+      keep_latest(ends_us.try_emplace(timeline_.steps[step].step, ends_us_[step]).first->second,
+                  ends_us_[step]);
   }
 
+  RemediedTimes times;
+
  private:
-  struct StepLanes {
-    Times gap_factor = every_lane<Times>(1);
-    Times in_stall_us{};
-    Times end_us{};
-  };
   struct OpenCall {
     uint32_t event;
     bool has_ended;
@@ -134,17 +96,13 @@ class ReplayedRank {
   }
 
   void start(const Event& event, Times time_us, const Times& earliest_us) {
-    const StepLanes& step = steps_[event.step];
-    const bool has_stall = timeline_.steps[event.step].longest_gap_event == next_;
-    for (size_t lane = 0; lane < lane_count; ++lane) {
-      const double gap_us = event.gap_us * step.gap_factor[lane] + (has_stall ? step.in_stall_us[lane] : 0);
-      time_us[lane] += event.gap_us > 0 ? std::max(0.0, gap_us) : event.gap_us;
-    }
+    const Times gaps_us = times.next_gap_us(next_);
+    for (size_t lane = 0; lane < lane_count; ++lane) time_us[lane] += gaps_us[lane];
     keep_latest(time_us, earliest_us);
     open_.push_back({next_, false, time_us});
     if (!event.is_background) blocking_ = next_;
 
-    const Factors& factors = transfer_factors_[event.channel];
+    const Factors& factors = times.transfer_factors[event.channel];
     const bool is_host = event.role == Role::last;
     const ReplayMessage arrival{is_host ? timeline_.rank : event.partner,
                                 timeline_.rank,
@@ -202,10 +160,10 @@ class ReplayedRank {
     if (call == open_.end() || call->has_ended) return;  // unblock() did not wait for it.
     const Event& event = timeline_.events[index];
     for (size_t lane = 0; lane < lane_count; ++lane) {
-      if (event.may_hide_a_wait() && drops_unseen_time_[lane]) continue;
+      if (event.may_hide_a_wait() && times.drops_unseen_time[lane]) continue;
       time_us[lane] += (event.duration_us - event.wait_us) * transfer_factor[lane];
     }
-    keep_latest(steps_[event.step].end_us, time_us);
+    keep_latest(ends_us_[event.step], time_us);
     *call = {index, true, time_us};
     if (event.is_background) return;
     open_.erase(call);
@@ -215,10 +173,7 @@ class ReplayedRank {
 
   const Timeline& timeline_;
   RankExchange<ReplayMessage>& exchange_;
-  std::map<StepId, size_t> step_indexes_;
-  std::vector<StepLanes> steps_;
-  std::vector<Factors> transfer_factors_;  // By channel.
-  std::array<bool, lane_count> drops_unseen_time_{};
+  std::vector<Times> ends_us_;  // By step.
   Times foreground_end_us_;
   uint32_t next_ = 0;
   std::optional<uint32_t> blocking_;
@@ -233,13 +188,18 @@ std::vector<std::vector<Remedy>> split_by_process(std::span<const Remedy> remedi
   std::vector<std::vector<Remedy>> shares(static_cast<size_t>(process_count));
   const auto has_timeline = [&](Rank rank) { return timelines.process_of[rank] >= 0; };
   for (const Remedy& remedy : remedies) {
-    for (auto& share : shares) share.push_back({{}, {}, remedy.frees_transfers, remedy.drops_unseen_time});
-    for (const Remedy::Work& work : remedy.work) {
-      if (has_timeline(work.rank)) shares[timelines.process_of[work.rank]].back().work.push_back(work);
-    }
-    for (const Remedy::Link& link : remedy.links) {
-      if (has_timeline(link.rank)) shares[timelines.process_of[link.rank]].back().links.push_back(link);
-    }
+    for (auto& share : shares)
+      share.push_back({.frees_transfers = remedy.frees_transfers,
+                       .drops_unseen_time = remedy.drops_unseen_time,
+                       .evens_gaps = remedy.evens_gaps});
+    const auto split_up = [&](auto member) {
+      for (const auto& part : remedy.*member) {
+        if (has_timeline(part.rank)) (shares[timelines.process_of[part.rank]].back().*member).push_back(part);
+      }
+    };
+    split_up(&Remedy::work);
+    split_up(&Remedy::idle);
+    split_up(&Remedy::links);
   }
   return shares;
 }
@@ -251,9 +211,13 @@ std::map<StepId, Times> replay_lanes(const Timelines& timelines, const std::vect
   ranks.reserve(timelines.own.size());
   for (const Timeline& timeline : timelines.own) ranks.emplace_back(timeline, exchange);
   for (size_t lane = 0; lane < lanes.size(); ++lane) {
-    for (ReplayedRank& rank : ranks) rank.apply(lane, lanes[lane]);
-    for (const Remedy::Work& work : lanes[lane].work) ranks[timelines.index_of[work.rank]].apply(lane, work);
-    for (const Remedy::Link& link : lanes[lane].links) ranks[timelines.index_of[link.rank]].apply(lane, link);
+    for (ReplayedRank& rank : ranks) rank.times.apply(lane, lanes[lane]);
+    const auto apply_all = [&](const auto& parts) {
+      for (const auto& part : parts) ranks[timelines.index_of[part.rank]].times.apply(lane, part);
+    };
+    apply_all(lanes[lane].work);
+    apply_all(lanes[lane].idle);
+    apply_all(lanes[lane].links);
   }
   for (ReplayedRank& rank : ranks) rank.advance();
   exchange.run([&](const ReplayMessage& message) { ranks[timelines.index_of[message.to]].receive(message); },

@@ -81,13 +81,52 @@ std::vector<Stop> find_stops(std::vector<PlacedCall>& calls, const std::vector<S
   return stops;
 }
 
+/// Finds the idle time that lies in a gap.
+class IdleIndex {
+ public:
+  IdleIndex(std::vector<IdleRun> runs, const std::vector<StepFrame>& frames) {
+    for (IdleRun& run : runs) {
+      if (const StepFrame* frame = frame_of(frames, run.step)) run.at_us -= frame->clock_jump_us;
+    }
+    std::stable_sort(runs.begin(), runs.end(),
+                     [](const IdleRun& a, const IdleRun& b) { return a.at_us < b.at_us; });
+    for (const IdleRun& run : runs) {
+      Sums& sums = by_cause_[run.cause];
+      sums.emplace_back(run.at_us, run.time_us + (sums.empty() ? 0 : sums.back().second));
+    }
+  }
+
+  void add_parts(uint32_t event, double start_us, double end_us, std::vector<IdlePart>& parts) const {
+    double left_us = end_us - start_us;
+    for (const auto& [cause, sums] : by_cause_) {
+      const double time_us = std::min(left_us, sum_before(sums, end_us) - sum_before(sums, start_us));
+      if (!(time_us > 0)) continue;
+      parts.push_back({event, static_cast<float>(time_us), cause});
+      left_us -= time_us;
+    }
+  }
+
+ private:
+  using Sums = std::vector<std::pair<double, double>>;  // Each run's moment, and the time up to its end.
+
+  static double sum_before(const Sums& sums, double time_us) {
+    const auto after =
+        std::partition_point(sums.begin(), sums.end(), [&](auto& sum) { return sum.first < time_us; });
+    return after == sums.begin() ? 0 : std::prev(after)->second;
+  }
+
+  std::map<Cause, Sums> by_cause_;
+};
+
 /// Lays calls and stops end to end, each with the gap since what it follows.
 class Sequencer {
  public:
-  Sequencer(Timeline& timeline, const std::vector<PlacedCall>& calls, const std::vector<StepFrame>& frames)
+  Sequencer(Timeline& timeline, const std::vector<PlacedCall>& calls, const std::vector<StepFrame>& frames,
+            const IdleIndex& idle)
       : timeline_(timeline),
         calls_(calls),
         frames_(frames),
+        idle_(idle),
         event_of_call_(calls.size()),
         foreground_end_us_(calls.front().start_us) {}
 
@@ -121,7 +160,9 @@ class Sequencer {
     step.unmatched_count += call.role == Role::unmatched ? 1 : 0;
     if (call.lacks_member && !call.is_background && call.transit_us > 0)
       step.absent_wait_us += std::max(0.0F, call.duration_us - call.wait_us - call.transit_us);
-    append_event(event, call.start_us + call.wait_us, call.end_us());
+    step.transfers_us += call.duration_us - call.wait_us;
+    if (event.may_hide_a_wait() && !(call.transit_us > 0)) step.unseen_us += call.duration_us - call.wait_us;
+    append_event(event, call.start_us, call.start_us + call.wait_us, call.end_us());
   }
 
   void add_stop(const Stop& stop) {
@@ -132,7 +173,7 @@ class Sequencer {
       follow(event, *stop.awaited_call, foreground_end_us_);
       foreground_end_us_ = std::max(foreground_end_us_, calls_[*stop.awaited_call].end_us());
     }
-    append_event(event, stop.time_us, foreground_end_us_);
+    append_event(event, stop.time_us, stop.time_us, foreground_end_us_);
   }
 
   void finish() {
@@ -171,11 +212,12 @@ class Sequencer {
     return entry->second;
   }
 
-  void append_event(const Event& event, double resolved_us, double end_us) {
+  void append_event(const Event& event, double start_us, double resolved_us, double end_us) {
     StepCalls& step = timeline_.steps[event.step];
     const auto index = static_cast<uint32_t>(timeline_.events.size());
     timeline_.events.push_back(event);
     resolved_us_.push_back(resolved_us);
+    idle_.add_parts(index, start_us - event.gap_us, start_us, timeline_.idle_parts);
     if (index == step.first_event) step.first_gap_us = event.gap_us;
     step.last_end_us = std::max(step.last_end_us, end_us);
     if (event.is_background) return;
@@ -219,6 +261,7 @@ class Sequencer {
   Timeline& timeline_;
   const std::vector<PlacedCall>& calls_;
   const std::vector<StepFrame>& frames_;
+  const IdleIndex& idle_;
   std::vector<size_t> event_of_call_;
   std::vector<double> resolved_us_;  // By event: the end of its wait.
   std::map<StepId, uint32_t> step_indexes_;
@@ -229,7 +272,7 @@ class Sequencer {
 }  // namespace
 
 Timeline::Timeline(std::vector<ChannelCalls> parts, const std::vector<StepFrame>& frames,
-                   const std::set<StepId>& set_aside)
+                   const std::set<StepId>& set_aside, std::vector<IdleRun> idle)
     : rank(parts.front().rank) {
   std::vector<PlacedCall> calls;
   const auto by_start = [](const PlacedCall& a, const PlacedCall& b) { return a.start_us < b.start_us; };
@@ -253,7 +296,8 @@ Timeline::Timeline(std::vector<ChannelCalls> parts, const std::vector<StepFrame>
   shorten_batches(calls);
   const std::vector<Stop> stops = find_stops(calls, frames);
   events.reserve(calls.size() + stops.size());
-  Sequencer sequencer(*this, calls, frames);
+  const IdleIndex idle_index(std::move(idle), frames);
+  Sequencer sequencer(*this, calls, frames, idle_index);
   auto stop = stops.begin();
   for (size_t index = 0; index <= calls.size(); ++index) {
     for (; stop != stops.end() && stop->calls_before == index; ++stop) sequencer.add_stop(*stop);

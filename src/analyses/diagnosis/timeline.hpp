@@ -3,6 +3,7 @@
 #include <map>
 #include <set>
 
+#include "analyses/budget/rank_detail.hpp"
 #include "analyses/matching/calls.hpp"
 
 namespace rankfold::diagnosis {
@@ -28,6 +29,13 @@ struct Event {
   [[nodiscard]] bool may_hide_a_wait() const { return role == Role::unmatched || lacks_member; }
 };
 
+/// The part of an event's gap that is idle for one cause.
+struct IdlePart {
+  uint32_t event;
+  float time_us;
+  Cause cause;
+};
+
 /// What the root needs to know of one rank in one step.
 struct StepCalls {
   Rank rank = 0;
@@ -44,6 +52,8 @@ struct StepCalls {
   /// Transfers that may have run in the background, though no other call shows it: those of a series
   /// of collectives in one group with only gaps between them.
   double hideable_us = 0;
+  double transfers_us = 0;    // The time of its calls, less the waiting that was seen,
+  double unseen_us = 0;       // and the part of that which may be waiting all the same.
   double skipped_us = 0;      // Since the rank's last step, between two captures.
   double absent_wait_us = 0;  // Waiting for ranks without a profile, by the profiler's own transit times.
 };
@@ -60,13 +70,15 @@ struct StepFrame {
 struct Timeline {
   /// `frames` are by step. Calls in the steps that are `set_aside` are left out.
   Timeline(std::vector<ChannelCalls> parts, const std::vector<StepFrame>& frames,
-           const std::set<StepId>& set_aside);
+           const std::set<StepId>& set_aside, std::vector<IdleRun> idle);
 
   Rank rank;
   double start_us = 0;  // From the job's start.
   std::vector<Channel> channels;
   std::vector<StepCalls> steps;
-  std::vector<Event> events;  // By start.
+  std::vector<Event> events;         // By start.
+  std::vector<IdlePart> idle_parts;  // By event. None where the causes are unknown.
+  std::vector<float> even_gaps_us;  // By event, if a remedy needs them: its computing with even microbatches.
 };
 
 /// This process's timelines, and the process of every rank's.

@@ -4,7 +4,8 @@
 
 namespace rankfold::diagnosis {
 
-Workload::Workload(const Stages& job_stages, const JobSteps& steps, const std::vector<StepCalls>& calls)
+Workload::Workload(const Stages& job_stages, const JobSteps& steps, const std::vector<StepCalls>& calls,
+                   const JobDetails& details)
     : stages(job_stages.all) {
   for (size_t stage = 0; stage < stages.size(); ++stage) {
     for (const Rank rank : stages[stage].to_vector()) stage_of[rank] = stage;
@@ -20,6 +21,9 @@ Workload::Workload(const Stages& job_stages, const JobSteps& steps, const std::v
     if (const auto found = unique.find({step.step, step.rank}); found != unique.end())
       found->second.calls = &step;
   }
+  if (details.covers(steps)) {
+    for (auto& [key, sample] : unique) sample.causes = details.causes_of(sample.rank, sample.step);
+  }
   for (const auto& [key, sample] : unique) {
     step_us[sample.step] = steps.length_us.at(sample.step);
     if (const auto stage = stage_of.find(sample.rank); stage != stage_of.end()) {
@@ -28,6 +32,23 @@ Workload::Workload(const Stages& job_stages, const JobSteps& steps, const std::v
     }
     samples.push_back(sample);
   }
+}
+
+std::vector<StepId> Workload::steps_of(Rank rank, FunctionRef<bool(StepId)> is_wanted) const {
+  std::vector<StepId> steps;
+  for (const size_t index : by_rank.at(rank)) {
+    if (is_wanted(samples[index].step)) steps.push_back(samples[index].step);
+  }
+  return steps;
+}
+
+size_t Workload::index_of(Rank rank, StepId step) const {
+  return static_cast<size_t>(std::partition_point(samples.begin(), samples.end(),
+                                                  [&](const StepSample& other) {
+                                                    return std::tie(other.step, other.rank) <
+                                                           std::tie(step, rank);
+                                                  }) -
+                             samples.begin());
 }
 
 double Workload::mean_step_us() const {

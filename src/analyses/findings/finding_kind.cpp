@@ -13,6 +13,7 @@ std::span<const FindingKind* const> finding_kinds() {
       RANKFOLD_REGISTERED(FindingKind, stage_imbalance_kind),
       RANKFOLD_REGISTERED(FindingKind, workload_imbalance_kind),
       RANKFOLD_REGISTERED(FindingKind, host_delay_kind),
+      RANKFOLD_REGISTERED(FindingKind, stall_kind),
       RANKFOLD_REGISTERED(FindingKind, slow_link_kind),
   };
   return kinds;

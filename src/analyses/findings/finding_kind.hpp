@@ -4,7 +4,8 @@
 
 #include <span>
 
-#include "analyses/diagnosis/call_scan.hpp"
+#include "analyses/budget/cause_words.hpp"
+#include "analyses/diagnosis/traffic.hpp"
 #include "analyses/findings/peer_comparison.hpp"
 
 namespace rankfold::diagnosis {
@@ -14,8 +15,9 @@ struct Clues {
   const Workload& workload;
   const RankSites& sites;
   ComputePace pace;
-  const Remedy& stalls;        // The removal of long gaps that lengthen the step,
-  const Remedy& hidden_waits;  // and of those that do not.
+  std::vector<double> long_gaps_us;     // By sample: one long idle gap that lengthens the step,
+  std::vector<double> hidden_waits_us;  // or that does not.
+  std::vector<Pause> pauses;
   std::vector<Traffic> traffic;
 };
 
@@ -42,6 +44,11 @@ struct Evidence {
                ? fmt::format(" in steps {} to {}", (*this)["first_step"], (*this)["last_step"])
                : "";
   }
+  [[nodiscard]] Cause cause() const { return cause_named(name("cause")); }
+  /// To follow the numbers of a finding about computing.
+  [[nodiscard]] std::string mostly_where() const {
+    return name("location").empty() ? "" : ", most of all in " + shortened(name("location"));
+  }
   [[nodiscard]] const char* their() const { return is_plural ? "their" : "its"; }
 };
 
@@ -50,6 +57,8 @@ struct FindingKind {
   std::vector<Suspect> (*find)(const Clues& clues);
   /// A sentence's beginning: who, where, and by how much. The price follows it.
   std::string (*describe)(const Evidence& evidence);
+  /// One thing to try.
+  std::string_view (*advise)(const Evidence& evidence);
 };
 
 std::span<const FindingKind* const> finding_kinds();

@@ -21,7 +21,9 @@ PeerComparison::PeerComparison(const Workload& workload, std::vector<double> val
   hold_stages_to_each_other(least_excess_of_a_stage);
   for (const auto& [rank, own] : workload.by_rank) {
     const double steps = std::min(4.0, static_cast<double>(own.size()));
-    // The lower quartile, so that the rank has to be slow in nearly every step.
+    // The lower quartile, so that the rank has to be slow in nearly every step. One normal sample in 50
+    // million
+    // lies 5.5 deviations out; several steps in a row need each be less far out to be as rare.
     const double lasting = lower_quantile(measured(own, [&](size_t i) { return excess(i); }), 0.25);
     if (lasting > std::max(least_excess, 5.5 / steps * noise)) {
       outliers[rank] = own;

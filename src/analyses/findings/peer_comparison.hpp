@@ -6,8 +6,11 @@
 namespace rankfold::diagnosis {
 
 // Each is a share of the peers' computing time.
+/// Sound devices of one type differ by up to about 3 %, with their temperature and their silicon.
 constexpr double least_rank_excess = 0.04;
+/// In a single step, that and the 1 to 2 % by which a device varies from step to step.
 constexpr double least_rotating_excess = 0.06;
+/// Several times what sound devices differ by, so the work itself differs.
 constexpr double least_quick_shortfall = 0.15;
 
 template <class Measure>

@@ -117,12 +117,20 @@ std::map<int64_t, diagnosis::Evidence> evidence_in(const SqlConnection& database
   return findings;
 }
 
-std::string priced_sentence(const diagnosis::Evidence& evidence) {
+std::string price_of(const diagnosis::Evidence& evidence) {
   const double share = evidence["cost_us"] / evidence["step_us"];
+  const std::string price = fmt::format(
+      "{}{}{}.", evidence["is_upper_bound"] == 1 ? "up to " : "", readable_time(evidence["cost_us"]),
+      is_known(share) ? fmt::format(", {:.1f} % of the step", 100 * share) : "");
+  if (!is_known(evidence["most_cost_us"])) return price;
+  return fmt::format("{} The replay lacks some ranks or operations, so the cost may be from {} to {}.", price,
+                     readable_time(evidence["least_cost_us"]), readable_time(evidence["most_cost_us"]));
+}
+
+std::string priced_sentence(const diagnosis::Evidence& evidence) {
   std::string sentence =
-      fmt::format("{}, which costs {}{}{}.", diagnosis::finding_kind_named(evidence.kind).describe(evidence),
-                  evidence["is_upper_bound"] == 1 ? "up to " : "", readable_time(evidence["cost_us"]),
-                  is_known(share) ? fmt::format(", {:.1f} % of the step", 100 * share) : "");
+      fmt::format("{}, which costs {}", diagnosis::finding_kind_named(evidence.kind).describe(evidence),
+                  price_of(evidence));
   sentence.front() = static_cast<char>(std::toupper(sentence.front()));
   return sentence;
 }
@@ -144,8 +152,12 @@ void write_findings(const SqlConnection& database) {
       if (database.has_table(schema::compute_by_type.name)) sentences += operators_sentence(database, id);
       sentences += frequency_sentence(database);
     }
-    database.execute(fmt::format("INSERT INTO Finding VALUES ({}, {}, {}, {})", id,
-                                 sql_literal(evidence.kind), evidence["cost_us"], sql_literal(sentences)));
+    const std::string location = evidence.name("location");
+    database.execute(fmt::format("INSERT INTO Finding VALUES ({}, {}, {}, {}, {}, {}, {})", id,
+                                 sql_literal(evidence.kind), evidence["cost_us"], sql_literal(sentences),
+                                 sql_literal(name_of(evidence.cause())),
+                                 location.empty() ? "NULL" : sql_literal(location),
+                                 sql_literal(diagnosis::finding_kind_named(evidence.kind).advise(evidence))));
   }
   database.execute("COMMIT");
 }

@@ -1,82 +1,155 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <set>
 
 #include "analyses/findings/finding_kind.hpp"
-#include "support/statistics.hpp"
+#include "analyses/findings/slow_traffic.hpp"
 #include "support/text.hpp"
 
 namespace rankfold::diagnosis {
 namespace {
 
-constexpr double least_link_excess = 0.25;
+/// The slow traffic that is laid to one rank, or to the links between several.
+struct Blame {
+  Tally total;
+  Remedy remedy;
+  std::set<std::string> transports;
 
-/// Transfers, and the time that they would take at the usual bandwidth of their like.
-struct Tally {
-  double size_mb = 0;
-  double time_ms = 0;
-  double usual_ms = 0;
-
-  void add(const Tally& other) {
-    *this = {size_mb + other.size_mb, time_ms + other.time_ms, usual_ms + other.usual_ms};
+  void add(const JudgedTraffic& slow) {
+    total.add(slow.whole);
+    transports.insert(slow.first->transport);
   }
-  [[nodiscard]] double excess() const { return time_ms / usual_ms - 1; }
+  void mend(const JudgedTraffic& slow, Rank rank, Rank peer) {
+    for (const auto& [group, tally] : slow.by_group)
+      remedy.links.push_back({rank, group, std::min(1.0, tally.usual_ms / tally.time_ms), peer});
+  }
 };
 
-std::vector<Suspect> find_slow_link(const Clues& clues) {
-  std::vector<Traffic> traffic = clues.traffic;
-  std::sort(traffic.begin(), traffic.end(),
-            [](const Traffic& a, const Traffic& b) { return Traffic::fields(a) < Traffic::fields(b); });
-  std::map<std::pair<std::string_view, uint64_t>, std::vector<const Traffic*>> likes;
-  for (const Traffic& entry : traffic) likes[{entry.transport, entry.likeness}].push_back(&entry);
+using Blames = std::map<std::vector<Rank>, Blame>;
 
-  std::map<std::pair<Rank, std::string_view>, std::map<uint32_t, Tally>> by_group;
-  std::map<std::string_view, std::vector<double>> shortfalls;
-  for (const auto& [key, entries] : likes) {
-    if (entries.size() < 2) continue;
-    std::vector<double> paces;
-    for (const Traffic* entry : entries) paces.push_back(entry->time_ms / entry->size_mb);
-    const double usual_ms_per_mb = lower_median(std::move(paces));
-    for (const Traffic* entry : entries) {
-      const Tally tally{entry->size_mb, entry->time_ms, entry->size_mb * usual_ms_per_mb};
-      by_group[{entry->rank, key.first}][entry->group_hash].add(tally);
-      if (tally.excess() < 0) shortfalls[key.first].push_back(tally.excess());
+/// Where the profiler has timed each rank's transfers, and perhaps each link.
+void blame_ranks_and_links(const std::vector<Traffic>& traffic, Blames& blames) {
+  const std::vector<JudgedTraffic> ranks = judge_traffic(traffic, Traffic::Measure::rank);
+  const std::vector<JudgedTraffic> links = judge_traffic(traffic, Traffic::Measure::link);
+  std::set<Rank> slow_ranks;
+  for (const JudgedTraffic& rank : ranks) {
+    if (rank.is_slow) slow_ranks.insert(rank.first->rank);
+  }
+  std::map<Rank, std::set<Rank>> slow_peers;
+  std::set<Rank> sends_soundly;
+  for (const JudgedTraffic& link : links) {
+    if (!link.is_slow) sends_soundly.insert(link.first->rank);
+    if (link.is_slow) slow_peers[link.first->rank].insert(link.first->peer);
+    if (link.is_slow) slow_peers[link.first->peer].insert(link.first->rank);
+  }
+  // A rank is at fault if it is slow with several peers, or if it is with its only one and that one is not.
+  const auto is_at_fault = [&](Rank rank) {
+    const std::set<Rank>& peers = slow_peers[rank];
+    return slow_ranks.contains(rank) &&
+           (peers.size() != 1 || (!sends_soundly.contains(rank) && !slow_ranks.contains(*peers.begin())));
+  };
+  for (const JudgedTraffic& rank : ranks) {
+    if (!rank.is_slow || !is_at_fault(rank.first->rank)) continue;
+    blames[{rank.first->rank}].add(rank);
+    blames[{rank.first->rank}].mend(rank, rank.first->rank, -1);
+  }
+  for (const JudgedTraffic& link : links) {
+    const auto [low, high] = std::minmax(link.first->rank, link.first->peer);
+    if (!link.is_slow || is_at_fault(low) || is_at_fault(high)) continue;
+    Blame& blame = blames[{low, high}];
+    blame.add(link);
+    blame.mend(link, low, high);
+    blame.mend(link, high, low);
+  }
+}
+
+/// The members of a channel all leave with its slowest link, so the fault is in what slow channels share.
+void blame_channels(const std::vector<Traffic>& traffic, Blames& blames) {
+  std::vector<JudgedTraffic> slow = judge_traffic(traffic, Traffic::Measure::channel);
+  std::set<std::pair<Rank, std::string_view>> is_sound;  // Over that transport.
+  std::map<Rank, std::vector<size_t>> channels_of;
+  for (size_t index = 0; index < slow.size(); ++index) {
+    for (const Rank rank : slow[index].first->members.to_vector())
+      slow[index].is_slow ? channels_of[rank].push_back(index)
+                          : void(is_sound.emplace(rank, slow[index].first->transport));
+  }
+  std::vector<std::vector<size_t>> shared;  // The slow channels of each rank, those with the most first.
+  shared.reserve(channels_of.size());
+  for (auto& [rank, own] : channels_of) shared.push_back(std::move(own));
+  std::stable_sort(shared.begin(), shared.end(), [](auto& a, auto& b) { return a.size() > b.size(); });
+  for (std::vector<size_t>& own : shared) {
+    std::erase_if(own, [&](size_t index) { return !std::exchange(slow[index].is_slow, false); });
+    if (own.empty()) continue;
+    std::vector<Rank> common = slow[own.front()].first->members.to_vector();
+    std::erase_if(common, [&](Rank rank) {
+      return std::any_of(own.begin(), own.end(),
+                         [&](size_t i) { return !slow[i].first->members.contains(rank); });
+    });
+    std::vector<Rank> uncleared = common;
+    std::erase_if(uncleared, [&](Rank rank) {
+      return is_sound.contains({rank, slow[own.front()].first->transport});
+    });
+    Blame& blame = blames[common.size() <= 2 || uncleared.empty() ? common : uncleared];
+    for (const size_t index : own) {
+      const Traffic& channel = *slow[index].first;
+      blame.add(slow[index]);
+      blame.mend(slow[index], channel.rank, channel.peer);
+      blame.mend(slow[index], channel.peer, channel.rank);
     }
   }
-  std::map<std::string_view, double> thresholds;
-  for (const auto& [transport, values] : shortfalls) thresholds[transport] = 6 * robust_deviation(values);
+}
 
-  std::map<Rank, std::pair<Tally, Remedy>> slow;
+std::vector<Suspect> find_slow_link(const Clues& clues) {
+  Blames blames;
+  blame_ranks_and_links(clues.traffic, blames);
+  blame_channels(clues.traffic, blames);
+  std::vector<Outlier> single;
+  std::vector<Outlier> between;
   std::set<std::string> transports;
-  for (const auto& [key, groups] : by_group) {
-    Tally whole;
-    for (const auto& [group, tally] : groups) whole.add(tally);
-    if (!(whole.excess() > std::max(least_link_excess, thresholds[key.second]))) continue;
-    auto& [total, remedy] = slow[key.first];
-    total.add(whole);
-    transports.emplace(key.second);
-    for (const auto& [group, tally] : groups)
-      remedy.links.push_back({key.first, group, std::min(1.0, tally.usual_ms / tally.time_ms)});
+  for (auto& [ranks, blame] : blames) {
+    const Tally& total = blame.total;
+    blame.remedy.slow_transfers_us = 1e3 * (total.time_ms - total.usual_ms);
+    (ranks.size() == 1 ? single : between)
+        .push_back({ranks.front(),
+                    total.size_mb / total.time_ms,
+                    total.size_mb / total.usual_ms,
+                    blame.remedy,
+                    std::nullopt,
+                    {ranks.begin() + 1, ranks.end()}});
+    transports.merge(blame.transports);
   }
-  std::vector<Outlier> outliers;
-  for (const auto& [rank, entry] : slow) {
-    const Tally& total = entry.first;
-    outliers.push_back({rank, total.size_mb / total.time_ms, total.size_mb / total.usual_ms, entry.second});
+  std::vector<Suspect> suspects = suspects_from(single, clues.sites, "gb_per_s");
+  for (Suspect& suspect : suspects_from(between, {}, "gb_per_s")) {
+    suspect.numbers["ends"] = suspect.ranks.size();
+    suspects.push_back(std::move(suspect));
   }
-  std::vector<Suspect> suspects = suspects_from(outliers, clues.sites, "gb_per_s");
-  for (Suspect& suspect : suspects)
+  for (Suspect& suspect : suspects) {
+    suspect.cause = Cause::transfer;
     suspect.names["transports"] = join({transports.begin(), transports.end()}, ", ");
+  }
   return suspects;
 }
 
 std::string describe_slow_link(const Evidence& evidence) {
-  return fmt::format("{} {} data at {:.1f} GB/s, against {:.1f} GB/s for like transfers ({})", evidence.ranks,
-                     evidence.verb("move"), evidence["gb_per_s"], evidence["usual_gb_per_s"],
-                     evidence.name("transports"));
+  const std::string who =
+      !is_known(evidence["ends"])
+          ? evidence.ranks + ' ' + evidence.verb("move")
+          : fmt::format("{} {} moves", evidence["ends"] == 2 ? "the link between" : "a link among",
+                        evidence.ranks);
+  return fmt::format("{} data at {:.1f} GB/s, against {:.1f} GB/s for like transfers ({})", who,
+                     evidence["gb_per_s"], evidence["usual_gb_per_s"], evidence.name("transports"));
+}
+
+std::string_view advise_on_slow_link(const Evidence& evidence) {
+  return is_known(evidence["ends"])
+             ? "Measure the bandwidth between these ranks alone, and check the cables and switch ports on "
+               "that path."
+             : "Check the width, speed and error counters of the adapter and its port.";
 }
 
 }  // namespace
 
-extern const FindingKind slow_link_kind{"slow_link", find_slow_link, describe_slow_link};
+extern const FindingKind slow_link_kind{"slow_link", find_slow_link, describe_slow_link, advise_on_slow_link};
 
 }  // namespace rankfold::diagnosis

@@ -7,7 +7,7 @@ namespace rankfold::diagnosis {
 namespace {
 
 std::vector<Suspect> find_stage_imbalance(const Clues& clues) {
-  constexpr double least_stage_excess = 0.08;  // An output layer alone adds a few percent.
+  constexpr double least_stage_excess = 0.08;  // An output layer alone adds up to about 5 %.
   const Workload& workload = clues.workload;
   const std::vector<double>& fair_us = clues.pace.fair_us;
   std::map<size_t, std::vector<double>> by_stage;
@@ -30,12 +30,11 @@ std::vector<Suspect> find_stage_imbalance(const Clues& clues) {
     suspect.numbers = {{"stage", static_cast<double>(stage)},
                        {"compute_us", usual_us + excess_us},
                        {"usual_compute_us", usual_us}};
-    // The work does not vanish: it is spread over all stages.
-    const double share_us = excess_us / static_cast<double>(workload.stages.size());
+    suspect.cause = Cause::compute;
+    // Priced as removed, since where else the work could go depends on the model.
     for (const StepSample& sample : workload.samples) {
-      const bool is_heavy = suspect.ranks.contains(sample.rank);
-      suspect.remedy.work.push_back({sample.rank, sample.step, share_us - (is_heavy ? excess_us : 0), 0});
-      if (is_heavy) suspect.last_resort.work.push_back({sample.rank, sample.step, -excess_us, 0});
+      if (suspect.ranks.contains(sample.rank))
+        suspect.remedy.work.push_back({sample.rank, sample.step, -excess_us, 0});
     }
   }
   return suspects;
@@ -47,13 +46,16 @@ std::string describe_stage_imbalance(const Evidence& evidence) {
   return fmt::format(
       "pipeline stage {}, {}, computes {:.0f} % longer than the other stages ({} against {} a step){}",
       evidence["stage"], evidence.ranks, 100 * (own_us / usual_us - 1), readable_time(own_us),
-      readable_time(usual_us),
-      evidence["is_priced_as_removed"] == 1 ? ", work that no other stage could take more cheaply" : "");
+      readable_time(usual_us), evidence.mostly_where());
+}
+
+std::string_view advise_on_stage_imbalance(const Evidence& /*evidence*/) {
+  return "Move layers from this stage to the others.";
 }
 
 }  // namespace
 
 extern const FindingKind stage_imbalance_kind{"stage_imbalance", find_stage_imbalance,
-                                              describe_stage_imbalance};
+                                              describe_stage_imbalance, advise_on_stage_imbalance};
 
 }  // namespace rankfold::diagnosis

@@ -12,8 +12,8 @@ std::vector<Suspect> suspects_from(const std::vector<Outlier>& outliers, const R
   using Cluster = std::vector<const Outlier*>;
   std::map<std::string, Cluster> by_host;
   for (const Outlier& outlier : outliers) {
-    const auto& host = sites.at(outlier.rank).host;
-    by_host[host ? host->uid : ""].push_back(&outlier);
+    const auto site = sites.find(outlier.rank);
+    by_host[site != sites.end() && site->second.host ? site->second.host->uid : ""].push_back(&outlier);
   }
   std::vector<Cluster> clusters;
   for (const auto& [host, members] : by_host) {
@@ -39,6 +39,7 @@ std::vector<Suspect> suspects_from(const std::vector<Outlier>& outliers, const R
     double usual = 0;
     for (const Outlier* outlier : cluster) {
       ranks.push_back(outlier->rank);
+      append(ranks, outlier->partners);
       own += outlier->own / static_cast<double>(cluster.size());
       usual += outlier->usual / static_cast<double>(cluster.size());
       suspect.remedy.add(outlier->remedy);

@@ -7,6 +7,20 @@
 
 namespace rankfold::diagnosis {
 
+/// An idle time that one rank has in one step, beyond what it has in most.
+struct Pause {
+  Rank rank;
+  StepId step;  // Between the rank's own boundaries.
+  Cause cause;
+  double time_us;
+};
+
+/// Some steps of one rank.
+struct Excerpt {
+  Rank rank = 0;
+  std::vector<StepId> steps;  // Sorted.
+};
+
 /// Something that stands out from its peers. It becomes a finding if a replay shows that it costs time.
 struct Suspect {
   std::string_view kind;
@@ -14,9 +28,10 @@ struct Suspect {
   std::map<std::string, double> numbers;     // Its evidence, by measure,
   std::map<std::string, std::string> names;  // and what that is about.
   Remedy remedy;
-  Remedy last_resort;  // Priced if the remedy gains nothing, as moving work along a short pipeline may.
-  /// It rests on the rank's own times alone, so it stands even if a replay with blind spots shows no gain.
-  bool is_self_evident = false;
+  std::optional<Cause> cause;  // If none, the idle cause that differs most from a peer's.
+  /// What to compare to find its location, if not its first rank with a sound peer.
+  std::optional<std::pair<Excerpt, Excerpt>> contrast;
+  std::vector<Pause> pauses;
   double cost_us = 0;
 };
 
@@ -27,7 +42,8 @@ struct Outlier {
   double usual;
   Remedy remedy;
   std::optional<std::pair<StepId, StepId>>
-      steps;  // The first and the last, if it stands out only for a time.
+      steps;                   // The first and the last, if it stands out only for a time.
+  std::vector<Rank> partners;  // Others that it cannot be told from, such as the far end of a link.
 };
 
 /// One suspect for each outlier, or for a host on which most ranks are. Their means become the numbers

@@ -7,10 +7,10 @@ namespace rankfold::diagnosis {
 namespace {
 
 std::vector<Suspect> find_workload_imbalance(const Clues& clues) {
-  constexpr double most_noise = 0.025;  // Any more spread than this is uneven work.
+  constexpr double most_noise = 0.025;  // Like kernels on like devices vary by 1 to 2 %; more is uneven work.
   const Workload& workload = clues.workload;
   const std::vector<double>& fair_us = clues.pace.fair_us;
-  Suspect suspect;
+  Suspect suspect{.remedy = {.evens_gaps = true}, .cause = Cause::compute};
   std::map<StepId, std::pair<double, Rank>> latest;  // The greatest excess, and whose it is.
   for (const auto& [key, peers] : workload.peers) {
     const std::vector<double> values_us = measured(peers, [&](size_t i) { return fair_us[i]; });
@@ -41,20 +41,29 @@ std::vector<Suspect> find_workload_imbalance(const Clues& clues) {
                      {"excess", mean(excesses)},
                      {"late_rank_count", different.size()}};
   suspect.names["late_ranks"] = different.ranges(4);
+  const auto worst =
+      std::max_element(latest.begin(), latest.end(), [](auto& a, auto& b) { return a.second < b.second; });
+  const Rank rank = worst->second.second;
+  suspect.contrast = {{rank, {worst->first}},
+                      {rank, workload.steps_of(rank, [&](StepId step) { return step != worst->first; })}};
   return {suspect};
 }
 
 std::string describe_workload_imbalance(const Evidence& evidence) {
   return fmt::format(
       "in {} of {} steps some rank computes {:.0f} % longer than its peers, but not always the same: "
-      "{} ranks take turns, such as {}",
+      "{} ranks take turns, such as {}{}",
       evidence["uneven_steps"], evidence["steps"], 100 * evidence["excess"], evidence["late_rank_count"],
-      evidence.name("late_ranks"));
+      evidence.name("late_ranks"), evidence.mostly_where());
+}
+
+std::string_view advise_on_workload_imbalance(const Evidence& /*evidence*/) {
+  return "Share the work out evenly: pack sequences by their cost, or balance the routing to experts.";
 }
 
 }  // namespace
 
 extern const FindingKind workload_imbalance_kind{"workload_imbalance", find_workload_imbalance,
-                                                 describe_workload_imbalance};
+                                                 describe_workload_imbalance, advise_on_workload_imbalance};
 
 }  // namespace rankfold::diagnosis

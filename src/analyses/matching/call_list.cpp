@@ -1,6 +1,9 @@
 #include "analyses/matching/call_list.hpp"
 
+#include <fmt/core.h>
+
 #include "support/short_text.hpp"
+#include "support/statistics.hpp"
 
 namespace rankfold {
 
@@ -17,9 +20,12 @@ void CallList::add(const Message& message) {
   if (message.step != step_name_) {
     step_ = step_id_of(symbols_[step_name_ = message.step]);
     is_outside_steps_ = symbols_[message.step] == outside_steps_name;
+    span_us_ = nullptr;
   }
   if (is_outside_steps_ || message.completes_known_requests) return;
   if (purpose_ == Purpose::clocks && !is_sampled(message)) return;
+  if (span_us_ == nullptr) span_us_ = &spans_us_.try_emplace(step_, HUGE_VAL, -HUGE_VAL).first->second;
+  *span_us_ = {std::min(span_us_->first, message.start_us), std::max(span_us_->second, message.start_us)};
   MemberCalls& member = groups_[{message.group, message.is_bare_kernel}];
   member.address = std::max(member.address, message.position);
   member.calls.push_back(call_of(message));
@@ -31,6 +37,9 @@ Call CallList::call_of(const Message& message) const {
   };
   Call call{message.start_us, static_cast<float>(message.elapsed_ms * 1e3), NAN,
             static_cast<float>(message.transit_ms * 1e3), step_};
+  call.size_bytes =
+      message.size_bytes > 0 && message.size_bytes < 1e15 ? std::llround(message.size_bytes) : 0;
+  const int kernel_trait = message.is_kernel ? Call::is_kernel : 0;
   if (message.awaited_to_ns != 0) {
     call.duration_us = us_after_start(message.awaited_to_ns);
     call.awaited_from_us = message.awaited_from_ns < message.awaited_to_ns || message.duration_ns() == 0
@@ -43,9 +52,11 @@ Call CallList::call_of(const Message& message) const {
     call.label = static_cast<uint32_t>(message.tag);
     call.series = has_peer ? peer : 0;
     call.traits = (sends(message.kind) ? Call::sends : 0) | (receives(message.kind) ? Call::receives : 0) |
-                  (has_peer ? Call::has_peer : 0);
+                  (has_peer ? Call::has_peer : 0) | kernel_trait;
     return call;
   }
+  call.is_share = message.kind == MessageKind::all_gather ||
+                  (message.kind == MessageKind::reduce_scatter && message.has_size_of_share);
   const bool has_sequence = message.sequence >= 0;
   call.label = has_sequence ? static_cast<uint32_t>(message.sequence)
                             : short_text::hash(symbols_[message.name].value_or(""));
@@ -53,7 +64,7 @@ Call CallList::call_of(const Message& message) const {
   call.series = message.kind != MessageKind::other && !message.is_bare_kernel
                     ? static_cast<uint32_t>(message.kind)
                     : short_text::hash(symbols_[message.call].value_or(""));
-  call.traits = (synchronises(message.kind) ? 0 : Call::ends_apart) |
+  call.traits = kernel_trait | (synchronises(message.kind) ? 0 : Call::ends_apart) |
                 (message.is_bare_kernel ? Call::is_bare_kernel : 0) |
                 (has_sequence              ? Call::has_sequence
                  : message.has_stated_name ? Call::has_name
@@ -61,9 +72,44 @@ Call CallList::call_of(const Message& message) const {
   return call;
 }
 
+void CallList::remove_implausible(double longest_step_us, BadValues& bad) {
+  // Twice, since a profiler counts a call for the step that launched it, however late it runs.
+  const double reach_us = 2 * longest_step_us;
+  for (auto& [key, member] : groups_) {
+    std::erase_if(member.calls, [&](const Call& call) {
+      if (!(call.duration_us > reach_us)) return false;
+      bad.add("an operation's length", fmt::format("{} us", call.duration_us),
+              "which no step has room for, so it is not judged");
+      return true;
+    });
+  }
+  for (const auto& [step, span_us] : spans_us_) {
+    if (!(span_us.second - span_us.first > reach_us)) continue;
+    std::vector<double> starts_us;
+    for (const auto& [key, member] : groups_) {
+      for (const Call& call : member.calls) {
+        if (call.step == step) starts_us.push_back(call.start_us);
+      }
+    }
+    if (starts_us.size() < 3) continue;  // Either of two may be the wrong one.
+    const double middle_us = lower_median(std::move(starts_us));
+    for (auto& [key, member] : groups_) {
+      std::erase_if(member.calls, [&, id = step](const Call& call) {
+        if (call.step != id || std::abs(call.start_us - middle_us) <= reach_us) return false;
+        bad.add("an operation's start", fmt::format("{:.0f} us", call.start_us),
+                "far outside its step, so it is not judged");
+        return true;
+      });
+    }
+  }
+  std::erase_if(groups_, [](const auto& entry) { return entry.second.calls.empty(); });
+}
+
 void CallList::clear() {
   groups_.clear();
   counts_.clear();
+  spans_us_.clear();
+  span_us_ = nullptr;
 }
 
 void CallList::move_to(Shuffle& by_group, Rank rank) {

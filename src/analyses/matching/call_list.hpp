@@ -3,6 +3,7 @@
 #include <map>
 
 #include "analyses/matching/calls.hpp"
+#include "model/issue.hpp"
 #include "parallel/shuffle.hpp"
 #include "support/cached_map.hpp"
 
@@ -19,6 +20,8 @@ class CallList {
       : symbols_(symbols), purpose_(purpose) {}
 
   void add(const Message& message);
+  /// Removes the calls that cannot lie in a step of this length with the others, and counts them.
+  void remove_implausible(double longest_step_us, BadValues& bad);
   void clear();
   /// Adds a record under each group's name.
   void move_to(Shuffle& by_group, Rank rank);
@@ -32,6 +35,8 @@ class CallList {
   Symbol step_name_ = no_symbol;
   StepId step_ = unmarked_step;
   bool is_outside_steps_ = false;
+  std::map<StepId, std::pair<double, double>> spans_us_;  // Each step's first start and its last.
+  std::pair<double, double>* span_us_ = nullptr;
   std::map<std::pair<Symbol, bool>, MemberCalls> groups_;  // By name, and whether its kernels are bare.
   CachedMap<std::pair<Symbol, StepId>, uint32_t> counts_;  // Of the collectives in each group and step.
 };

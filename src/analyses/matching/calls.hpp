@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <tuple>
 #include <vector>
@@ -21,6 +22,7 @@ struct Call {
     has_name = 16,
     has_sequence = 32,
     is_bare_kernel = 64,
+    is_kernel = 128,
   };
 
   double start_us;
@@ -32,6 +34,8 @@ struct Call {
   uint32_t label;        // Of a collective: its sequence number, or its name's hash. Otherwise its tag.
   uint32_t series : 24;  // Of a collective: its kind's hash. Otherwise its peer's address.
   uint8_t traits;
+  uint64_t size_bytes : 63;  // 0 if unknown.
+  uint64_t is_share : 1;     // The size is one member's part of the whole.
 
   [[nodiscard]] double end_us() const { return start_us + duration_us; }
   [[nodiscard]] bool has(Trait trait) const { return (traits & trait) != 0; }
@@ -81,6 +85,18 @@ struct MatchedCall {
 
   [[nodiscard]] double end_us() const { return start_us + duration_us; }
 };
+
+/// The meetings of one kind and size on one channel, at which all members were seen.
+struct ChannelTransfers {
+  Channel channel;
+  MessageKind kind = MessageKind::other;
+  bool is_kernel = false;
+  double size_bytes = 0;         // Their sum. An all-gather counts with what it gathers.
+  std::vector<double> times_us;  // Of each, without any waiting.
+};
+
+/// Equal for sizes within about 2 % of each other.
+inline int size_class_of(double size) { return static_cast<int>(std::floor(32 * std::log2(size))); }
 
 /// One rank's calls on one channel.
 struct ChannelCalls {

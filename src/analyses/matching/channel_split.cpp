@@ -1,6 +1,7 @@
 #include "analyses/matching/channel_split.hpp"
 
 #include <algorithm>
+#include <map>
 
 namespace rankfold {
 
@@ -118,6 +119,40 @@ std::vector<std::vector<MatchedCall>> ChannelSplit::split(size_t full_attendance
     }
   }
   return matched;
+}
+
+std::vector<ChannelTransfers> ChannelSplit::transfers(
+    const Channel& channel, const std::vector<std::vector<MatchedCall>>& matched) const {
+  std::map<std::pair<MessageKind, int>, ChannelTransfers> by_size;
+  for (uint32_t meeting = 0; meeting < meetings_.size(); ++meeting) {
+    const auto attendees = meetings_[meeting];
+    const Call& first = call_of(attendees.front());
+    if (attendees.size() < 2 || (first.size_bytes == 0 && call_of(attendees.back()).size_bytes == 0))
+      continue;
+    double size_bytes = 0;
+    double time_us = HUGE_VAL;
+    for (const Attendee& attendee : attendees) {
+      const MatchedCall& call = matched[attendee.member][attendee.call];
+      size_bytes = std::max(size_bytes, static_cast<double>(call_of(attendee).size_bytes));
+      // Data that was sent early has moved before the last to come asks for it.
+      const bool is_seen = !call.lacks_member && call.role != Role::early;
+      time_us = std::min<double>(time_us, is_seen ? call.duration_us - call.wait_us : 0);
+    }
+    if (!(time_us > 0)) continue;
+    if (first.is_share) size_bytes *= static_cast<double>(attendees.size());
+    const MessageKind kind = first.is_point_to_point() ? MessageKind::send
+                             : first.series < static_cast<uint32_t>(MessageKind::send)
+                                 ? static_cast<MessageKind>(first.series)
+                                 : MessageKind::other;
+    ChannelTransfers& like = by_size[{kind, size_class_of(size_bytes)}];
+    if (like.times_us.empty()) like = {channel, kind, first.has(Call::is_kernel)};
+    like.size_bytes += size_bytes;
+    like.times_us.push_back(time_us);
+  }
+  std::vector<ChannelTransfers> all;
+  all.reserve(by_size.size());
+  for (auto& [key, like] : by_size) all.push_back(std::move(like));
+  return all;
 }
 
 }  // namespace rankfold

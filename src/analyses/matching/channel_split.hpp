@@ -17,6 +17,10 @@ class ChannelSplit {
   /// For each member, its calls. Those that meet nobody are left unmatched.
   [[nodiscard]] std::vector<std::vector<MatchedCall>> split(size_t full_attendance) const;
 
+  /// From what split() gave. Only of calls that have sizes.
+  [[nodiscard]] std::vector<ChannelTransfers> transfers(
+      const Channel& channel, const std::vector<std::vector<MatchedCall>>& matched) const;
+
   std::vector<ClockEdge> edges;
 
  private:

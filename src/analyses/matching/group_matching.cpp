@@ -153,9 +153,10 @@ class GroupMatcher {
     const Channel channel{next_channel_++, group_hash_, !members.front().calls.front().is_point_to_point(),
                           RankSet(ranks)};
     const ChannelSplit splitter(members, meetings, job_clocks_);
+    auto matched = splitter.split(full_attendance);
+    append(result.transfers, splitter.transfers(channel, matched));
     auto rank = ranks.begin();
-    for (auto& calls : splitter.split(full_attendance))
-      result.calls.push_back({*rank++, channel, std::move(calls)});
+    for (auto& calls : matched) result.calls.push_back({*rank++, channel, std::move(calls)});
     result.clock_edges.insert(result.clock_edges.end(), splitter.edges.begin(), splitter.edges.end());
   }
 

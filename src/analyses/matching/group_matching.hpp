@@ -10,6 +10,7 @@ namespace rankfold {
 struct MatchedGroup {
   std::vector<ChannelCalls> calls;
   std::vector<ClockEdge> clock_edges;
+  std::vector<ChannelTransfers> transfers;
 };
 
 /// Finds the meetings in one group, and splits each call into waiting and transfer.

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <numeric>
+#include <utility>
+
+#include "analyses/steps/interval_index.hpp"
 
 namespace rankfold {
 
@@ -22,21 +25,14 @@ std::vector<StepParts> BusyRecord::cut(const std::vector<Interval>& intervals) c
   const int32_t device = std::max_element(compute_ns_.begin(), compute_ns_.end(), [](auto& a, auto& b) {
                            return a.second < b.second;
                          })->first;
-  std::vector<size_t> by_end(intervals.size());
-  std::iota(by_end.begin(), by_end.end(), 0);
-  std::stable_sort(by_end.begin(), by_end.end(),
-                   [&](size_t a, size_t b) { return intervals[a].end_ns < intervals[b].end_ns; });
+  const IntervalIndex steps(intervals);
   std::vector<std::array<int64_t, 4>> sums_ns(intervals.size());  // By activity.
   for (const Blob& piece : pieces_) {
     for (const BusyTime& busy : unpack<std::vector<BusyTime>>(piece.read())) {
       if (busy.device != device) continue;
-      auto next = std::partition_point(by_end.begin(), by_end.end(),
-                                       [&](size_t i) { return intervals[i].end_ns <= busy.start_ns; });
-      for (; next != by_end.end() && intervals[*next].start_ns < busy.end_ns; ++next) {
-        const Interval& interval = intervals[*next];
-        sums_ns[*next].at(static_cast<size_t>(busy.activity)) +=
-            std::min(busy.end_ns, interval.end_ns) - std::max(busy.start_ns, interval.start_ns);
-      }
+      steps.for_each_part(busy, [&](size_t step, const BusyTime& part) {
+        sums_ns[step].at(static_cast<size_t>(part.activity)) += part.end_ns - part.start_ns;
+      });
     }
   }
   std::vector<StepParts> parts;

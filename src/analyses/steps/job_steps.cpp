@@ -3,6 +3,7 @@
 #include "analyses/analysis.hpp"
 #include "analyses/matching/call_list.hpp"
 #include "analyses/matching/group_matching.hpp"
+#include "analyses/rank_owners.hpp"
 #include "analyses/steps/busy_record.hpp"
 #include "analyses/steps/job_boundaries.hpp"
 #include "model/schema.hpp"
@@ -115,6 +116,7 @@ class JobStepAnalysis final : public Analysis {
     std::erase_if(steps_.rows, [&](const JobSteps::Row& row) { return steps_.set_aside.contains(row.step); });
     for (JobSteps::Row& row : steps_.rows) {
       if (row.bounds) row.clock_jump_us = job.clock_jump_us(row.rank, row.step);
+      if (row.bounds) row.job_interval = job.on_clock_of(row.rank, row.step);
       row.cut = row.own;
     }
     cut_timelines(job, own_steps);
@@ -217,25 +219,11 @@ class JobStepAnalysis final : public Analysis {
 
   /// Collective. Timelines stay in the processes that read them, and are cut there.
   void cut_timelines(const JobBoundaries& job, const std::vector<OwnSteps>& own_steps) {
-    const auto records = scanned_.records.take();
-    std::vector<Rank> own_ranks;
-    own_ranks.reserve(records.size());
-    for (const auto& [rank, record] : records) own_ranks.push_back(rank);
-    Intervals intervals = recorded_intervals(job, own_steps);
-    std::vector<Intervals> shares;
-    for (const std::vector<Rank>& ranks : gather(run_.processes, own_ranks)) {
-      Intervals& share = shares.emplace_back();
-      for (const Rank rank : ranks) share[rank] = std::move(intervals[rank]);
-    }
-    const Intervals own = scatter(run_.processes, shares);
-    std::vector<std::pair<Rank, std::vector<StepParts>>> cuts(records.size());
-    run_.workers.for_each(records.size(), [&](size_t index) {
-      const auto& [rank, record] = records[index];
-      cuts[index] = {rank, record.cut(own.at(rank))};
-    });
-    std::map<Rank, std::vector<StepParts>> parts;
-    for (auto& [rank, own_parts] : concatenate(run_.processes, std::move(cuts)))
-      parts[rank] = std::move(own_parts);
+    std::map<Rank, BusyRecord> records;
+    for (auto& entry : scanned_.records.take()) records.insert(std::move(entry));
+    auto parts =
+        ask_owners(run_, records, recorded_intervals(job, own_steps),
+                   [](const BusyRecord& record, const auto& intervals) { return record.cut(intervals); });
     for (auto row = steps_.rows.rbegin(); row != steps_.rows.rend(); ++row) {
       if (!row->bounds || !parts.contains(row->rank)) continue;
       row->cut = parts[row->rank].back();

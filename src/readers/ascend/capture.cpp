@@ -203,6 +203,12 @@ std::optional<DatabaseFiles> AscendCapture::identify_from(std::optional<Database
 }
 
 Captures AscendCapture::finished(std::unique_ptr<AscendCapture> capture, const ReadOptions& options) {
+  // An archive's member takes scratch space for as long as it is kept.
+  constexpr uint64_t largest_kept_bytes = 4 << 20;
+  if (const auto& timeline = capture->files.for_modes;
+      timeline && (!timeline->main.pieces || timeline->main.size_bytes <= largest_kept_bytes ||
+                   options.wants_every_budget))
+    capture->for_budget_ = timeline;
   if (!options.wants_timelines) capture->files.for_modes.reset();  // Frees an archive's member.
   capture->weight_bytes = capture->files.weight_bytes();
   capture->profile.has_data = capture->weight_bytes > 0;
@@ -232,6 +238,15 @@ void AscendCapture::read(const ReadRequest& request) {
   if (request.streams.has(Stream::step_bounds))
     steps.deliver_bounds(std::move(marked_steps_), request.symbols);
   if (files.for_modes) read_timeline_rows(*files.for_modes, request);
+}
+
+DeferredRead AscendCapture::deferred_read() const {
+  if (!for_budget_) return {};
+  const TimelineUse use{!files.timeline || files.analyzer_name.empty(), profile.devices};
+  return
+      [timeline = *for_budget_, use](StreamSet streams, Symbols& symbols, BatchSink& sink, Issues& issues) {
+        explain_timeline(timeline, use, {streams, symbols, sink, issues});
+      };
 }
 
 Lack AscendCapture::lack_of(Stream stream) const { return ascend::lack_of(stream); }

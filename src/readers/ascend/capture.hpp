@@ -40,11 +40,13 @@ class AscendCapture final : public Capture {
   void prefetch() const override;
   [[nodiscard]] Lack lack_of(Stream stream) const override;
   void read(const ReadRequest& request) override;
+  [[nodiscard]] DeferredRead deferred_read() const override;
 
   RowFiles files;
 
  private:
   std::vector<StepRange> marked_steps_;
+  std::optional<DatabaseFiles> for_budget_;
 };
 
 }  // namespace rankfold::ascend

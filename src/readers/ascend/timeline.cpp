@@ -49,28 +49,83 @@ class TimelineReader {
     bad_ = {};
     EventLog log(request_, {});
     log.has_only_tasks = true;
-    for (const StepRange& range : use.has_steps ? marked_steps_ : std::vector<StepRange>())
-      log.add_step(range);
-    const auto on_device = [&](Span span) {
-      if (use.devices.size() == 1 || (!use.devices.empty() && span.track.device < 0))
-        span.track.device = use.devices.front();
-      return span;
-    };
-    for_each_kernel([&](const Kernel& kernel) { log.add(on_device(kernel)); });
-    for_each_message([&](const Span& span, Message message) {
-      const Text id = request_.symbols[message.group];
-      if (id && !id->empty() && !all_digits(*id)) message.group = request_.symbols.intern(group_name_of(*id));
-      calls_.describe(message);
-      message.size_bytes = unknown;  // A transfer's row would need its transport.
-      log.add(on_device({span, span.category, no_symbol, span.track}), message);
-    });
+    add_tasks(use, log);
     log.bad = bad_;
     const uint64_t count = log.deliver(path_, {});
     bad = log.bad;
     return count;
   }
 
+  void explain(const TimelineUse& use) {
+    if (!database_.has_table("TASK") || !database_.has_table("COMPUTE_TASK_INFO")) return;
+    EventLog log(request_, {});
+    add_tasks(use, log, /*with_launches=*/true);
+    const Symbol copy = request_.symbols.intern("MEMCPY_ASYNC");
+    scan_spans("TASK", {"taskType", "deviceId", "connectionId"},
+               [&](const Interval& span, const SqlRow& row) {
+                 if (string_in(row, 2) == copy)
+                   log.add(on_device(use, {span, Category::copy, copy, device_in(row, 3), row.integer(4)}));
+               });
+    add_host_calls(log);
+    log.deliver(path_, {});
+  }
+
  private:
+  static Span on_device(const TimelineUse& use, Span span) {
+    if (use.devices.size() == 1 || (!use.devices.empty() && span.track.device < 0))
+      span.track.device = use.devices.front();
+    return span;
+  }
+
+  void add_tasks(const TimelineUse& use, EventLog& log, bool with_launches = false) {
+    for (const StepRange& range : use.has_steps ? marked_steps_ : std::vector<StepRange>())
+      log.add_step(range);
+    for_each_kernel([&](Span kernel) {
+      if (!with_launches) kernel.correlation = -1;
+      log.add(on_device(use, kernel));
+    });
+    for_each_message([&](const Span& span, Message message) {
+      const Text id = request_.symbols[message.group];
+      if (id && !id->empty() && !all_digits(*id)) message.group = request_.symbols.intern(group_name_of(*id));
+      calls_.describe(message);
+      message.size_bytes = unknown;  // A transfer's row would need its transport.
+      log.add(
+          on_device(use, {span, span.category, no_symbol, span.track, with_launches ? span.correlation : -1}),
+          message);
+    });
+  }
+
+  void add_host_calls(EventLog& log) {
+    constexpr int64_t frame_type = 50003;
+    constexpr int64_t range_type = 50004;
+    // The process's id is in the upper half.
+    const auto thread_in = [](const SqlRow& row) {
+      return Track{Track::host, static_cast<uint32_t>(row.integer(2))};
+    };
+    scan_spans("CANN_API", {"globalTid", "name", "connectionId"},
+               [&](const Interval& span, const SqlRow& row) {
+                 log.add({span, Category::launch, string_in(row, 3), thread_in(row), row.integer(4)});
+               });
+    scan_spans("PYTORCH_API", {"globalTid", "name", "type"}, [&](const Interval& span, const SqlRow& row) {
+      const Symbol name = string_in(row, 3);
+      const std::string_view text = request_.symbols[name].value_or("");
+      if (text.starts_with("ProfilerStep#")) return void(log.main_thread = thread_in(row).id);
+      const Category category = row.integer(4) == frame_type ? Category::frame
+                                : row.integer(4) == range_type || vocabulary::is_range_among_operators(text)
+                                    ? Category::annotation
+                                    : Category::operation;
+      if (name != no_symbol) log.add_context({span, category, name, thread_in(row)});
+    });
+    const Symbol collection = request_.symbols.intern("Python GC");
+    scan_spans("GC_RECORD", {"globalTid"}, [&](const Interval& span, const SqlRow& row) {
+      // It holds the interpreter's lock, so it stops the main thread whichever one it runs on.
+      log.add_context({span,
+                       Category::annotation,
+                       collection,
+                       {Track::host, log.main_thread.value_or(thread_in(row).id)}});
+    });
+  }
+
   template <class Row>
   void read(Stream stream, void (TimelineReader::*read_rows)(Batcher<Row>&)) {
     if (!request_.streams.has(stream)) return;
@@ -131,11 +186,13 @@ class TimelineReader {
            names.add(row.integer(0),
                      {string_in(row, 1), string_in(row, 2), string_in(row, 3), string_in(row, 4)});
          });
-    scan("TASK", {"startNs", "endNs", "globalTaskId", "deviceId"}, [&](const SqlRow& row) {
+    scan("TASK", {"startNs", "endNs", "globalTaskId", "deviceId", "connectionId"}, [&](const SqlRow& row) {
       const auto* own = names.find(row.integer(2));
       if (const auto span = own != nullptr ? finished_span_in(row) : std::nullopt)
-        visit(
-            Kernel{{*span, Category::kernel, (*own)[0], device_in(row, 3)}, (*own)[1], (*own)[2], (*own)[3]});
+        visit(Kernel{{*span, Category::kernel, (*own)[0], device_in(row, 3), row.integer(4)},
+                     (*own)[1],
+                     (*own)[2],
+                     (*own)[3]});
     });
     for (const int64_t id : database_.has_table("TASK") ? names.never_found() : std::vector<int64_t>())
       bad_.add("a compute row's task", std::to_string(id), "which TASK lacks, so it is left out");
@@ -301,6 +358,16 @@ void read_timeline_rows(const DatabaseFiles& files, const RowRequest& request) {
 uint64_t derive_from_timeline(const DatabaseFiles& files, const TimelineUse& use, const RowRequest& request,
                               BadValues& bad) {
   return TimelineReader(files, request).derive(use, bad);
+}
+
+void explain_timeline(const DatabaseFiles& files, const TimelineUse& use, const RowRequest& request) {
+  try {
+    TimelineReader(files, request).explain(use);
+  } catch (const InputError& error) {
+    for (const Stream stream : request.streams.members()) request.sink.discard(stream);
+    request.issues.push_back(error.as_issue("timeline for the budget", files.main.path));
+    request.issues.back().severity = Severity::notice;
+  }
 }
 
 std::vector<StepRange> read_step_ranges(ForeignDatabase& database) {

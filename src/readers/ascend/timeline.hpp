@@ -20,6 +20,10 @@ struct TimelineUse {
 uint64_t derive_from_timeline(const DatabaseFiles& files, const TimelineUse& use, const RowRequest& request,
                               BadValues& bad);
 
+/// Derives idle times and totals from the tasks and the host's calls. No row of the merge depends on them, so
+/// damage is only a notice.
+void explain_timeline(const DatabaseFiles& files, const TimelineUse& use, const RowRequest& request);
+
 /// Those of STEP_TIME.
 std::vector<StepRange> read_step_ranges(ForeignDatabase& database);
 

@@ -37,13 +37,6 @@ std::optional<Category> category_named(std::string_view name) {
   return name.ends_with("_runtime") || name.ends_with("_driver") ? std::optional(launch) : std::nullopt;
 }
 
-/// Until 2022, ranges had the category of operators.
-bool is_range_name(std::string_view name) {
-  return !name.starts_with("aten::") &&
-         (name.starts_with("ProfilerStep#") || name.starts_with("enumerate(") ||
-          name.starts_with("Optimizer.") || vocabulary::communication_range(name));
-}
-
 /// Also "2.0", as a tool that rewrites the file may leave it. -1 for anything else.
 int64_t whole_number_in(std::string_view text, int64_t most = INT64_MAX / 2) {
   if (text.empty()) return -1;
@@ -205,7 +198,7 @@ void EventReader::read(Json& element) {
     return event.collective.empty() ? log_.add(span) : log_.add(span, message_of(event));
   }
   if (span.category == Category::operation &&
-      (is_range_name(event.name) ||
+      (vocabulary::is_range_among_operators(event.name) ||
        (event.is_old_operator && event.name.find("::") == std::string_view::npos))) {
     span.category = Category::annotation;
   }

@@ -141,7 +141,8 @@ class EventReader {
     const std::string& id = payload["NCCL communicator ID"];
     if (payload.contains("Rank")) nccl_positions_[id] = as_position(parse_integer(payload["Rank"]));
     const auto position = nccl_positions_.find(id);
-    Message message{.position = position == nccl_positions_.end() ? -1 : position->second,
+    Message message{.has_size_of_share = true,
+                    .position = position == nccl_positions_.end() ? -1 : position->second,
                     .peer_position = as_position(parse_integer(payload["Peer rank"])),
                     .size_bytes = parse_real(payload["Message size [bytes]"]).value_or(unknown)};
     if (!id.empty()) message.group = symbols_.intern(id);

@@ -1,10 +1,11 @@
 /**
  * @typedef {{ columns: string[], rows: any[][] }} PackedTable
- * @typedef {{ kind: string, cost_us: number, ranks: number[], evidence: string }} Finding
+ * @typedef {{ kind: string, cost_us: number, ranks: number[], evidence: string, advice: string | null }} Finding
+ * @typedef {{ cause: string, cost_us: number, evidence: string, advice: string }} Bottleneck
  * @typedef {{ expected_ranks: number, found_ranks: number, complete: boolean | null, steps: number, step_markers: boolean,
  *   step_us: Record<"mean" | "min" | "max", number | null>, breakdown: { part: string, time_us: number, share: number }[],
  *   parallel_efficiency: number | null, slowdown: number | null, findings: Finding[] | null,
- *   caveats: { detail: string }[], memory: string[], odd_hosts: string[] }} Summary
+ *   bottlenecks: Bottleneck[] | null, caveats: { detail: string, matters: boolean }[], memory: string[], odd_hosts: string[] }} Summary
  * @typedef {{ rank_id: number, host: string | null, device_id: number | null, dp_index: number | null,
  *   pp_index: number | null, tp_index: number | null }} Place
  * @typedef {{ src_rank: number, dst_rank: number, transport: string | null, size_bytes: number, time_us: number }} Link

@@ -4,15 +4,25 @@ const partColours = { compute: "#0072b2", transfer: "#56b4e9", communication: "#
 /** @type {Record<string, string>} */
 const kindTitles = {
   slow_compute: "Slow compute", host_delay: "Host delay", slow_link: "Slow link", stage_imbalance: "Heavy stage",
-  workload_imbalance: "Uneven workload",
+  workload_imbalance: "Uneven workload", stall: "Stall",
 };
 
+/** @param {string} cause */
+const causeTitle = (cause) => (cause === "unknown" ? "Unexplained idle time" : cause[0].toUpperCase() + cause.slice(1).replaceAll("_", " "));
+
 function headline() {
-  const { findings, slowdown, caveats } = run.summary;
+  const { findings, bottlenecks, caveats, step_us, breakdown } = run.summary;
   if (!findings) return "This result has no diagnosis";
-  if (findings.length === 0) return caveats.length ? "Nothing stands out in what could be judged" : "Nothing stands out";
-  const causes = findings.length === 1 ? "One cause makes" : `${findings.length} causes make`;
-  return `${causes} each step ${slowdown ? `${formatShare(slowdown - 1)} ` : ""}longer`;
+  const costs = [
+    ...findings.map(({ kind, cost_us }) => ({ title: kindTitles[kind] ?? kind, cost_us })),
+    ...(bottlenecks ?? []).map(({ cause, cost_us }) => ({ title: causeTitle(cause), cost_us })),
+  ];
+  const [first] = costs.sort((a, b) => b.cost_us - a.cost_us);
+  if (first) return `${first.title} costs ${step_us.mean ? `${formatShare(first.cost_us / step_us.mean)} of the step` : "most"}`;
+  const [computing, ...others] = breakdown;
+  const [largest] = others.sort((a, b) => b.share - a.share);
+  const sentence = caveats.some((caveat) => caveat.matters) ? "Nothing stands out in what could be judged" : "Nothing stands out";
+  return computing?.share < 0.9 ? `${sentence}, but ${formatShare(largest.share)} of a step is ${largest.part}` : sentence;
 }
 
 /**
@@ -50,7 +60,7 @@ function findingView(finding, index) {
   const label = `finding ${index + 1}`;
   const isSelected = state.selection?.label === label;
   const ranks = finding.ranks;
-  const metric = { host_delay: "idle_us", slow_link: "transfer_us" }[finding.kind] ?? "compute_us";
+  const metric = { host_delay: "idle_us", stall: "idle_us", slow_link: "transfer_us" }[finding.kind] ?? "compute_us";
   const onClick = () => update(isSelected ? { selection: null } : {
     selection: { label, ranks: new Set(ranks) }, metric, linkMeasure: finding.kind === "slow_link" ? "bandwidth" : state.linkMeasure,
   });
@@ -58,7 +68,12 @@ function findingView(finding, index) {
   return button({ class: "finding", id: `finding-${index}`, "aria-pressed": `${isSelected}` }, onClick,
     element("span", {}, element("b", {}, kindTitles[finding.kind] ?? finding.kind),
       `costs ${orUnknown(scaled(run, finding.cost_us), formatScaled)}`, baseline?.summary.findings ? (isKnown ? ", as before" : ", new") : null),
-    element("span", {}, finding.evidence));
+    element("span", {}, [finding.evidence, finding.advice].filter(Boolean).join(" ")));
+}
+
+/** @param {Bottleneck} bottleneck */
+function bottleneckView({ cause, evidence, advice }) {
+  return element("p", { class: "bottleneck" }, element("b", {}, `${causeTitle(cause)}. `), `${evidence} ${advice}`);
 }
 
 function verdictView() {
@@ -76,8 +91,9 @@ function verdictView() {
         `of ${formatCount(summary.expected_ranks)}; ${summary.complete === null ? "faults not recorded" : summary.complete ? "data complete" : "data incomplete"}`),
       figure("efficiency", "Parallel efficiency", (s) => s.parallel_efficiency, formatShare, "computing over step time")),
     ...(summary.findings ?? []).map(findingView),
+    ...(summary.bottlenecks ?? []).map(bottleneckView),
     ...(baseline?.summary.findings ?? []).map((finding) => note(`In the baseline: ${finding.evidence}`)),
-    ...summary.caveats.map((caveat) => note(`Not judged: ${caveat.detail}`)),
+    ...summary.caveats.filter((caveat) => caveat.matters).map((caveat) => note(`Not judged: ${caveat.detail}`)),
     ...summary.memory.map((line) => element("p", {}, element("b", {}, "Memory. "), line)),
     ...summary.odd_hosts.map((line) => element("p", {}, element("b", {}, "Odd hosts. "), line)),
     element("h3", {}, "Where a step goes"),

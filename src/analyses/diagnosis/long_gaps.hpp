@@ -5,8 +5,8 @@
 
 namespace rankfold::diagnosis {
 
-/// A stall is one long gap, step after step, in which a rank computes nothing. It is a host's delay if
+/// One long gap, step after step, in which a rank computes nothing, is a host's delay if
 /// it lengthens the step, and otherwise a wait that the profiler did not record. Returns their removal.
-Remedy find_stalls(const Workload& workload);
+Remedy find_long_gaps(const Workload& workload);
 
 }  // namespace rankfold::diagnosis

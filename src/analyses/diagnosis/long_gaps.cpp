@@ -1,13 +1,17 @@
-#include "analyses/diagnosis/stalls.hpp"
+#include "analyses/diagnosis/long_gaps.hpp"
 
 #include "analyses/findings/peer_comparison.hpp"
 
 namespace rankfold::diagnosis {
 
-Remedy find_stalls(const Workload& workload) {
-  constexpr double least_stall = 0.02;  // Of the computing time.
+Remedy find_long_gaps(const Workload& workload) {
+  constexpr double least_stall =
+      0.02;  // Of the computing time: half of what makes a host_delay, so none is missed.
   const std::vector<StepSample>& samples = workload.samples;
-  const auto free_us = [&](size_t i) { return samples[i].times.idle_us; };
+  const auto free_us = [&](size_t i) {  // What is known to be loading, saving or launching is no wait.
+    return samples[i].idle_us(Cause::unknown) + samples[i].idle_us(Cause::host_code) +
+           samples[i].idle_us(Cause::synchronisation);
+  };
   const auto gap_us = [&](size_t i) {
     return samples[i].calls != nullptr ? samples[i].calls->longest_gap_us : 0;
   };

@@ -1,0 +1,96 @@
+#pragma once
+
+#include <algorithm>
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "model/batches.hpp"
+#include "support/spool.hpp"
+
+namespace rankfold {
+
+/// Why one rank was idle in one step.
+struct StepCauses {
+  StepId step = unmarked_step;
+  ByCause<double> own_us;  // Between the rank's own boundaries.
+  ByCause<double> cut_us;  // Between the job's.
+};
+
+/// One cause's idle time between two messages.
+struct IdleRun {
+  double at_us = 0;  // A moment within it, on the rank's clock.
+  float time_us = 0;
+  StepId step = unmarked_step;
+  Cause cause = Cause::unknown;
+};
+
+/// Where some of a rank's steps went, by name.
+struct NamedTimes {
+  struct Total {
+    int64_t time_ns = 0;
+    int64_t call_count = 0;
+
+    /// Whole numbers, so that the order does not matter; and bounded, for damaged lengths.
+    void add(const Total& other) {
+      time_ns = std::min(time_ns + other.time_ns, INT64_MAX / 4);
+      call_count += other.call_count;
+    }
+  };
+
+  int64_t step_count = 0;
+  std::map<std::pair<Cause, std::string>, int64_t> idle_ns;  // By cause and place.
+  std::map<std::pair<SpanKind, std::string>, Total> totals;
+  ByCause<int64_t> longest_idle_ns;
+
+  static auto fields(auto& self) {
+    return std::tie(self.step_count, self.idle_ns, self.totals, self.longest_idle_ns);
+  }
+};
+
+/// One rank's idle times and totals, which wait in a spool until it is known what to ask of them.
+class RankDetail final : public TypedSink<RankDetail> {
+ public:
+  static constexpr StreamSet streams{Stream::step_bounds, Stream::idle_times, Stream::span_totals};
+
+  explicit RankDetail(const Spool& spool) : spool_(spool) {}
+
+  void add(std::span<const StepBounds> batch);
+  void add(std::span<const IdleTime> batch);
+  void add(std::span<const SpanTotal> batch);
+  void discard(Stream stream) override;
+  /// After the last add().
+  void close(const Symbols& symbols);
+
+  [[nodiscard]] bool empty() const { return idle_.pieces.empty() && totals_.pieces.empty(); }
+
+  /// For each of its steps. One without the job's interval is cut at its own boundaries.
+  [[nodiscard]] std::vector<StepCauses> causes(const std::map<StepId, Interval>& job_steps) const;
+  [[nodiscard]] std::vector<IdleRun> idle_runs() const;
+  /// `steps` are sorted.
+  [[nodiscard]] NamedTimes times_in(const std::vector<StepId>& steps) const;
+
+ private:
+  template <class Row>
+  struct Spooled {
+    std::vector<Row> newest;
+    std::vector<Blob> pieces;
+  };
+
+  template <class Row>
+  void keep(Spooled<Row>& rows, std::span<const Row> batch, Symbol Row::*name);
+  /// Visits each part of an idle time that lies in one of `intervals`, with that one's index.
+  void for_each_idle_part(const std::vector<Interval>& intervals,
+                          const std::function<void(size_t, const IdleTime&)>& visit) const;
+  [[nodiscard]] std::vector<Interval> own_intervals() const;
+
+  Spool spool_;
+  std::vector<StepBounds> bounds_;
+  Spooled<IdleTime> idle_;
+  Spooled<SpanTotal> totals_;
+  std::vector<bool> is_used_;  // By symbol.
+  Blob names_;
+};
+
+}  // namespace rankfold

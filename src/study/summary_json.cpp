@@ -1,0 +1,104 @@
+#include <nlohmann/json.hpp>
+
+#include "study/summary.hpp"
+#include "support/statistics.hpp"
+
+namespace rankfold {
+namespace {
+
+using SummaryJson = nlohmann::ordered_json;  // Prints an unknown number as null.
+
+SummaryJson json_list(const auto& items, const auto& to_json) {
+  SummaryJson list = SummaryJson::array();
+  for (const auto& item : items) list.push_back(to_json(item));
+  return list;
+}
+
+SummaryJson json_count(double count) {
+  return std::abs(count) < 1e15 ? SummaryJson(static_cast<int64_t>(count)) : SummaryJson();
+}
+
+template <class Item>
+SummaryJson json_or_null(const std::optional<Item>& item) {
+  return item ? SummaryJson(*item) : SummaryJson();
+}
+
+SummaryJson json_of_finding(const Summary::Finding& finding) {
+  return {{"kind", finding.kind},
+          {"cost_us", finding.cost_us},
+          {"ranks", finding.ranks.to_vector()},
+          {"evidence", finding.evidence},
+          {"cause", json_or_null(finding.cause)},
+          {"location", json_or_null(finding.location)},
+          {"advice", json_or_null(finding.advice)}};
+}
+
+SummaryJson json_of_bottleneck(const Summary::Bottleneck& bottleneck) {
+  return {{"cause", bottleneck.cause},
+          {"location", json_or_null(bottleneck.location)},
+          {"cost_us", bottleneck.cost_us},
+          {"evidence", bottleneck.evidence},
+          {"advice", bottleneck.advice}};
+}
+
+}  // namespace
+
+std::string summary_json(const Summary& summary) {
+  const auto step_quantile = [&](double share) {
+    return summary.steps_us.empty() ? unknown : lower_quantile(summary.steps_us, share);
+  };
+  const auto shares_of = [&](const std::vector<Summary::Part>& parts, const char* key) {
+    return json_list(parts, [&](auto& part) {
+      return SummaryJson{{key, part.name}, {"time_us", part.time_us}, {"share", summary.share_of(part)}};
+    });
+  };
+  const SummaryJson object{
+      {"format_version", 1},
+      {"expected_ranks", json_count(summary.expected_ranks)},
+      {"found_ranks", json_count(summary.found_ranks)},
+      {"complete", json_or_null(summary.is_complete)},
+      {"warnings",
+       json_list(
+           summary.warnings,
+           [](auto& cause) {
+             return SummaryJson{{"code", cause.code}, {"subject", cause.subject}, {"count", cause.count}};
+           })},
+      {"step_markers", summary.has_step_markers},
+      {"steps", summary.steps_us.size()},
+      {"step_us",
+       {{"mean", summary.steps_us.empty() ? unknown : mean(summary.steps_us)},
+        {"min", step_quantile(0)},
+        {"max", step_quantile(1)}}},
+      {"breakdown", shares_of(summary.parts, "part")},
+      {"budget", shares_of(summary.budget, "cause")},
+      {"hotspots",
+       json_list(summary.hotspots,
+                 [](auto& spot) {
+                   return SummaryJson{{"kind", spot.kind}, {"name", spot.name}, {"time_us", spot.time_us}};
+                 })},
+      {"parallel_efficiency", summary.parallel_efficiency},
+      {"load_balance", summary.load_balance},
+      {"peak_resident_bytes", json_count(summary.peak_resident_bytes)},
+      {"memory", summary.memory},
+      {"odd_hosts", summary.odd_hosts},
+      {"slowdown", summary.slowdown},
+      {"replay_error", summary.replay_error},
+      {"findings", summary.is_diagnosed ? json_list(summary.findings, json_of_finding) : SummaryJson()},
+      {"bottlenecks",
+       summary.is_diagnosed ? json_list(summary.bottlenecks, json_of_bottleneck) : SummaryJson()},
+      {"caveats", json_list(summary.caveats,
+                            [](auto& caveat) {
+                              return SummaryJson{{"code", caveat.code},
+                                                 {"detail", caveat.detail},
+                                                 {"matters", caveat.matters}};
+                            })},
+      {"open_next", json_list(summary.traces_to_open, [](auto& trace) {
+         return SummaryJson{{"rank", trace.rank},
+                            {"reason", trace.reason},
+                            {"path", trace.path},
+                            {"step", json_or_null(trace.step)}};
+       })}};
+  return object.dump(2, ' ', false, SummaryJson::error_handler_t::replace) + '\n';
+}
+
+}  // namespace rankfold
