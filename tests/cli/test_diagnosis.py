@@ -128,28 +128,12 @@ def test_calls_that_contradict_each_other_do_not_hang(chain, merge):
     assert merge(mode=None, processes=3).dump() == result.dump()
 
 
-JOB = [
-    "--tp",
-    2,
-    "--pp",
-    4,
-    "--dp",
-    4,
-    "--steps",
-    4,
-    "--noise",
-    0.04,
-    "--zero-waits",
-    "--clock-offset-ms",
-    5000,
-    "--clock-drift-ppm",
-    50,
-    "--devices-per-host",
-    4,
-]
+JOB = ["--tp", 2, "--pp", 4, "--dp", 4, "--steps", 4, "--noise", 0.04, "--zero-waits", "--clock-offset-ms", 5000,
+       "--clock-drift-ppm", 50, "--devices-per-host", 4]
 
 
-@pytest.mark.parametrize("style", [[], ["--schedule", "gpipe", "--overlap", "--batch-p2p"]])
+@pytest.mark.parametrize("style", [[], ["--schedule", "gpipe", "--overlap", "--batch-p2p"], ["--fsdp", "--ep", 2],
+                                   ["--schedule", "interleaved"]])
 @pytest.mark.parametrize(
     "faults, expected",
     [
@@ -170,10 +154,12 @@ def test_planted_faults(job, merge, tmp_path, style, faults, expected):
     )
     result = merge(mode="diagnose")
     assert findings(result) == {(kind, tuple(ranks)) for kind, ranks in expected}
-    assert caveats(result) == set() and abs(float(result.info("replay_error"))) < 0.002
+    # Where nothing names the peer, a few calls to two neighbours at once cannot be told apart.
+    assert caveats(result) <= ({"unmatched_operations"} if "interleaved" in style else set())
+    assert abs(float(result.info("replay_error"))) < 0.002
     assert_all_waiting_is_accounted_for(result)
-    if not any("imbalance" in fault for fault in faults):  # Spreading work is not removing it.
-        assert float(result.info("slowdown")) - 1 == pytest.approx(faulty_us / sound_us - 1, rel=0.2)
+    if not any("workload" in fault for fault in faults):  # Spreading work is not removing it.
+        assert float(result.info("slowdown")) - 1 == pytest.approx(faulty_us / sound_us - 1, rel=0.08)
 
 
 @pytest.mark.parametrize("absent", [0, 13, 30])
@@ -181,7 +167,7 @@ def test_a_missing_culprit_convicts_nobody(job, merge, tmp_path, absent):
     shutil.rmtree(sorted(synth(job, *JOB, "--fault", f"slow_compute:{absent}:2").iterdir())[absent])
     result = merge(mode="diagnose")
     assert findings(result) == set() and "missing_ranks" in caveats(result)
-    assert "Nothing stands out in what could be judged" in result.stdout
+    assert f"Rank {absent}: no profile, so a cause there cannot be seen" in result.stdout
     assert_all_waiting_is_accounted_for(result)
     # Even a sound pipeline has bubbles to answer for, but nobody has more than that.
     sound = harness.merge(synth(tmp_path / "sound", *JOB), tmp_path, mode="diagnose")
@@ -215,7 +201,7 @@ def test_real_stragglers_whatever_the_clocks(tmp_path, name, verdict, published_
     shifted = harness.merge(tmp_path / name, tmp_path / "shifted", mode=None, processes=3)
     for result in as_recorded, shifted:
         assert findings(result) == {verdict}
-        assert float(result.info("slowdown")) == pytest.approx(published_slowdown, rel=0.12)
+        assert float(result.info("slowdown")) == pytest.approx(published_slowdown, rel=0.1)
         assert_all_waiting_is_accounted_for(result)
         if name == "slow-worker":
             assert result.column("SELECT sum(caused_us * (rank_id = 2)) / sum(caused_us) FROM RankWait")[0] >= 0.85

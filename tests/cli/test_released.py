@@ -34,9 +34,10 @@ def test_its_summary_report_and_exports(old, tmp_path):
     then = json.loads((old / "summary.json").read_text())
     now = json.loads(run("summary", old / "result", "--json").stdout)
     assert now["step_us"]["mean"] == 28_000 and len(now["findings"]) == 1
-    for key in "step_us", "breakdown", "slowdown", "caveats", "open_next", "complete":
+    for key in "step_us", "breakdown", "slowdown", "complete":
         assert now[key] == then[key]
-    assert then["findings"][0].items() <= now["findings"][0].items()
+    for key in "findings", "caveats", "open_next":
+        assert all(before.items() <= after.items() for before, after in zip(then[key], now[key], strict=True))
     run("report", merged_now(tmp_path / "new").path, "--baseline", old / "result", "-o", tmp_path / "page.html")
     assert then["findings"][0]["evidence"] in (tmp_path / "page.html").read_text()
     run("export", old / "result", "--format", "csv", "-o", tmp_path / "csv")
@@ -49,6 +50,8 @@ def test_its_history_takes_new_runs(old, tmp_path):
     run("export", merged_now(tmp_path / "new").path, "--format", "history", "-o", old / "history.db")
     assert query(old / "history.db", "SELECT step_us FROM run ORDER BY rowid") == [(28_000,), (43_000,)]
     assert query(old / "history.db", "SELECT kind, first_rank FROM finding") == [("slow_compute", 2)] * 2
+    assert query(old / "history.db", "SELECT location FROM finding") == [(None,), ("gemm",)]
+    assert query(old / "history.db", "SELECT count(DISTINCT run_id) FROM budget") == [(1,)]
 
 
 def test_a_gate_measures_both_sides_the_old_way_and_says_so(old, tmp_path):

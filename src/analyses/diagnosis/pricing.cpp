@@ -141,7 +141,8 @@ void find_and_price(Diagnosis& diagnosis, const Workload& workload, std::vector<
                     long_gap_of_each_sample(workload, delays),
                     hidden_waits_us,
                     find_pauses(workload, hidden_waits_us),
-                    std::move(traffic)};
+                    std::move(traffic),
+                    diagnosis.has_blind_spots};
   std::vector<Suspect>& suspects = diagnosis.findings;
   for (const FindingKind* kind : finding_kinds()) {
     for (Suspect& suspect : kind->find(clues)) {

@@ -19,6 +19,7 @@ struct Clues {
   std::vector<double> hidden_waits_us;  // or that does not.
   std::vector<Pause> pauses;
   std::vector<Traffic> traffic;
+  bool has_blind_spots = false;
 };
 
 /// One finding's rows of FindingEvidence and FindingRank.

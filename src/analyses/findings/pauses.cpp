@@ -12,6 +12,23 @@ constexpr double least_pause_share = 0.1;
 /// Among a million normal samples, none is expected this far out.
 constexpr double least_pause_deviations = 6;
 
+/// Where a damaged kernel was left out, its time looks idle. True if the step lacks work that others have.
+bool lacks_work(const Workload& workload, const std::vector<size_t>& own, const StepSample& sample,
+                double pause_us) {
+  const auto call_count = [](const StepSample& other) {
+    return other.calls != nullptr ? other.calls->call_count : 0.0;
+  };
+  // A few neighbours, so that a long capture costs no more for each pause.
+  const auto place = std::partition_point(own.begin(), own.end(),
+                                          [&](size_t i) { return workload.samples[i].step < sample.step; });
+  const std::vector<size_t> near(place - std::min<ptrdiff_t>(3, place - own.begin()),
+                                 place + std::min<ptrdiff_t>(4, own.end() - place));
+  return call_count(sample) < lower_median(measured(
+                                  near, [&](size_t i) { return call_count(workload.samples[i]); })) ||
+         sample.times.compute_us + pause_us / 2 <
+             lower_median(measured(near, [&](size_t i) { return workload.samples[i].times.compute_us; }));
+}
+
 std::vector<Pause> pauses_for(Cause cause, const Workload& workload,
                               const std::vector<double>& hidden_waits_us) {
   const auto idle_us = [&](size_t i) {
@@ -32,7 +49,8 @@ std::vector<Pause> pauses_for(Cause cause, const Workload& workload,
       const StepId step = workload.samples[index].step;
       const double excess_us = idle_us(index) - usual_us;
       if (excess_us >
-          std::max(least_pause_share * workload.step_us.at(step), least_pause_deviations * noise_us))
+              std::max(least_pause_share * workload.step_us.at(step), least_pause_deviations * noise_us) &&
+          !lacks_work(workload, own, workload.samples[index], excess_us))
         pauses.push_back({rank, step, cause, excess_us});
     }
   }

@@ -30,8 +30,9 @@ using Blames = std::map<std::vector<Rank>, Blame>;
 
 /// Where the profiler has timed each rank's transfers, and perhaps each link.
 void blame_ranks_and_links(const std::vector<Traffic>& traffic, Blames& blames) {
-  const std::vector<JudgedTraffic> ranks = judge_traffic(traffic, Traffic::Measure::rank);
-  const std::vector<JudgedTraffic> links = judge_traffic(traffic, Traffic::Measure::link);
+  const std::vector<JudgedTraffic> ranks = judge_traffic(traffic, Traffic::Measure::rank, 2);
+  // Two may be the directions of one link.
+  const std::vector<JudgedTraffic> links = judge_traffic(traffic, Traffic::Measure::link, 3);
   std::set<Rank> slow_ranks;
   for (const JudgedTraffic& rank : ranks) {
     if (rank.is_slow) slow_ranks.insert(rank.first->rank);
@@ -65,8 +66,10 @@ void blame_ranks_and_links(const std::vector<Traffic>& traffic, Blames& blames) 
 }
 
 /// The members of a channel all leave with its slowest link, so the fault is in what slow channels share.
-void blame_channels(const std::vector<Traffic>& traffic, Blames& blames) {
-  std::vector<JudgedTraffic> slow = judge_traffic(traffic, Traffic::Measure::channel);
+void blame_channels(const Clues& clues, Blames& blames) {
+  // With blind spots a transfer may hide a wait, and one like is too little to go by.
+  std::vector<JudgedTraffic> slow =
+      judge_traffic(clues.traffic, Traffic::Measure::channel, clues.has_blind_spots ? 3 : 2);
   std::set<std::pair<Rank, std::string_view>> is_sound;  // Over that transport.
   std::map<Rank, std::vector<size_t>> channels_of;
   for (size_t index = 0; index < slow.size(); ++index) {
@@ -103,7 +106,7 @@ void blame_channels(const std::vector<Traffic>& traffic, Blames& blames) {
 std::vector<Suspect> find_slow_link(const Clues& clues) {
   Blames blames;
   blame_ranks_and_links(clues.traffic, blames);
-  blame_channels(clues.traffic, blames);
+  blame_channels(clues, blames);
   std::vector<Outlier> single;
   std::vector<Outlier> between;
   std::set<std::string> transports;

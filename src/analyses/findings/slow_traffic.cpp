@@ -4,7 +4,8 @@
 
 namespace rankfold::diagnosis {
 
-std::vector<JudgedTraffic> judge_traffic(const std::vector<Traffic>& traffic, Traffic::Measure measure) {
+std::vector<JudgedTraffic> judge_traffic(const std::vector<Traffic>& traffic, Traffic::Measure measure,
+                                         size_t least_likes) {
   // Sound links of real captures differ by up to a fifth; one that has lost half its lanes takes twice as
   // long.
   constexpr double least_link_excess = 0.25;
@@ -17,7 +18,7 @@ std::vector<JudgedTraffic> judge_traffic(const std::vector<Traffic>& traffic, Tr
   std::map<std::tuple<Rank, Rank, uint32_t, std::string_view>, JudgedTraffic> judged;
   std::map<std::string_view, std::vector<double>> shortfalls;
   for (const auto& [key, entries] : likes) {
-    if (entries.size() < (measure == link ? 3U : 2U)) continue;  // Two may be the directions of one link.
+    if (entries.size() < least_likes) continue;
     std::vector<double> paces;
     for (const Traffic* entry : entries) paces.push_back(entry->time_ms / entry->size_mb);
     const double usual_ms_per_mb = lower_median(std::move(paces));

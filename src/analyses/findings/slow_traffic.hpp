@@ -26,7 +26,8 @@ struct JudgedTraffic {
   bool is_slow = false;
 };
 
-/// Those of this measure that have a like to be compared with. `traffic` must outlive them.
-std::vector<JudgedTraffic> judge_traffic(const std::vector<Traffic>& traffic, Traffic::Measure measure);
+/// Those of this measure that are among at least `least_likes` of a like. `traffic` must outlive them.
+std::vector<JudgedTraffic> judge_traffic(const std::vector<Traffic>& traffic, Traffic::Measure measure,
+                                         size_t least_likes);
 
 }  // namespace rankfold::diagnosis

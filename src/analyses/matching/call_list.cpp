@@ -75,6 +75,11 @@ Call CallList::call_of(const Message& message) const {
 void CallList::remove_implausible(double longest_step_us, BadValues& bad) {
   // Twice, since a profiler counts a call for the step that launched it, however late it runs.
   const double reach_us = 2 * longest_step_us;
+  int64_t balance = 0;
+  for (const auto& [key, member] : groups_) {
+    for (const Call& call : member.calls) balance += call.duration_us > reach_us ? 1 : -1;
+  }
+  if (balance >= 0) return;  // Then it is the step's figure that is wrong.
   for (auto& [key, member] : groups_) {
     std::erase_if(member.calls, [&](const Call& call) {
       if (!(call.duration_us > reach_us)) return false;
