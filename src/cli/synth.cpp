@@ -83,6 +83,8 @@ Command add_synth(CLI::App& program) {
              {{"db", synth::Form::database}, {"text", synth::Form::text}, {"both", synth::Form::both}},
              "Databases, or JSON and CSV");
   command.add_flag("--timeline", spec.has_timeline, "Write all that the summary modes read");
+  command.add_flag("!--no-world-list", spec.lists_world,
+                   "Leave the list of all ranks out of each rank's Ascend metadata");
   command.add_flag("--zero-waits", spec.zeroes_waits, "Record every wait as 0, as real profilers often do");
   return {&command, [arguments] { return run_synth(*arguments); }};
 }

@@ -57,6 +57,7 @@ struct JobSpec {
   Form form = Form::database;
   bool has_timeline = false;
   bool zeroes_waits = false;
+  bool lists_world = true;  // In each rank's metadata, as real profilers do. That is quadratic in ranks.
 
   /// Throws std::invalid_argument for a job that is too large, or a fault outside it.
   void check() const;

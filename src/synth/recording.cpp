@@ -246,7 +246,7 @@ std::string Recording::distributed_args_json() const {
 
 std::string Recording::parallel_group_info_json() const {
   std::vector<std::string> entries;
-  for (const Group& group : groups) {
+  for (const Group& group : std::span(groups).subspan(spec.lists_world ? 0 : 1)) {
     const std::string tuple = group.members.tuple(", ");
     entries.push_back(fmt::format(R"("{}": {{"group_name": "{}", "group_rank": {}, "global_ranks": [{}]}})",
                                   group.id, group.role, group.members.position_of(rank).value_or(0),

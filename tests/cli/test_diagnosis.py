@@ -154,8 +154,7 @@ def test_planted_faults(job, merge, tmp_path, style, faults, expected):
     )
     result = merge(mode="diagnose")
     assert findings(result) == {(kind, tuple(ranks)) for kind, ranks in expected}
-    # Where nothing names the peer, a few calls to two neighbours at once cannot be told apart.
-    assert caveats(result) <= ({"unmatched_operations"} if "interleaved" in style else set())
+    assert caveats(result) == set()
     assert abs(float(result.info("replay_error"))) < 0.002
     assert_all_waiting_is_accounted_for(result)
     if not any("workload" in fault for fault in faults):  # Spreading work is not removing it.

@@ -2,6 +2,13 @@
 
 namespace rankfold::diagnosis {
 
+/// The median. Among many peers, a few absent ones count as sound, or losing them could hand the majority to
+/// a slow host.
+static double usual_quantile(size_t seen_count, int32_t stage_size) {
+  const auto seen = static_cast<double>(seen_count);
+  return seen_count < 8 ? 0.5 : std::clamp(0.5 - (stage_size - seen) / seen / 2, 0.4, 0.5);
+}
+
 PeerComparison::PeerComparison(const Workload& workload, std::vector<double> values_us, double least_excess,
                                double least_excess_of_a_stage)
     : workload_(workload),
@@ -9,7 +16,8 @@ PeerComparison::PeerComparison(const Workload& workload, std::vector<double> val
       usual_us_(values_us_.size()),
       scale_us_(values_us_.size()) {
   for (const auto& [key, peers] : workload.peers) {
-    const double usual_us = lower_median(measured(peers, [&](size_t i) { return values_us_[i]; }));
+    const double usual_us = lower_quantile(measured(peers, [&](size_t i) { return values_us_[i]; }),
+                                           usual_quantile(peers.size(), workload.stages[key.first].size()));
     const double scale_us =
         lower_median(measured(peers, [&](size_t i) { return workload.samples[i].times.compute_us; }));
     for (const size_t index : peers) {

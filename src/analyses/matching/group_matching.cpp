@@ -1,6 +1,7 @@
 #include "analyses/matching/group_matching.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "analyses/matching/channel_split.hpp"
 #include "analyses/matching/coinciding_ends.hpp"
@@ -81,7 +82,9 @@ class GroupMatcher {
     for (const auto& [pair, indexes] : calls_by_pair) {
       MemberCalls& left = members[pair.first];
       MemberCalls& right = members[pair.second];
-      take_pairs(left, right, pair_by_order(left.calls, indexes[0], right.calls, indexes[1]));
+      std::vector<MemberCalls> paired(2);
+      move_pairs(left, right, pair_by_order(left.calls, indexes[0], right.calls, indexes[1]), paired);
+      add_pairs(paired);
     }
     for (MemberCalls& member : members) remove_taken(member);
   }
@@ -109,21 +112,25 @@ class GroupMatcher {
 
   /// From the ends inwards, since an end has one neighbour; then across, as an interleaved pipeline does.
   void match_chain(const std::vector<MemberCalls*>& chain) {
+    std::vector<std::pair<MemberCalls*, MemberCalls*>> links;
     size_t front = 0;
-    for (; front + 1 < chain.size() && chain[front] != nullptr && chain[front + 1] != nullptr; ++front) {
-      pair_up(*chain[front], *chain[front + 1], chain.size() == 2);
-    }
+    for (; front + 1 < chain.size() && chain[front] != nullptr && chain[front + 1] != nullptr; ++front)
+      links.emplace_back(chain[front], chain[front + 1]);
     for (size_t back = chain.size() - 1; back > front && chain[back] != nullptr && chain[back - 1] != nullptr;
-         --back) {
-      pair_up(*chain[back], *chain[back - 1], false);
+         --back)
+      links.emplace_back(chain[back], chain[back - 1]);
+    if (chain.size() > 2 && front + 1 == chain.size()) links.emplace_back(chain.front(), chain.back());
+    // Close ends first, or a link would take calls that end near its own but belong to the next.
+    std::vector<std::vector<MemberCalls>> paired(links.size(), std::vector<MemberCalls>(2));
+    for (const double tolerance : {0.003, 0.1}) {
+      for (size_t link = 0; link < links.size(); ++link) {
+        auto& [left, right] = links[link];
+        move_pairs(*left, *right, pair_calls(*left, *right, chain.size() == 2, tolerance), paired[link]);
+        remove_taken(*left);
+        remove_taken(*right);
+      }
     }
-    if (chain.size() > 2 && front + 1 == chain.size()) pair_up(*chain.front(), *chain.back(), false);
-  }
-
-  void pair_up(MemberCalls& left, MemberCalls& right, bool are_alone) {
-    take_pairs(left, right, pair_calls(left, right, are_alone));
-    remove_taken(left);
-    remove_taken(right);
+    for (std::vector<MemberCalls>& link : paired) add_pairs(link);
   }
 
   static void remove_taken(MemberCalls& member) {
@@ -131,14 +138,26 @@ class GroupMatcher {
   }
 
   /// Leaves blank calls in their places.
-  void take_pairs(MemberCalls& left, MemberCalls& right, const CallPairs& pairs) {
-    if (pairs.empty()) return;
-    std::vector<MemberCalls> paired{{left.rank}, {right.rank}};
-    Meetings meetings;
+  static void move_pairs(MemberCalls& left, MemberCalls& right, const CallPairs& pairs,
+                         std::vector<MemberCalls>& paired) {
+    paired[0].rank = left.rank;
+    paired[1].rank = right.rank;
     for (const auto& [own, theirs] : pairs) {
-      const auto index = static_cast<uint32_t>(meetings.size());
       paired[0].calls.push_back(std::exchange(left.calls[own], {}));
       paired[1].calls.push_back(std::exchange(right.calls[theirs], {}));
+    }
+  }
+
+  /// Of two members, whose calls meet one by one.
+  void add_pairs(const std::vector<MemberCalls>& paired) {
+    if (paired[0].calls.empty()) return;
+    std::vector<uint32_t> order(paired[0].calls.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::stable_sort(order.begin(), order.end(), [&](uint32_t a, uint32_t b) {
+      return paired[0].calls[a].start_us < paired[0].calls[b].start_us;
+    });
+    Meetings meetings;
+    for (const uint32_t index : order) {
       meetings.attendees.insert(meetings.attendees.end(), {{0, index}, {1, index}});
       meetings.close();
     }

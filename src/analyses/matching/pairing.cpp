@@ -63,7 +63,7 @@ Alignment align(const Ends& left, const Ends& right, double offset_us, double to
   return alignment;
 }
 
-CallPairs pair_by_ends(const Ends& left, const Ends& right) {
+CallPairs pair_by_ends(const Ends& left, const Ends& right, double tolerance) {
   constexpr size_t left_anchors = 2;
   constexpr size_t right_anchors = 48;
   std::vector<double> spacings_us;
@@ -72,7 +72,8 @@ CallPairs pair_by_ends(const Ends& left, const Ends& right) {
       spacings_us.push_back((*ends)[index].time_us - (*ends)[index - 1].time_us);
     }
   }
-  const double tolerance_us = spacings_us.empty() ? 1 : std::max(1.0, lower_quantile(spacings_us, 0.75) / 10);
+  const double tolerance_us =
+      spacings_us.empty() ? 1 : std::max(1.0, lower_quantile(spacings_us, 0.75) * tolerance);
   Alignment best;
   for (size_t a = 0; a < std::min(left_anchors, left.size()); ++a) {
     for (size_t b = 0; b < std::min(right_anchors, right.size()); ++b) {
@@ -129,7 +130,7 @@ CallPairs pair_by_order(std::span<const Call> left, std::span<const uint32_t> le
   return pairs;
 }
 
-CallPairs pair_calls(const MemberCalls& left, const MemberCalls& right, bool are_alone) {
+CallPairs pair_calls(const MemberCalls& left, const MemberCalls& right, bool are_alone, double tolerance) {
   CallPairs pairs;
   const auto right_steps = ends_by_step(right.calls, left.address);
   for (const auto& [step, own] : ends_by_step(left.calls, right.address)) {
@@ -140,7 +141,7 @@ CallPairs pair_calls(const MemberCalls& left, const MemberCalls& right, bool are
       for (size_t index = 0; index < own.size(); ++index)
         pairs.emplace_back(own[index].index, theirs[index].index);
     } else {
-      append(pairs, pair_by_ends(own, theirs));
+      append(pairs, pair_by_ends(own, theirs, tolerance));
     }
   }
   return pairs;

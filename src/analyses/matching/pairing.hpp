@@ -14,8 +14,9 @@ using CallPairs = std::vector<std::pair<uint32_t, uint32_t>>;
 /// Pairs one rank's sends and receives with another's, step by step, and gives their indexes.
 /// Ranks that talk to nobody else are paired by order. Otherwise the clocks' offset is sought at which
 /// the most calls end together; if too few do, the step stays unpaired.
+/// Ends may be apart by `tolerance` times the usual time between two.
 /// A call that names some other peer is left alone.
-CallPairs pair_calls(const MemberCalls& left, const MemberCalls& right, bool are_alone);
+CallPairs pair_calls(const MemberCalls& left, const MemberCalls& right, bool are_alone, double tolerance);
 
 /// Pairs the calls at these indexes, in which two ranks name each other. Messages of one direction and tag
 /// never overtake each other, so order decides: over the whole capture, or else within each step.
