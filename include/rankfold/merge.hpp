@@ -34,6 +34,7 @@ struct MergeOptions {
   bool is_node_local = false;
   bool writes_in_parallel = false;
   std::string communication_pattern;  ///< A regular expression for further kernels that communicate.
+  bool may_write_in_parallel = true;  ///< Where the file system and the size call for it.
 };
 
 struct PhaseTime {

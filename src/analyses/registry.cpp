@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "support/memory.hpp"
 #include "support/registration.hpp"
 
 namespace rankfold {
@@ -121,6 +122,7 @@ void AnalysisSet::combine() {
   for (const auto& [kind, analysis] : members_) {
     for (const std::type_index product : kind->needs) analysis->needed_[product] = products.at(product);
     analysis->combine();
+    release_freed_memory();
     for (const std::type_index product : kind->gives) products[product] = analysis->given_.at(product);
   }
 }

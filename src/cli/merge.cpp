@@ -167,7 +167,11 @@ Command add_merge(CLI::App& program) {
   merge.add_flag("--totals-only", options.totals_only, "Leave out the rows of single operations");
   merge.add_flag("--node-local", options.is_node_local, "Each host reads the input on its own disk");
   merge.add_flag("--parallel-write", options.writes_in_parallel,
-                 "Each process writes its own pages, with MPI-IO");
+                 "Each process writes its own pages [default: for large runs on parallel file systems]");
+  merge
+      .add_flag_callback(
+          "--no-parallel-write", [&options] { options.may_write_in_parallel = false; }, "Only rank 0 writes")
+      ->excludes("--parallel-write");
   merge.add_flag("--timings", arguments->shows_timings, "Print the time of each phase");
   add_choice(merge, "--progress", arguments->progress,
              {{"auto", ProgressStyle::automatic},

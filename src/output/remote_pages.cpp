@@ -34,12 +34,18 @@ void RemotePages::write(Communicator& processes, PageFile* file, const std::stri
   const std::string shared_path =
       broadcast(processes, processes.is_root() ? std::filesystem::absolute(path).string() : "");
   if (!chunks.empty()) {
-    processes.write_file(shared_path, [&](Communicator::WriteAt write_at) {
-      for (size_t index = 0; index < chunks.size(); ++index) {
-        Bytes message = std::exchange(chunks[index].first, {}).read();
-        write_at(pages::offset_of(first_pages[index]), parse_chunk(message).moved_to(first_pages[index]));
-      }
-    });
+    // Not MPI-IO, which gains nothing for separate writes, and takes a colon in a path for a file system's
+    // name.
+    if (!std::filesystem::exists(shared_path))
+      throw std::runtime_error("cannot write " + shared_path +
+                               "; with --parallel-write, every process must see the output");
+    const OsFile shared(shared_path, O_WRONLY);
+    for (size_t index = 0; index < chunks.size(); ++index) {
+      Bytes message = std::exchange(chunks[index].first, {}).read();
+      shared.write_at(pages::offset_of(first_pages[index]),
+                      parse_chunk(message).moved_to(first_pages[index]));
+    }
+    shared.sync();
   }
   processes.gather({});
   // NFS shows what others wrote only once the file is opened again.

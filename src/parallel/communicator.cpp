@@ -1,9 +1,5 @@
 #include "parallel/communicator.hpp"
 
-#include <fcntl.h>
-
-#include "support/os_file.hpp"
-
 namespace rankfold {
 namespace {
 
@@ -28,11 +24,6 @@ class SingleProcess final : public Communicator {
          [&](const Bytes& question) { return answered_at_once(answer(question)); });
   }
   std::unique_ptr<Communicator> of_this_host() override { return single_process(); }
-  void write_file(const std::string& path, FunctionRef<void(WriteAt)> work) override {
-    const OsFile file(path, O_WRONLY);
-    work([&](uint64_t offset, std::string_view bytes) { file.write_at(offset, bytes); });
-    file.sync();
-  }
   void abort(int /*exit_status*/) override {}
 };
 

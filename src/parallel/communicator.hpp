@@ -50,10 +50,6 @@ class Communicator {
   /// The processes that share this one's host.
   virtual std::unique_ptr<Communicator> of_this_host() = 0;
 
-  using WriteAt = FunctionRef<void(uint64_t offset, std::string_view bytes)>;
-  /// Not collective. Lets `work` write parts of an existing file that others write too, and syncs them.
-  virtual void write_file(const std::string& path, FunctionRef<void(WriteAt)> work) = 0;
-
   /// In the messages of gather(), exchange() and funnel().
   [[nodiscard]] virtual uint64_t received_bytes() const { return 0; }
 
@@ -96,9 +92,34 @@ std::vector<T> gather(Communicator& processes, const T& value) {
 template <class T>
 std::vector<T> concatenate(Communicator& processes, std::vector<T> items) {
   if (processes.count() == 1) return items;
-  std::vector<T> all;
-  for (std::vector<T>& part : gather(processes, items)) append(all, std::move(part));
-  return all;
+  // The root's own stay where they are, and each message is freed as it is read.
+  std::vector<Bytes> messages =
+      processes.gather(processes.is_root() ? Bytes() : pack(std::exchange(items, {})));
+  size_t count = items.size();
+  for (std::string_view message : messages) count += message.empty() ? 0 : wire::read<uint64_t>(message);
+  items.reserve(count);
+  for (Bytes& message : messages) {
+    if (!message.empty()) append(items, unpack<std::vector<T>>(message));
+    Bytes().swap(message);
+  }
+  return items;
+}
+
+/// At the root, all values joined by `add(sum, other)`, which must give the same in any order. They pass up a
+/// tree, so no process takes more than a few.
+template <class T>
+T reduce(Communicator& processes, T value, const auto& add) {
+  constexpr int64_t children = 8;
+  for (int64_t stride = 1; stride < processes.count(); stride *= children) {
+    std::vector<Bytes> outgoing(static_cast<size_t>(processes.count()));
+    const int64_t offset = processes.index() % (stride * children);
+    if (offset > 0 && offset % stride == 0)
+      outgoing[processes.index() - offset] = pack(std::exchange(value, {}));
+    for (const Bytes& message : processes.exchange(std::move(outgoing))) {
+      if (!message.empty()) add(value, unpack<T>(message));
+    }
+  }
+  return value;
 }
 
 template <class T>

@@ -7,7 +7,6 @@
 #include "parallel/communicator.hpp"
 #include "parallel/launch.hpp"
 #include "parallel/mpi_funnel.hpp"
-#include "support/handle.hpp"
 
 namespace rankfold {
 namespace {
@@ -27,6 +26,9 @@ class MpiCommunicator final : public Communicator {
   MpiCommunicator() {
     int granted = 0;
     MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &granted);
+    if (granted < MPI_THREAD_FUNNELED)
+      throw std::runtime_error(
+          "this MPI allows no threads in a process; use one that grants MPI_THREAD_FUNNELED");
     join(all_);
   }
   /// For a part of the world, which must outlive it.
@@ -45,30 +47,6 @@ class MpiCommunicator final : public Communicator {
 
   std::unique_ptr<Communicator> of_this_host() override { return std::make_unique<MpiCommunicator>(host_); }
   [[nodiscard]] uint64_t received_bytes() const override { return received_bytes_; }
-
-  void write_file(const std::string& path, FunctionRef<void(WriteAt)> work) override {
-    // Unlike the rest of MPI, its files return their errors.
-    const auto check = [&](int status, std::string_view advice = "") {
-      if (status == MPI_SUCCESS) return;
-      std::array<char, MPI_MAX_ERROR_STRING> cause{};
-      int size = 0;
-      MPI_Error_string(status, cause.data(), &size);
-      throw std::runtime_error(fmt::format("cannot write {}: {}{}", path, cause.data(), advice));
-    };
-    MPI_File file = MPI_FILE_NULL;
-    check(MPI_File_open(MPI_COMM_SELF, path.c_str(), MPI_MODE_WRONLY, MPI_INFO_NULL, &file),
-          "; with --parallel-write, every process must see the output");
-    const Handle<MPI_File, MPI_File_close> owner(&file);
-    work([&](uint64_t offset, std::string_view bytes) {
-      MPI_Status status;
-      check(MPI_File_write_at(file, static_cast<MPI_Offset>(offset), bytes.data(),
-                              static_cast<int>(bytes.size()), MPI_BYTE, &status));
-      int written = 0;
-      MPI_Get_count(&status, MPI_BYTE, &written);
-      check(static_cast<size_t>(written) == bytes.size() ? MPI_SUCCESS : MPI_ERR_IO);
-    });
-    check(MPI_File_sync(file));
-  }
 
   [[nodiscard]] int index() const override { return index_; }
   [[nodiscard]] int count() const override { return count_; }
@@ -141,9 +119,10 @@ class MpiCommunicator final : public Communicator {
 
   bool is_true_anywhere(bool own) override {
     Requests requests(all_);
-    MPI_Iallreduce(MPI_IN_PLACE, &own, 1, MPI_CXX_BOOL, MPI_LOR, all_, requests.add());
+    int any = own ? 1 : 0;  // Some MPIs lack the type MPI_CXX_BOOL.
+    MPI_Iallreduce(MPI_IN_PLACE, &any, 1, MPI_INT, MPI_LOR, all_, requests.add());
     requests.wait();
-    return own;
+    return any != 0;
   }
 
   std::vector<Bytes> share_on_host(Bytes own) override {

@@ -5,6 +5,8 @@
 #include <string>
 
 #include "parallel/communicator.hpp"
+#include "parallel/key_placement.hpp"
+#include "support/collector.hpp"
 #include "support/spool.hpp"
 #include "support/workers.hpp"
 
@@ -25,11 +27,15 @@ class Shuffle {
     std::string key;
     int32_t position = 0;         // Of the key among all keys of all processes, sorted.
     std::vector<Record> records;  // By rising order.
+    int32_t cluster = 0;          // Equal for keys that ties have kept together.
   };
 
   /// Thread-safe. A key's records differ in `order`, which fixes the order of sums over them.
   void add(const std::string& key, int64_t order, Bytes record);
 
+  /// Thread-safe. Asks that these keys go to one process. The strongest ties are granted first, as long as no
+  /// cluster of keys outgrows what a process can hold.
+  void tie(std::vector<std::string> keys, uint64_t strength) { ties_.add({strength, std::move(keys)}); }
   /// Collective. Keys are dealt by size; returns those of this process, sorted.
   std::vector<Bucket> shuffle_by_key(Communicator& processes);
 
@@ -37,6 +43,7 @@ class Shuffle {
   Spool spool_;
   std::mutex mutex_;
   std::map<std::string, std::vector<Record>> records_;
+  Collector<KeyTie> ties_;
 };
 
 }  // namespace rankfold

@@ -195,7 +195,7 @@ class CaptureSelector {
       if (!job.layout && profile->layout && profile->layout->world_size() == job.world_size)
         job.layout = profile->layout;
       if (selection_.profiler.empty()) selection_.profiler = profile->profiler;
-      job.groups.merge(profile->groups);
+      job.groups.insert(profile->groups.begin(), profile->groups.end());
       highest_rank_ = std::max(highest_rank_, profile->rank.value_or(0));
     }
     has_stated_size_ = job.world_size > 0;
@@ -226,8 +226,8 @@ class CaptureSelector {
       use_of(*profile).rank = rank;
       use_of(*profile).keep_issues = true;
       selection_.has_text_input = selection_.has_text_input || profile->is_text;
-      selection_.sites[rank] = {std::move(profile->path), std::move(profile->host),
-                                std::move(profile->devices)};
+      // Copies, since a few bytes kept of each profile would keep all their memory from the system.
+      selection_.sites[rank] = {profile->path, profile->host, profile->devices};
     }
     selection_.job.found = RankSet(found);
     // A rank that is there counts, even if it was not expected.

@@ -22,11 +22,13 @@
 #include "pipeline/cycles.hpp"
 #include "pipeline/discovery.hpp"
 #include "pipeline/earlier_result.hpp"
+#include "pipeline/parallel_writing.hpp"
 #include "pipeline/rank_reading.hpp"
 #include "pipeline/reading_queue.hpp"
 #include "pipeline/run_record.hpp"
 #include "pipeline/warnings.hpp"
 #include "readers/registry.hpp"
+#include "support/memory.hpp"
 #include "support/text.hpp"
 
 namespace rankfold {
@@ -92,6 +94,7 @@ class Merge {
   void phase(const char* name, FunctionRef<void()> work) {
     const auto start = Clock::now();
     work();
+    release_freed_memory();
     result_.phases.push_back({name, seconds_since(start)});
   }
 
@@ -119,6 +122,8 @@ class Merge {
       folder_ = std::make_unique<ResultFolder>(*output, run_id);
       run_info_["provenance.run_id"] = run_id;
     });
+    output_folder_ =
+        broadcast(processes_, folder_ ? std::filesystem::absolute(folder_->published_path("")).string() : "");
   }
 
   /// Returns this process's share. With node-local input, each host deals its own.
@@ -131,7 +136,14 @@ class Merge {
     std::sort(prints.begin(), prints.end());
     run_info_["provenance.input_fingerprint"] =
         prints.size() == 1 ? prints.front() : fingerprint(join(prints, ""));
-    const bool root_writes_all = !host && !plan_.options.writes_in_parallel;
+    writes_in_parallel_ = plan_.options.writes_in_parallel;
+    if (!writes_in_parallel_ && plan_.options.may_write_in_parallel &&
+        parallel_writing_pays(sources, output_folder_, processes_)) {
+      writes_in_parallel_ = true;
+      if (processes_.is_root())
+        listener_.on_advice("the output is on a parallel file system, so every process writes its own pages");
+    }
+    const bool root_writes_all = !host && !writes_in_parallel_;
     return assign(std::move(sources), plan_.reading, root_writes_all, sharers);
   }
 
@@ -173,7 +185,7 @@ class Merge {
     const auto store_id = static_cast<uint32_t>(store_count_++ * processes_.count() + processes_.index());
     RemotePages remote;
     const auto keep = [&](Bytes chunk) { remote.add(std::move(chunk)); };
-    const bool writes_itself = plan_.options.writes_in_parallel && !processes_.is_root();
+    const bool writes_itself = writes_in_parallel_ && !processes_.is_root();
     processes_.funnel(
         [&](Post post, Ask ask) {
           SegmentStore store(tables_, store_id, writes_itself ? Post(keep) : post);
@@ -183,7 +195,7 @@ class Merge {
           message.size() == 1 ? count_rank(unpack<RankDone>(message)) : pages_->add(message);
         },
         answer);
-    if (plan_.options.writes_in_parallel)
+    if (writes_in_parallel_)
       remote.write(processes_, pages_.get(), folder_ ? folder_->stage(result_files::database) : "");
   }
 
@@ -307,6 +319,8 @@ class Merge {
   std::optional<AnalysisSet> analyses_;
   Tables tables_;
   uint32_t store_count_ = 0;
+  std::string output_folder_;
+  bool writes_in_parallel_ = false;
   MergeResult result_;
   std::clock_t start_clock_ = std::clock();
 

@@ -57,10 +57,8 @@ std::string rank_steps_json(const StoredResult& result, int64_t steps_per_row) {
   return table_json(
       result, columns,
       fmt::format(
-          "WITH s AS MATERIALIZED ({}), numbered AS (SELECT step, (row_number() OVER (ORDER BY step) - 1) / "
-          "{} AS run FROM s GROUP BY step), "
-          "runs AS MATERIALIZED (SELECT step, min(step) OVER (PARTITION BY run) AS first FROM numbered) "
-          "SELECT first, rank_id {} FROM s JOIN runs ON runs.step IS s.step GROUP BY 1, 2",
+          "SELECT first, rank_id {2} FROM (SELECT *, min(step) OVER (PARTITION BY run) AS first "
+          "FROM (SELECT *, (dense_rank() OVER (ORDER BY step) - 1) / {1} AS run FROM ({0}))) GROUP BY 1, 2",
           result.query_of(views::rank_step), steps_per_row, means));
 }
 

@@ -34,6 +34,12 @@ void Workers::for_each(size_t count, FunctionRef<void(size_t)> task) const {
   });
 }
 
+void Workers::for_each_of_many(size_t count, FunctionRef<void(size_t)> task) const {
+  constexpr size_t least_shared_count = 32;
+  if (count >= least_shared_count) return for_each(count, task);
+  for (size_t index = 0; index < count; ++index) task(index);
+}
+
 void Workers::while_any(FunctionRef<bool()> do_one) const {
   std::atomic<bool> has_failed = false;
   for_each(static_cast<size_t>(thread_count()), [&](size_t) {

@@ -20,6 +20,10 @@ class Workers {
 
   /// Runs task(0) to task(count - 1), starting them in that order: put the largest first.
   void for_each(size_t count, FunctionRef<void(size_t)> task) const;
+  /// The same, in the calling thread where `count` is small. For loops inside a task: small tasks are many
+  /// and keep all threads busy by themselves, while a large one may be the only one.
+  void for_each_of_many(size_t count, FunctionRef<void(size_t)> task) const;
+
   /// Every thread calls `do_one` until it returns false, or any call throws.
   void while_any(FunctionRef<bool()> do_one) const;
 

@@ -186,3 +186,24 @@ def test_of_several_devices_a_view_shows_the_longest(ranks, merge):
     )
     result = merge(mode=None)
     assert result.rows("SELECT step_us, compute_us, idle_us FROM v_rank_step WHERE rank_id = 0") == [(503, 1, 500), (None, 7, 1)]
+
+
+def test_no_view_scans_inside_a_join(job, merge):
+    """A scan within a loop, or a subquery for each row, makes a view quadratic."""
+    synth(job, "--fault", "slow_compute:5:1.5")
+    result = merge(mode=None)
+
+    def inner_scans(query):
+        loops, found = set(), []
+        for _, parent, _, detail in result.rows(f"EXPLAIN QUERY PLAN {query}"):
+            if detail.startswith("CORRELATED") or (detail.startswith("SCAN") and parent in loops):
+                found.append(detail)
+            if detail.startswith(("SCAN", "SEARCH")):
+                loops.add(parent)
+        return found
+
+    views = result.column("SELECT name FROM sqlite_master WHERE type = 'view'")
+    assert len(views) >= 10
+    assert {view: inner_scans(f"SELECT * FROM {view}") for view in views} == {view: [] for view in views}
+    assert inner_scans("SELECT * FROM JobStep JOIN RankWait ON waited_us < step_us")
+    assert inner_scans("SELECT (SELECT max(waited_us) FROM RankWait w WHERE w.step = s.step) FROM JobStep s")

@@ -42,6 +42,26 @@ TEST(Collectives, KeepSparseRoundsApart) {
   }
 }
 
+TEST(Collectives, ReduceAtTheRoot) {
+  const int count = world->count();
+  const int sum = reduce(*world, world->index() + 1, [](int& own, int other) { own += other; });
+  if (world->is_root()) {
+    EXPECT_EQ(sum, count * (count + 1) / 2);
+  }
+}
+
+TEST(KeyPlacement, KeepsTiedKeysTogetherWhileTheyFit) {
+  constexpr uint64_t third_bytes = most_cluster_bytes / 3;
+  const KeyOffer offer{{{"a", third_bytes}, {"b", third_bytes}, {"c", third_bytes}, {"d", third_bytes}},
+                       {{9, {"a", "d"}}, {1, {"a", "b"}}, {5, {"c", "d"}}}};
+  const std::vector<KeyPlace> places = place_keys({offer, {}}).front().places;
+  for (const int tied : {2, 3}) {
+    EXPECT_EQ(places[tied].owner, places[0].owner);
+    EXPECT_EQ(places[tied].cluster, places[0].cluster);
+  }
+  EXPECT_NE(places[1].owner, places[0].owner);
+}
+
 TEST(Collectives, TellWhetherAnyProcessSaysSo) {
   EXPECT_FALSE(world->is_true_anywhere(false));
   EXPECT_TRUE(world->is_true_anywhere(world->index() == world->count() - 1));

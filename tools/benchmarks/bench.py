@@ -5,6 +5,7 @@ import sys
 
 import agreement
 import diagnosing
+import growth
 import merging
 import real_jobs
 import root_load
@@ -17,13 +18,14 @@ BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (
     merging.reference, merging.scale, merging.text, merging.archives, merging.strays, agreement.agreement,
     diagnosing.accuracy, diagnosing.damaged, diagnosing.detection, real_jobs.real_jobs,
     diagnosing.slow_rank, diagnosing.diagnosis, viewing.dashboards, viewing.study,
-    tracing.kineto, tracing.huge_trace, summaries.modes, summaries.mode_agreement, root_load.root_load)}
+    tracing.kineto, tracing.huge_trace, summaries.modes, summaries.mode_agreement, root_load.root_load,
+    growth.linear, growth.groups, growth.hundred_thousand, growth.slow_network)}
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(
         prog="tools/bench.sh", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter,
-        epilog="\n".join(f"{name:<16}{benchmark.__doc__}" for name, benchmark in BENCHMARKS.items()))
+        epilog="\n".join(f"{name:<18}{benchmark.__doc__}" for name, benchmark in BENCHMARKS.items()))
     parser.add_argument("names", nargs="*", metavar="BENCHMARK", default="reference", choices=BENCHMARKS)
     parser.add_argument("--peer", metavar="COMMAND", help="runs msprof-analyze, as in 'msprof-analyze cluster'")
     parser.add_argument("--hta", metavar="PYTHON", help="a Python that can import Holistic Trace Analysis")

@@ -2,6 +2,7 @@
 import dataclasses
 import os
 import pathlib
+import resource
 import shlex
 import shutil
 import statistics
@@ -17,9 +18,20 @@ Command = Sequence[object]
 class Cost:
     seconds: float
     peak_mib: float  # Of the largest single process.
+    cpu_seconds: float = 0  # Of all.
 
     def __str__(self) -> str:
         return f"{self.seconds:.2f} s, {self.peak_mib:.0f} MiB"
+
+
+def typical(costs: Sequence[Cost]) -> Cost:
+    return Cost(statistics.median(cost.seconds for cost in costs), max(cost.peak_mib for cost in costs),
+                statistics.median(cost.cpu_seconds for cost in costs))
+
+
+def children_cpu_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
 
 
 @dataclasses.dataclass
@@ -57,9 +69,10 @@ class Bench:
         shutil.rmtree(self.output, ignore_errors=True)
         self.output.mkdir()
         os.sync()
-        start = time.perf_counter()
+        start, start_cpu = time.perf_counter(), children_cpu_seconds()
         self.last_output = self.run(["time", "-f", "%M", "-o", self.work / "peak", *command])
-        return Cost(time.perf_counter() - start, int((self.work / "peak").read_text()) / 1024)
+        return Cost(time.perf_counter() - start, int((self.work / "peak").read_text()) / 1024,
+                    children_cpu_seconds() - start_cpu)
 
     def cold(self, job: pathlib.Path, command: Command, repeats: int) -> Cost:
         """With none of the job in the page cache: the one state that a job of any size can be kept in."""
@@ -70,14 +83,13 @@ class Bench:
                 with path.open("rb") as file:
                     os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
             costs.append(self.once(command))
-        return Cost(statistics.median(cost.seconds for cost in costs), max(cost.peak_mib for cost in costs))
+        return typical(costs)
 
     def medians(self, *commands: Command, repeats: int | None = None) -> list[Cost]:
         """The commands take turns, so that a busy minute on the machine slows them alike."""
         self.once(commands[0])  # Warms the cache.
         rounds = [[self.once(command) for command in commands] for _ in range(repeats or self.repeats)]
-        return [Cost(statistics.median(cost.seconds for cost in costs), max(cost.peak_mib for cost in costs))
-                for costs in zip(*rounds)]
+        return [typical(costs) for costs in zip(*rounds)]
 
     def merge(self, job: pathlib.Path, *options: object, processes: int = 0) -> Command:
         launcher = ["mpirun", "-np", processes] if processes else []

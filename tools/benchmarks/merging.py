@@ -34,7 +34,7 @@ def reference(bench: Bench) -> None:
         bench.judge(f"{name}: times the copy floor", cost.seconds / floor.seconds, most=2.5)
         bench.judge(f"{name}: MiB a process", cost.peak_mib, most=256)
         if peer:
-            bench.judge(f"{name}: times faster than msprof-analyze", peer.seconds / cost.seconds, least=30)
+            bench.judge(f"{name}: times faster than msprof-analyze", peer.seconds / cost.seconds, least=40)
 
 
 def scale(bench: Bench) -> None:
@@ -57,7 +57,7 @@ def text(bench: Bench) -> None:
     peer = peers[0] if peers else None
     print(f"  rankfold {own}; msprof-analyze {peer or 'not run'}")
     if peer:
-        bench.judge("times faster than msprof-analyze", peer.seconds / own.seconds, least=20)
+        bench.judge("times faster than msprof-analyze", peer.seconds / own.seconds, least=25)
 
 
 def archives(bench: Bench) -> None:

@@ -1,6 +1,7 @@
 #include "analyses/budget/job_details.hpp"
 
 #include <algorithm>
+#include <functional>
 
 #include "analyses/rank_owners.hpp"
 
@@ -170,8 +171,7 @@ std::vector<Hotspot> JobDetails::hotspots(const JobSteps& steps) {
     const std::lock_guard lock(mutex_);
     own.add(sums);
   });
-  HotspotSums all;
-  for (const HotspotSums& part : gather(run_.processes, own)) all.add(part);
+  const HotspotSums all = reduce(run_.processes, std::move(own), std::mem_fn(&HotspotSums::add));
   std::vector<Hotspot> hotspots;
   for (const auto& [key, sum] : all.largest(count_of_a_kind)) {
     hotspots.push_back({key.first, key.second, sum.total.call_count,

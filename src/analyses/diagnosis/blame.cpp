@@ -22,10 +22,10 @@ struct Claim {
 class BlamedRank {
  public:
   BlamedRank(Timeline timeline, const std::map<std::pair<Rank, StepId>, double>& stalls_us,
-             RankExchange<Claim>& exchange)
+             RankExchange<Claim>::Mailbox& mailbox)
       : rank_(timeline.rank),
         channels_(std::move(timeline.channels)),
-        exchange_(exchange),
+        mailbox_(mailbox),
         calls_(timeline.events.size()),
         left_(calls_.size()) {
     for (const Event& event : timeline.events) {
@@ -46,11 +46,19 @@ class BlamedRank {
 
   void receive(const Claim& claim) {
     claims_[{claim.channel, claim.meeting}].push_back(claim);
-    advance();
+    if (!is_paused_) advance();
   }
 
   void advance(bool must_move = false) {
-    for (; left_ > 0; --left_, must_move = false) {
+    // Ranks that only wait would send all their claims at once, and these would pile up at the one they wait
+    // for.
+    constexpr size_t most_calls_in_a_turn = 128;
+    is_paused_ = false;
+    for (size_t count = 0; left_ > 0; --left_, must_move = false) {
+      if (++count > most_calls_in_a_turn) {
+        is_paused_ = true;
+        return mailbox_.pause(rank_);
+      }
       const size_t index = left_ - 1;
       const BlamedCall& call = calls_[index];
       for (; !expiries_.empty() && expiries_.rbegin()->first > index;
@@ -61,12 +69,13 @@ class BlamedRank {
       if (call.role == Role::last || call.role == Role::unmatched) continue;
       accounts[call.step].waited_us += call.exposed_wait_us;
       const Interval own = call.exposed_wait_us > 0 ? since_last_meeting(call.partner, index) : Interval{};
-      exchange_.send({call.partner, rank_, channels_[call.channel].id, call.meeting, call.wait_us,
-                      call.exposed_wait_us * (1 + inherited_per_us_), own.waited_us + own.unseen_us});
+      mailbox_.send({call.partner, rank_, channels_[call.channel].id, call.meeting, call.wait_us,
+                     call.exposed_wait_us * (1 + inherited_per_us_), own.waited_us + own.unseen_us});
     }
   }
 
   [[nodiscard]] bool is_blocked() const { return left_ > 0; }
+  void unblock() { advance(/*must_move=*/true); }
 
   /// Claims that came after the rank had been made to move on lead nowhere.
   void close() {
@@ -141,9 +150,10 @@ class BlamedRank {
 
   Rank rank_;
   std::vector<Channel> channels_;
-  RankExchange<Claim>& exchange_;
+  RankExchange<Claim>::Mailbox& mailbox_;
   std::vector<BlamedCall> calls_;
   size_t left_;
+  bool is_paused_ = false;
   std::map<std::pair<uint64_t, uint32_t>, std::vector<Claim>> claims_;
   /// The cost that each microsecond of a wait here has caused later, and where each part of it ends.
   double inherited_per_us_ = 0;
@@ -153,22 +163,17 @@ class BlamedRank {
 }  // namespace
 
 std::vector<WaitAccount> pass_blame_back(Timelines timelines, const Remedy& hidden_waits,
-                                         Communicator& processes) {
+                                         const RunContext& run) {
   std::map<std::pair<Rank, StepId>, double> stalls_us;
   for (const Remedy::Work& work : hidden_waits.work) stalls_us[{work.rank, work.step}] = -work.in_stall_us;
-  RankExchange<Claim> exchange(processes, timelines);
+  RankExchange<Claim> exchange(timelines, run.processes, run.workers);
   std::vector<BlamedRank> ranks;
   ranks.reserve(timelines.own.size());
-  for (Timeline& timeline : timelines.own) ranks.emplace_back(std::move(timeline), stalls_us, exchange);
-  for (BlamedRank& rank : ranks) rank.advance();
-  exchange.run([&](const Claim& claim) { ranks[timelines.index_of[claim.to]].receive(claim); },
-               [&] {
-                 return std::any_of(ranks.begin(), ranks.end(),
-                                    [](const auto& rank) { return rank.is_blocked(); });
-               },
-               [&] {
-                 for (BlamedRank& rank : ranks) rank.advance(/*must_move=*/true);
-               });
+  for (Timeline& timeline : timelines.own) {
+    auto& mailbox = exchange.mailbox_of(timeline.rank);
+    ranks.emplace_back(std::move(timeline), stalls_us, mailbox);
+  }
+  exchange.run(ranks);
   std::vector<WaitAccount> accounts;
   for (BlamedRank& rank : ranks) {
     rank.close();

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "analyses/analysis.hpp"
 #include "analyses/diagnosis/remedy.hpp"
 #include "analyses/diagnosis/timeline.hpp"
-#include "parallel/communicator.hpp"
 
 namespace rankfold::diagnosis {
 
@@ -20,6 +20,6 @@ struct WaitAccount {
 /// `hidden_waits` names the stalls that are waits in disguise. Collective; uses the timelines up, and
 /// returns the accounts of this process's ranks.
 std::vector<WaitAccount> pass_blame_back(Timelines timelines, const Remedy& hidden_waits,
-                                         Communicator& processes);
+                                         const RunContext& run);
 
 }  // namespace rankfold::diagnosis

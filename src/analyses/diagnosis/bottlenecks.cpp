@@ -114,7 +114,7 @@ double busiest_rank_us(const Workload& workload, const Remedy& mended) {
 
 std::vector<Bottleneck> find_bottlenecks(const Diagnosis& diagnosis, const Workload& workload,
                                          const JobDetails& details, const Timelines& timelines,
-                                         Communicator& processes) {
+                                         const RunContext& run) {
   const double step_us = workload.mean_step_us();
   const double least_us = least_bottleneck_share * step_us;
   const Remedy mended = all_mended(diagnosis);
@@ -129,7 +129,7 @@ std::vector<Bottleneck> find_bottlenecks(const Diagnosis& diagnosis, const Workl
     for (size_t index = 0; replays_idle && index < found.size(); ++index)
       trials.push_back(without_cause(mended, found[index].cause, workload));
   }
-  std::vector<StepEnds> ends = replay(timelines, trials, processes);
+  std::vector<StepEnds> ends = replay(timelines, trials, run);
   if (workload.samples.empty()) return {};
   if (ends.empty()) ends = {diagnosis.replayed, diagnosis.replayed_with_free_transfers};
   for (size_t trial = 2; trial < ends.size(); ++trial)

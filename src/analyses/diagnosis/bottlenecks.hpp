@@ -12,6 +12,6 @@ constexpr double least_bottleneck_share = 0.03;
 /// workload.
 std::vector<Bottleneck> find_bottlenecks(const Diagnosis& diagnosis, const Workload& workload,
                                          const JobDetails& details, const Timelines& timelines,
-                                         Communicator& processes);
+                                         const RunContext& run);
 
 }  // namespace rankfold::diagnosis

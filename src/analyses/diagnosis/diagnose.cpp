@@ -9,21 +9,14 @@
 #include "analyses/diagnosis/caveats.hpp"
 #include "analyses/diagnosis/explanation.hpp"
 #include "analyses/diagnosis/pricing.hpp"
-#include "analyses/matching/group_matching.hpp"
+#include "analyses/diagnosis/timeline_building.hpp"
 #include "model/schema.hpp"
 
 namespace rankfold {
 namespace diagnosis {
 namespace {
 
-constexpr size_t shuffle_memory_bytes = size_t{80} << 20;
-/// Neighbouring ranks meet most often, so keeping them in one process saves most rounds of messages.
-constexpr Rank ranks_kept_together = 8;
-
-/// In a block of ranks, records of idle runs have negative orders, and those of calls have not.
-int64_t order_of_idle_runs(Rank rank) { return -1 - int64_t{rank}; }
-
-using FramesByRank = std::map<Rank, std::vector<StepFrame>>;
+constexpr size_t calls_memory_bytes = size_t{80} << 20;
 
 /// Where a rank starts, and the first gap of each step as the step times bear it out.
 struct Opening {
@@ -66,7 +59,7 @@ class Diagnose final : public Analysis {
     Collector<ClockEdge> edges;
     const JobSteps& steps = need<JobSteps>();
     details_.load(steps, wants_every_budget(run_.options) ? run_.job.found : sample_of(run_.job.found));
-    Timelines timelines = build_timelines(match(edges), steps);
+    Timelines timelines = build_timelines({by_group_, steps, details_}, {edges, traffic_}, run_);
     gather_calls(timelines);
     std::map<Rank, double> first_call_us;
     for (const StepCalls& step : diagnosis_.calls) first_call_us.try_emplace(step.rank, step.first_start_us);
@@ -74,15 +67,16 @@ class Diagnose final : public Analysis {
     workload_ = std::make_unique<Workload>(need<Stages>(), steps, diagnosis_.calls, details_);
 
     open_timelines(timelines);
-    std::vector<Traffic> traffic = traffic_.combine(processes, run_.sites);
+    traffic_.combine(processes);
+    SiftedTraffic traffic = sift_traffic(traffic_.traffic.take(), run_);
     diagnosis_.has_blind_spots =
         run_.job.found.size() < run_.job.world_size || diagnosis_.unmatched_count > 0 ||
         std::any_of(diagnosis_.clocks.begin(), diagnosis_.clocks.end(), [&](const auto& entry) {
           return entry.second.reference != diagnosis_.clocks.begin()->first;
         });
-    diagnosis_.has_traffic = !traffic.empty();
-    find_and_price(diagnosis_, *workload_, std::move(traffic), run_.sites, timelines, processes);
-    diagnosis_.bottlenecks = find_bottlenecks(diagnosis_, *workload_, details_, timelines, processes);
+    diagnosis_.has_traffic = !traffic.is_empty;
+    find_and_price(diagnosis_, *workload_, std::move(traffic), timelines, run_);
+    diagnosis_.bottlenecks = find_bottlenecks(diagnosis_, *workload_, details_, timelines, run_);
     locate_bottlenecks(diagnosis_, *workload_, details_);
     for (Bottleneck& bottleneck : diagnosis_.bottlenecks) {
       if (bottleneck.kind == Bottleneck::Kind::exposed_communication)
@@ -92,8 +86,7 @@ class Diagnose final : public Analysis {
     hotspots_ = details_.hotspots(steps);
 
     const Remedy hidden_waits = broadcast(processes, diagnosis_.hidden_waits);
-    diagnosis_.accounts =
-        concatenate(processes, pass_blame_back(std::move(timelines), hidden_waits, processes));
+    diagnosis_.accounts = concatenate(processes, pass_blame_back(std::move(timelines), hidden_waits, run_));
     std::sort(diagnosis_.accounts.begin(), diagnosis_.accounts.end(),
               [](const WaitAccount& a, const WaitAccount& b) {
                 return std::tie(a.step, a.rank) < std::tie(b.step, b.rank);
@@ -111,91 +104,6 @@ class Diagnose final : public Analysis {
   }
 
  private:
-  /// Brings calls together by group, matches them, and brings them together again by rank.
-  std::vector<Shuffle::Bucket> match(Collector<ClockEdge>& edges) {
-    std::vector<Shuffle::Bucket> groups = by_group_.shuffle_by_key(run_.processes);
-    const RankClocks job_clocks = broadcast(run_.processes, need<JobSteps>().clocks);
-    Shuffle by_rank(shuffle_memory_bytes);
-    run_.workers.for_each(groups.size(), [&](size_t index) {
-      const std::string name = groups[index].key;
-      MatchedGroup matched = match_group(std::exchange(groups[index], {}), run_.job, job_clocks);
-      edges.add_all(std::move(matched.clock_edges));
-      for (const ChannelTransfers& transfers : matched.transfers) traffic_.add(name, transfers);
-      for (const ChannelCalls& calls : matched.calls)
-        by_rank.add(std::to_string(calls.rank / ranks_kept_together),
-                    static_cast<int64_t>(calls.channel.id >> 1U), pack(calls));
-    });
-    if (broadcast(run_.processes, details_.covers(need<JobSteps>()))) {
-      details_.for_each_own([&](Rank rank, const RankDetail& detail) {
-        by_rank.add(std::to_string(rank / ranks_kept_together), order_of_idle_runs(rank),
-                    pack(detail.idle_runs()));
-      });
-    }
-    return by_rank.shuffle_by_key(run_.processes);
-  }
-
-  /// Collective. The frames of the ranks in this process's blocks.
-  [[nodiscard]] FramesByRank fetch_frames(const std::vector<Shuffle::Bucket>& blocks,
-                                          const JobSteps& steps) const {
-    std::vector<Rank> own;
-    own.reserve(blocks.size());
-    for (const Shuffle::Bucket& block : blocks) own.push_back(std::stoi(block.key));
-    const auto blocks_by_process = gather(run_.processes, own);
-    std::map<Rank, size_t> process_of_block;
-    for (size_t process = 0; process < blocks_by_process.size(); ++process) {
-      for (const Rank block : blocks_by_process[process]) process_of_block[block] = process;
-    }
-    std::vector<FramesByRank> shares(blocks_by_process.size());
-    for (const JobSteps::Row& row : steps.rows) {
-      const auto process = process_of_block.find(row.rank / ranks_kept_together);
-      if (process == process_of_block.end() || !row.bounds) continue;
-      shares[process->second][row.rank].push_back({row.step,
-                                                   microseconds_of(row.bounds->start_ns) - row.clock_jump_us,
-                                                   microseconds_of(row.bounds->end_ns) - row.clock_jump_us,
-                                                   row.clock_jump_us, row.bounds->follows_previous});
-    }
-    return scatter(run_.processes, shares);
-  }
-
-  [[nodiscard]] Timelines build_timelines(std::vector<Shuffle::Bucket> blocks, const JobSteps& steps) const {
-    const FramesByRank frames = fetch_frames(blocks, steps);
-    const std::set<StepId> set_aside = broadcast(run_.processes, steps.set_aside);
-    Collector<Timeline> built;
-    run_.workers.for_each(blocks.size(), [&](size_t index) {
-      std::map<Rank, std::vector<ChannelCalls>> by_rank;
-      std::map<int64_t, Blob> idle_runs;
-      for (const Shuffle::Record& record : std::exchange(blocks[index].records, {})) {
-        if (record.order < 0) {
-          idle_runs[record.order] = record.bytes;
-          continue;
-        }
-        auto calls = unpack<ChannelCalls>(record.bytes.read());
-        by_rank[calls.rank].push_back(std::move(calls));
-      }
-      for (auto& [rank, parts] : by_rank) {
-        const auto idle = idle_runs.find(order_of_idle_runs(rank));
-        Timeline timeline(std::move(parts),
-                          frames.contains(rank) ? frames.at(rank) : std::vector<StepFrame>(), set_aside,
-                          idle == idle_runs.end() ? std::vector<IdleRun>()
-                                                  : unpack<std::vector<IdleRun>>(idle->second.read()));
-        if (!timeline.events.empty()) built.add(std::move(timeline));
-      }
-    });
-    const std::vector<int32_t> nowhere(static_cast<size_t>(run_.job.world_size), -1);
-    Timelines timelines{built.take(), nowhere, nowhere};
-    std::sort(timelines.own.begin(), timelines.own.end(),
-              [](const Timeline& a, const Timeline& b) { return a.rank < b.rank; });
-    std::vector<std::pair<Rank, int32_t>> homes;
-    for (const Timeline& timeline : timelines.own) {
-      timelines.index_of[timeline.rank] = static_cast<int32_t>(homes.size());
-      homes.emplace_back(timeline.rank, run_.processes.index());
-    }
-    for (const auto& [rank, process] : concatenate(run_.processes, std::move(homes)))
-      timelines.process_of[rank] = process;
-    timelines.process_of = broadcast(run_.processes, std::move(timelines.process_of));
-    return timelines;
-  }
-
   void gather_calls(const Timelines& timelines) {
     std::vector<StepCalls> own;
     for (const Timeline& timeline : timelines.own) append(own, timeline.steps);
@@ -264,7 +172,7 @@ class Diagnose final : public Analysis {
     }
   }
 
-  Shuffle by_group_{shuffle_memory_bytes};
+  Shuffle by_group_{calls_memory_bytes};
   TrafficLog traffic_;
   JobDetails details_{run_};
   std::vector<Hotspot> hotspots_;

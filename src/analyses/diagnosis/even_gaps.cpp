@@ -60,11 +60,10 @@ void find_even_gaps(Timelines& timelines, const std::vector<RankSet>& stages, Co
       add_gaps(own[{stage_of(timeline), events.size()}], gaps_ns);
     }
   }
-  GapSums all;
-  for (const GapSums& part : gather(processes, own)) {
-    for (const auto& [key, sums_ns] : part) add_gaps(all[key], sums_ns);
-  }
-  all = broadcast(processes, std::move(all));
+  const GapSums all =
+      broadcast(processes, reduce(processes, std::move(own), [](GapSums& sums, const GapSums& more) {
+                  for (const auto& [key, sums_ns] : more) add_gaps(sums[key], sums_ns);
+                }));
   for (Timeline& timeline : timelines.own) {
     if (stage_of(timeline) == all_stages.size()) continue;
     for (const std::vector<uint32_t>& events : events_by_step(timeline))

@@ -128,15 +128,14 @@ Remedy all_mended(const Diagnosis& diagnosis, const Suspect* spared) {
   return remedy;
 }
 
-void find_and_price(Diagnosis& diagnosis, const Workload& workload, std::vector<Traffic> traffic,
-                    const RankSites& sites, Timelines& timelines, Communicator& processes) {
-  const auto replayer = [&](const std::vector<Remedy>& remedies) {
-    return replay(timelines, remedies, processes);
-  };
+void find_and_price(Diagnosis& diagnosis, const Workload& workload, SiftedTraffic traffic,
+                    Timelines& timelines, const RunContext& run) {
+  Communicator& processes = run.processes;
+  const auto replayer = [&](const std::vector<Remedy>& remedies) { return replay(timelines, remedies, run); };
   const Remedy delays = replay_as_recorded(diagnosis, workload, replayer);
   const std::vector<double> hidden_waits_us = long_gap_of_each_sample(workload, diagnosis.hidden_waits);
   const Clues clues{workload,
-                    sites,
+                    run.sites,
                     ComputePace(workload),
                     long_gap_of_each_sample(workload, delays),
                     hidden_waits_us,

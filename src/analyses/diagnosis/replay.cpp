@@ -28,10 +28,10 @@ struct ReplayMessage {
 
 class ReplayedRank {
  public:
-  ReplayedRank(const Timeline& timeline, RankExchange<ReplayMessage>& exchange)
+  ReplayedRank(const Timeline& timeline, RankExchange<ReplayMessage>::Mailbox& mailbox)
       : times(timeline),
         timeline_(timeline),
-        exchange_(exchange),
+        mailbox_(mailbox),
         ends_us_(timeline.steps.size()),
         foreground_end_us_(every_lane<Times>(timeline.start_us)) {}
 
@@ -44,6 +44,8 @@ class ReplayedRank {
   void advance() {
     for (const auto& events = timeline_.events; !blocking_ && next_ < events.size(); ++next_) {
       const Event& event = events[next_];
+      // Hundreds of ranks take turns, which is more than a processor can foresee.
+      __builtin_prefetch(&events[std::min<size_t>(next_ + 3, events.size() - 1)]);
       Times ready_us = foreground_end_us_;
       Times awaited_us = every_lane<Times>(-HUGE_VAL);
       if (event.follows_back != 0) {
@@ -114,7 +116,7 @@ class ReplayedRank {
                                 time_us,
                                 factors};
     if (is_host) return admit(arrival, event.partner + 1);
-    if (event.role != Role::unmatched) exchange_.send(arrival);
+    if (event.role != Role::unmatched) mailbox_.send(arrival);
     if (event.role != Role::waiter) complete(next_, time_us, factors);
   }
 
@@ -150,7 +152,7 @@ class ReplayedRank {
     for (const auto& [rank, event] : gathering.waiting) {
       release.to = rank;
       release.event = event;
-      exchange_.send(release);
+      mailbox_.send(release);
     }
     std::swap(gathering, gatherings_[--live_gatherings_]);
   }
@@ -172,7 +174,7 @@ class ReplayedRank {
   }
 
   const Timeline& timeline_;
-  RankExchange<ReplayMessage>& exchange_;
+  RankExchange<ReplayMessage>::Mailbox& mailbox_;
   std::vector<Times> ends_us_;  // By step.
   Times foreground_end_us_;
   uint32_t next_ = 0;
@@ -205,11 +207,12 @@ std::vector<std::vector<Remedy>> split_by_process(std::span<const Remedy> remedi
 }
 
 std::map<StepId, Times> replay_lanes(const Timelines& timelines, const std::vector<Remedy>& lanes,
-                                     Communicator& processes) {
-  RankExchange<ReplayMessage> exchange(processes, timelines);
+                                     const RunContext& run) {
+  RankExchange<ReplayMessage> exchange(timelines, run.processes, run.workers);
   std::vector<ReplayedRank> ranks;
   ranks.reserve(timelines.own.size());
-  for (const Timeline& timeline : timelines.own) ranks.emplace_back(timeline, exchange);
+  for (const Timeline& timeline : timelines.own)
+    ranks.emplace_back(timeline, exchange.mailbox_of(timeline.rank));
   for (size_t lane = 0; lane < lanes.size(); ++lane) {
     for (ReplayedRank& rank : ranks) rank.times.apply(lane, lanes[lane]);
     const auto apply_all = [&](const auto& parts) {
@@ -219,15 +222,7 @@ std::map<StepId, Times> replay_lanes(const Timelines& timelines, const std::vect
     apply_all(lanes[lane].idle);
     apply_all(lanes[lane].links);
   }
-  for (ReplayedRank& rank : ranks) rank.advance();
-  exchange.run([&](const ReplayMessage& message) { ranks[timelines.index_of[message.to]].receive(message); },
-               [&] {
-                 return std::any_of(ranks.begin(), ranks.end(),
-                                    [](const auto& rank) { return rank.is_blocked(); });
-               },
-               [&] {
-                 for (ReplayedRank& rank : ranks) rank.unblock();
-               });
+  exchange.run(ranks);
   std::map<StepId, Times> ends_us;
   for (const ReplayedRank& rank : ranks) rank.report(ends_us);
   return ends_us;
@@ -236,19 +231,21 @@ std::map<StepId, Times> replay_lanes(const Timelines& timelines, const std::vect
 }  // namespace
 
 std::vector<StepEnds> replay(const Timelines& timelines, const std::vector<Remedy>& remedies,
-                             Communicator& processes) {
+                             const RunContext& run) {
+  Communicator& processes = run.processes;
   std::vector<StepEnds> results(broadcast(processes, remedies.size()));
   for (size_t first = 0; first < results.size(); first += lane_count) {
     const size_t count = std::min(lane_count, results.size() - first);
     const auto shares = processes.is_root() ? split_by_process(std::span(remedies).subspan(first, count),
                                                                timelines, processes.count())
                                             : std::vector<std::vector<Remedy>>();
-    for (const auto& part :
-         gather(processes, replay_lanes(timelines, scatter(processes, shares), processes))) {
-      for (const auto& [step, ends_us] : part) {
-        for (size_t lane = 0; lane < count; ++lane)
-          results[first + lane][step] = std::max(results[first + lane][step], ends_us[lane]);
-      }
+    const auto ends = reduce(processes, replay_lanes(timelines, scatter(processes, shares), run),
+                             [](auto& own, const auto& others) {
+                               for (const auto& [step, ends_us] : others)
+                                 keep_latest(own.try_emplace(step, ends_us).first->second, ends_us);
+                             });
+    for (const auto& [step, ends_us] : ends) {
+      for (size_t lane = 0; lane < count; ++lane) results[first + lane][step] = std::max(0.0, ends_us[lane]);
     }
   }
   return results;

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "analyses/analysis.hpp"
 #include "analyses/diagnosis/remedy.hpp"
 #include "analyses/diagnosis/timeline.hpp"
-#include "parallel/communicator.hpp"
 
 namespace rankfold::diagnosis {
 
@@ -20,6 +20,6 @@ inline double mean_step_us(const StepEnds& ends) {
 /// Plays the job again, once for each of the root's remedies: every rank keeps its gaps and its
 /// transfers, and waits anew for whoever is now the last. Collective; the root gets the results.
 std::vector<StepEnds> replay(const Timelines& timelines, const std::vector<Remedy>& remedies,
-                             Communicator& processes);
+                             const RunContext& run);
 
 }  // namespace rankfold::diagnosis

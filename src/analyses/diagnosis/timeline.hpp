@@ -84,8 +84,10 @@ struct Timeline {
 /// This process's timelines, and the process of every rank's.
 struct Timelines {
   std::vector<Timeline> own;
-  std::vector<int32_t> process_of;  // By rank.
-  std::vector<int32_t> index_of;    // By rank, in `own`.
+  std::vector<int32_t> process_of;             // By rank.
+  std::vector<int32_t> index_of;               // By rank, in `own`.
+  std::vector<std::vector<int32_t>> clusters;  // Of indexes in `own`: ranks that meet often.
+  std::vector<int32_t> cluster_of;             // By rank; -1 in other processes.
 };
 
 }  // namespace rankfold::diagnosis

@@ -16,28 +16,21 @@ double bus_factor(MessageKind kind, int32_t group_size) {
   return (kind == all_reduce ? 2.0 : 1.0) * (group_size - 1) / group_size;
 }
 
-std::string locality_of(const RankSet& members, const RankSites& sites) {
-  const auto& first = sites.at(members.at(0)).host;
-  for (const Rank rank : members.to_vector()) {
-    const auto& host = sites.at(rank).host;
-    if (!host || !first) return "hosts unknown";
-    if (host->uid != first->uid) return "between hosts";
-  }
-  return "within a host";
-}
-
 }  // namespace
 
-void TrafficLog::add(const Key& key, const BandwidthSum& sum) {
+void BandwidthSum::add(const BandwidthSum& sum) {
   constexpr int64_t most = INT64_MAX / 4;  // For damaged values.
+  *this = {source_count + sum.source_count,
+           sample_count + sum.sample_count,
+           std::min(most, size_bytes + std::min(most, sum.size_bytes)),
+           std::min(most, time_ns + std::min(most, sum.time_ns)),
+           std::max(group_size, sum.group_size),
+           is_bus_size || sum.is_bus_size};
+}
+
+void TrafficLog::add(const Key& key, const BandwidthSum& sum) {
   const std::lock_guard lock(mutex_);
-  BandwidthSum& own = sums_[key];
-  own = {own.source_count + sum.source_count,
-         own.sample_count + sum.sample_count,
-         std::min(most, own.size_bytes + std::min(most, sum.size_bytes)),
-         std::min(most, own.time_ns + std::min(most, sum.time_ns)),
-         std::max(own.group_size, sum.group_size),
-         own.is_bus_size || sum.is_bus_size};
+  sums_[key].add(sum);
 }
 
 void TrafficLog::add(std::string_view group, const ChannelTransfers& transfers) {
@@ -54,21 +47,10 @@ void TrafficLog::add(std::string_view group, const ChannelTransfers& transfers) 
                size_mb * count, lower_median(transfers.times_us) * count / 1e3, members});
 }
 
-std::vector<Traffic> TrafficLog::combine(Communicator& processes, const RankSites& sites) {
-  for (const auto& part : gather(processes, std::exchange(sums_, {}))) {
-    for (const auto& [key, sum] : part) add(key, sum);
-  }
-  std::vector<Traffic> all = concatenate(processes, traffic.take());
-  for (Traffic& entry : all) {
-    if (entry.measure == Traffic::Measure::channel) entry.transport = locality_of(entry.members, sites);
-  }
-  const auto order_of = [](const Traffic& entry) {
-    return std::tie(entry.measure, entry.rank, entry.peer, entry.group_hash, entry.likeness, entry.size_mb,
-                    entry.time_ms, entry.transport);
-  };
-  std::sort(all.begin(), all.end(),
-            [&](const Traffic& a, const Traffic& b) { return order_of(a) < order_of(b); });
-  return all;
+void TrafficLog::combine(Communicator& processes) {
+  sums_ = reduce(processes, std::move(sums_), [](auto& sums, const auto& more) {
+    for (const auto& [key, sum] : more) sums[key].add(sum);
+  });
 }
 
 std::string TrafficLog::longest_transfers(const Job& job) const {

@@ -48,6 +48,8 @@ struct BandwidthSum {
   int64_t time_ns = 0;
   int32_t group_size = 0;    // 0 if unknown.
   bool is_bus_size = false;  // What a rank moved, in place of what the program asked for.
+
+  void add(const BandwidthSum& sum);
 };
 
 /// The transfers that this process has seen. Adding is thread-safe.
@@ -65,9 +67,8 @@ class TrafficLog {
   void add(const Key& key, const BandwidthSum& sum);
   void add(std::string_view group, const ChannelTransfers& transfers);
 
-  /// Collective. The root gets the traffic of all, and keeps their sums.
-  std::vector<Traffic> combine(Communicator& processes, const RankSites& sites);
-
+  /// Collective. The root gets the sums of all.
+  void combine(Communicator& processes);
   void write_bandwidths(TableStore& tables) const;
   /// Such as "all_reduce in the group dp": what ranks spend most transfer time in. Empty if none is known.
   [[nodiscard]] std::string longest_transfers(const Job& job) const;

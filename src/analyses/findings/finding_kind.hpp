@@ -5,8 +5,8 @@
 #include <span>
 
 #include "analyses/budget/cause_words.hpp"
-#include "analyses/diagnosis/traffic.hpp"
 #include "analyses/findings/peer_comparison.hpp"
+#include "analyses/findings/slow_traffic.hpp"
 
 namespace rankfold::diagnosis {
 
@@ -18,7 +18,7 @@ struct Clues {
   std::vector<double> long_gaps_us;     // By sample: one long idle gap that lengthens the step,
   std::vector<double> hidden_waits_us;  // or that does not.
   std::vector<Pause> pauses;
-  std::vector<Traffic> traffic;
+  SiftedTraffic traffic;
   bool has_blind_spots = false;
 };
 

@@ -18,7 +18,7 @@ struct Blame {
 
   void add(const JudgedTraffic& slow) {
     total.add(slow.whole);
-    transports.insert(slow.first->transport);
+    transports.insert(slow.first.transport);
   }
   void mend(const JudgedTraffic& slow, Rank rank, Rank peer) {
     for (const auto& [group, tally] : slow.by_group)
@@ -29,20 +29,17 @@ struct Blame {
 using Blames = std::map<std::vector<Rank>, Blame>;
 
 /// Where the profiler has timed each rank's transfers, and perhaps each link.
-void blame_ranks_and_links(const std::vector<Traffic>& traffic, Blames& blames) {
-  const std::vector<JudgedTraffic> ranks = judge_traffic(traffic, Traffic::Measure::rank, 2);
-  // Two may be the directions of one link.
-  const std::vector<JudgedTraffic> links = judge_traffic(traffic, Traffic::Measure::link, 3);
+void blame_ranks_and_links(const SiftedTraffic& traffic, Blames& blames) {
   std::set<Rank> slow_ranks;
-  for (const JudgedTraffic& rank : ranks) {
-    if (rank.is_slow) slow_ranks.insert(rank.first->rank);
+  std::set<Rank> sends_soundly;
+  for (const JudgedTraffic& rank : traffic.slow_ranks) {
+    slow_ranks.insert(rank.first.rank);
+    if (rank.sender_has_sound_link) sends_soundly.insert(rank.first.rank);
   }
   std::map<Rank, std::set<Rank>> slow_peers;
-  std::set<Rank> sends_soundly;
-  for (const JudgedTraffic& link : links) {
-    if (!link.is_slow) sends_soundly.insert(link.first->rank);
-    if (link.is_slow) slow_peers[link.first->rank].insert(link.first->peer);
-    if (link.is_slow) slow_peers[link.first->peer].insert(link.first->rank);
+  for (const JudgedTraffic& link : traffic.slow_links) {
+    slow_peers[link.first.rank].insert(link.first.peer);
+    slow_peers[link.first.peer].insert(link.first.rank);
   }
   // A rank is at fault if it is slow with several peers, or if it is with its only one and that one is not.
   const auto is_at_fault = [&](Rank rank) {
@@ -50,14 +47,14 @@ void blame_ranks_and_links(const std::vector<Traffic>& traffic, Blames& blames) 
     return slow_ranks.contains(rank) &&
            (peers.size() != 1 || (!sends_soundly.contains(rank) && !slow_ranks.contains(*peers.begin())));
   };
-  for (const JudgedTraffic& rank : ranks) {
-    if (!rank.is_slow || !is_at_fault(rank.first->rank)) continue;
-    blames[{rank.first->rank}].add(rank);
-    blames[{rank.first->rank}].mend(rank, rank.first->rank, -1);
+  for (const JudgedTraffic& rank : traffic.slow_ranks) {
+    if (!is_at_fault(rank.first.rank)) continue;
+    blames[{rank.first.rank}].add(rank);
+    blames[{rank.first.rank}].mend(rank, rank.first.rank, -1);
   }
-  for (const JudgedTraffic& link : links) {
-    const auto [low, high] = std::minmax(link.first->rank, link.first->peer);
-    if (!link.is_slow || is_at_fault(low) || is_at_fault(high)) continue;
+  for (const JudgedTraffic& link : traffic.slow_links) {
+    const auto [low, high] = std::minmax(link.first.rank, link.first.peer);
+    if (is_at_fault(low) || is_at_fault(high)) continue;
     Blame& blame = blames[{low, high}];
     blame.add(link);
     blame.mend(link, low, high);
@@ -68,14 +65,14 @@ void blame_ranks_and_links(const std::vector<Traffic>& traffic, Blames& blames) 
 /// The members of a channel all leave with its slowest link, so the fault is in what slow channels share.
 void blame_channels(const Clues& clues, Blames& blames) {
   // With blind spots a transfer may hide a wait, and one like is too little to go by.
-  std::vector<JudgedTraffic> slow =
-      judge_traffic(clues.traffic, Traffic::Measure::channel, clues.has_blind_spots ? 3 : 2);
+  std::vector<JudgedTraffic> slow = judge_traffic(clues.traffic.channels, Traffic::Measure::channel,
+                                                  clues.has_blind_spots ? 3 : 2, *single_process());
   std::set<std::pair<Rank, std::string_view>> is_sound;  // Over that transport.
   std::map<Rank, std::vector<size_t>> channels_of;
   for (size_t index = 0; index < slow.size(); ++index) {
-    for (const Rank rank : slow[index].first->members.to_vector())
+    for (const Rank rank : slow[index].first.members.to_vector())
       slow[index].is_slow ? channels_of[rank].push_back(index)
-                          : void(is_sound.emplace(rank, slow[index].first->transport));
+                          : void(is_sound.emplace(rank, slow[index].first.transport));
   }
   std::vector<std::vector<size_t>> shared;  // The slow channels of each rank, those with the most first.
   shared.reserve(channels_of.size());
@@ -84,18 +81,18 @@ void blame_channels(const Clues& clues, Blames& blames) {
   for (std::vector<size_t>& own : shared) {
     std::erase_if(own, [&](size_t index) { return !std::exchange(slow[index].is_slow, false); });
     if (own.empty()) continue;
-    std::vector<Rank> common = slow[own.front()].first->members.to_vector();
+    std::vector<Rank> common = slow[own.front()].first.members.to_vector();
     std::erase_if(common, [&](Rank rank) {
       return std::any_of(own.begin(), own.end(),
-                         [&](size_t i) { return !slow[i].first->members.contains(rank); });
+                         [&](size_t i) { return !slow[i].first.members.contains(rank); });
     });
     std::vector<Rank> uncleared = common;
     std::erase_if(uncleared, [&](Rank rank) {
-      return is_sound.contains({rank, slow[own.front()].first->transport});
+      return is_sound.contains({rank, slow[own.front()].first.transport});
     });
     Blame& blame = blames[common.size() <= 2 || uncleared.empty() ? common : uncleared];
     for (const size_t index : own) {
-      const Traffic& channel = *slow[index].first;
+      const Traffic& channel = slow[index].first;
       blame.add(slow[index]);
       blame.mend(slow[index], channel.rank, channel.peer);
       blame.mend(slow[index], channel.peer, channel.rank);

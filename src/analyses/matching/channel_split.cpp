@@ -6,16 +6,26 @@
 namespace rankfold {
 
 ChannelSplit::ChannelSplit(const std::vector<MemberCalls>& members, const Meetings& meetings,
-                           const RankClocks& job_clocks)
-    : members_(members), meetings_(meetings), trusted_edges_(members.size()) {
+                           const RankClocks& job_clocks, const Workers& workers)
+    : members_(members), meetings_(meetings), workers_(workers), trusted_edges_(members.size()) {
+  constexpr size_t members_in_a_task = 8;
   std::vector<std::vector<ClockSample>> samples(members.size());
-  for (size_t meeting = 0; meeting < meetings.size(); ++meeting) {
-    const auto attendees = meetings[meeting];
-    const Call& first = call_of(attendees.front());
-    if (attendees.front().member != 0 || first.has(Call::ends_apart)) continue;
-    for (const Attendee& other : attendees.subspan(1))
-      samples[other.member].push_back({first.end_us(), call_of(other).end_us() - first.end_us(), first.step});
-  }
+  workers.for_each_of_many((members.size() + members_in_a_task - 1) / members_in_a_task, [&](size_t task) {
+    const size_t first_member = std::max<size_t>(1, task * members_in_a_task);
+    const size_t end_member = std::min(members.size(), (task + 1) * members_in_a_task);
+    for (size_t member = first_member; member < end_member; ++member)
+      samples[member].reserve(members[member].calls.size());
+    for (size_t meeting = 0; meeting < meetings.size(); ++meeting) {
+      const auto attendees = meetings[meeting];
+      const Call& first = call_of(attendees.front());
+      if (attendees.front().member != 0 || first.has(Call::ends_apart)) continue;
+      auto other = std::partition_point(attendees.begin(), attendees.end(),
+                                        [&](const Attendee& one) { return one.member < first_member; });
+      for (; other != attendees.end() && other->member < end_member; ++other)
+        samples[other->member].push_back(
+            {first.end_us(), call_of(*other).end_us() - first.end_us(), first.step});
+    }
+  });
   const bool has_stated_peers = members.size() == 2 && members.front().calls.front().has(Call::has_peer);
   const double bias_us = has_stated_peers ? bound_by_causality(samples.back()) : 0;
   if (bias_us > 0) {
@@ -25,16 +35,24 @@ ChannelSplit::ChannelSplit(const std::vector<MemberCalls>& members, const Meetin
         own->second.reference == other->second.reference)
       pair_clocks_ = {&own->second, &other->second};
   }
-  for (size_t member = 1; member < members.size(); ++member) {
-    std::vector<ClockSample>& own = samples[member];
-    if (own.empty()) continue;
-    std::stable_sort(own.begin(), own.end(),
-                     [](const auto& a, const auto& b) { return a.time_us < b.time_us; });
+  std::vector<ClockEdge> by_member(members.size());
+  workers.for_each_of_many(members.size(), [&](size_t member) {
+    std::vector<ClockSample> own = std::move(samples[member]);
+    if (own.empty()) return;
+    const auto by_time = [](const ClockSample& a, const ClockSample& b) { return a.time_us < b.time_us; };
+    if (!std::is_sorted(own.begin(), own.end(), by_time)) std::stable_sort(own.begin(), own.end(), by_time);
     const ClockLine line = fit_clock_line(own);
+    by_member[member] = {members.front().rank,
+                         members[member].rank,
+                         line,
+                         static_cast<uint32_t>(own.size()),
+                         find_clock_jumps(own, line),
+                         bias_us};
+  });
+  for (size_t member = 1; member < members.size(); ++member) {
     constexpr size_t fewest_to_trust = 8;
-    if (own.size() >= fewest_to_trust) trusted_edges_[member] = edges.size();
-    edges.push_back({members.front().rank, members[member].rank, line, static_cast<uint32_t>(own.size()),
-                     find_clock_jumps(own, line), bias_us});
+    if (by_member[member].sample_count >= fewest_to_trust) trusted_edges_[member] = edges.size();
+    if (by_member[member].sample_count > 0) edges.push_back(std::move(by_member[member]));
   }
 }
 
@@ -82,43 +100,52 @@ double ChannelSplit::lateness_of_end_us(const Attendee& attendee, const Attendee
 
 std::vector<std::vector<MatchedCall>> ChannelSplit::split(size_t full_attendance) const {
   std::vector<std::vector<MatchedCall>> matched(members_.size());
-  for (size_t member = 0; member < members_.size(); ++member) {
+  workers_.for_each_of_many(members_.size(), [&](size_t member) {
     matched[member].reserve(members_[member].calls.size());
     for (const Call& call : members_[member].calls) {
       matched[member].push_back(
           {call.start_us, call.duration_us, 0, call.awaited_from_us, call.transit_us, call.step});
       matched[member].back().lacks_member = members_.size() < full_attendance;
     }
-  }
-  std::vector<double> arrivals_us;  // Before the first attendee's end.
-  for (uint32_t meeting = 0; meeting < meetings_.size(); ++meeting) {
-    const auto attendees = meetings_[meeting];
-    if (attendees.size() < 2) continue;
-    arrivals_us.clear();
-    for (const Attendee& attendee : attendees)
-      arrivals_us.push_back(lateness_of_end_us(attendee, attendees.front()) - call_of(attendee).duration_us);
-    const auto last =
-        static_cast<size_t>(std::max_element(arrivals_us.begin(), arrivals_us.end()) - arrivals_us.begin());
-    float transfer_us = HUGE_VALF;
-    for (size_t index = 0; index < attendees.size(); ++index) {
-      MatchedCall& call = matched[attendees[index].member][attendees[index].call];
-      const double lead_us = arrivals_us[last] - arrivals_us[index];
-      call.role = index == last ? Role::last : lead_us > call.duration_us ? Role::early : Role::waiter;
-      call.wait_us = call.role == Role::waiter ? static_cast<float>(lead_us) : 0;
-      call.meeting = meeting;
-      call.partner =
-          index == last ? static_cast<int32_t>(attendees.size() - 1) : members_[attendees[last].member].rank;
-      call.lacks_member = attendees.size() < full_attendance;
-      if (call.role != Role::early) transfer_us = std::min(transfer_us, call.duration_us - call.wait_us);
-    }
-    // A request stays open until the program asks for it, which may be long after its data has moved.
-    for (const Attendee& attendee : attendees) {
-      MatchedCall& call = matched[attendee.member][attendee.call];
-      if (call.awaited_from_us > 0 && call_of(attendee).is_point_to_point())
-        call.duration_us = std::min(call.duration_us, call.wait_us + transfer_us);
-    }
-  }
+  });
+  const size_t meetings_in_a_task = std::max<size_t>(64, 16384 / members_.size());
+  workers_.for_each_of_many(
+      (meetings_.size() + meetings_in_a_task - 1) / meetings_in_a_task, [&](size_t task) {
+        const size_t end = std::min(meetings_.size(), (task + 1) * meetings_in_a_task);
+        for (auto meeting = static_cast<uint32_t>(task * meetings_in_a_task); meeting < end; ++meeting)
+          split_meeting(meeting, full_attendance, matched);
+      });
   return matched;
+}
+
+void ChannelSplit::split_meeting(uint32_t meeting, size_t full_attendance,
+                                 std::vector<std::vector<MatchedCall>>& matched) const {
+  const auto attendees = meetings_[meeting];
+  if (attendees.size() < 2) return;
+  thread_local std::vector<double> arrivals_us;  // Before the first attendee's end.
+  arrivals_us.clear();
+  for (const Attendee& attendee : attendees)
+    arrivals_us.push_back(lateness_of_end_us(attendee, attendees.front()) - call_of(attendee).duration_us);
+  const auto last =
+      static_cast<size_t>(std::max_element(arrivals_us.begin(), arrivals_us.end()) - arrivals_us.begin());
+  float transfer_us = HUGE_VALF;
+  for (size_t index = 0; index < attendees.size(); ++index) {
+    MatchedCall& call = matched[attendees[index].member][attendees[index].call];
+    const double lead_us = arrivals_us[last] - arrivals_us[index];
+    call.role = index == last ? Role::last : lead_us > call.duration_us ? Role::early : Role::waiter;
+    call.wait_us = call.role == Role::waiter ? static_cast<float>(lead_us) : 0;
+    call.meeting = meeting;
+    call.partner =
+        index == last ? static_cast<int32_t>(attendees.size() - 1) : members_[attendees[last].member].rank;
+    call.lacks_member = attendees.size() < full_attendance;
+    if (call.role != Role::early) transfer_us = std::min(transfer_us, call.duration_us - call.wait_us);
+  }
+  // A request stays open until the program asks for it, which may be long after its data has moved.
+  for (const Attendee& attendee : attendees) {
+    MatchedCall& call = matched[attendee.member][attendee.call];
+    if (call.awaited_from_us > 0 && call_of(attendee).is_point_to_point())
+      call.duration_us = std::min(call.duration_us, call.wait_us + transfer_us);
+  }
 }
 
 std::vector<ChannelTransfers> ChannelSplit::transfers(

@@ -4,6 +4,7 @@
 
 #include "analyses/matching/clocks.hpp"
 #include "analyses/matching/meetings.hpp"
+#include "support/workers.hpp"
 
 namespace rankfold {
 
@@ -12,7 +13,7 @@ class ChannelSplit {
  public:
   /// `job_clocks` may be empty.
   ChannelSplit(const std::vector<MemberCalls>& members, const Meetings& meetings,
-               const RankClocks& job_clocks);
+               const RankClocks& job_clocks, const Workers& workers);
 
   /// For each member, its calls. Those that meet nobody are left unmatched.
   [[nodiscard]] std::vector<std::vector<MatchedCall>> split(size_t full_attendance) const;
@@ -27,11 +28,15 @@ class ChannelSplit {
   [[nodiscard]] const Call& call_of(const Attendee& attendee) const {
     return members_[attendee.member].calls[attendee.call];
   }
+
+  void split_meeting(uint32_t meeting, size_t full_attendance,
+                     std::vector<std::vector<MatchedCall>>& matched) const;
   double bound_by_causality(std::vector<ClockSample>& samples) const;
   [[nodiscard]] double lateness_of_end_us(const Attendee& attendee, const Attendee& first) const;
 
   const std::vector<MemberCalls>& members_;
   const Meetings& meetings_;
+  const Workers& workers_;
   std::optional<std::pair<const RankClock*, const RankClock*>> pair_clocks_;
   std::vector<std::optional<size_t>> trusted_edges_;  // By member; each is from the first member.
 };

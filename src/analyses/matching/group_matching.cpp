@@ -28,10 +28,11 @@ Meetings collective_meetings(const std::vector<MemberCalls>& members) {
 
 class GroupMatcher {
  public:
-  GroupMatcher(std::string_view name, uint32_t number, const Job& job, const RankClocks& job_clocks)
-      : job_(job),
+  GroupMatcher(std::string_view name, uint32_t number, const RunContext& run, const RankClocks& job_clocks)
+      : job_(run.job),
+        workers_(run.workers),
         job_clocks_(job_clocks),
-        declared_(job.declared(name)),
+        declared_(job_.declared(name)),
         group_hash_(short_text::hash(name)),
         next_channel_(uint64_t{number} << 32U) {}
 
@@ -171,7 +172,7 @@ class GroupMatcher {
                    [](const MemberCalls& member) { return member.rank; });
     const Channel channel{next_channel_++, group_hash_, !members.front().calls.front().is_point_to_point(),
                           RankSet(ranks)};
-    const ChannelSplit splitter(members, meetings, job_clocks_);
+    const ChannelSplit splitter(members, meetings, job_clocks_, workers_);
     auto matched = splitter.split(full_attendance);
     append(result.transfers, splitter.transfers(channel, matched));
     auto rank = ranks.begin();
@@ -180,6 +181,7 @@ class GroupMatcher {
   }
 
   const Job& job_;
+  const Workers& workers_;
   const RankClocks& job_clocks_;
   const Group* declared_;
   uint32_t group_hash_;
@@ -188,24 +190,23 @@ class GroupMatcher {
 
 }  // namespace
 
-MatchedGroup match_group(const Shuffle::Bucket& group, const Job& job, const RankClocks& job_clocks) {
-  std::vector<MemberCalls> members;
-  members.reserve(group.records.size());
-  for (const Shuffle::Record& record : group.records)
-    members.push_back(unpack<MemberCalls>(record.bytes.read()));
-  std::vector<MemberCalls> transfers;
-  for (MemberCalls& member : members) {
+MatchedGroup match_group(const Shuffle::Bucket& group, const RunContext& run, const RankClocks& job_clocks) {
+  std::vector<MemberCalls> members(group.records.size());
+  std::vector<MemberCalls> transfers(members.size());
+  run.workers.for_each_of_many(members.size(), [&](size_t index) {
+    MemberCalls& member = members[index] = unpack<MemberCalls>(group.records[index].bytes.read());
     std::vector<Call>& calls = member.calls;
     const auto by_start = [](const Call& a, const Call& b) { return a.start_us < b.start_us; };
     if (!std::is_sorted(calls.begin(), calls.end(), by_start))
       std::stable_sort(calls.begin(), calls.end(), by_start);
     const auto rest = std::stable_partition(calls.begin(), calls.end(),
                                             [](auto& call) { return !call.is_point_to_point(); });
-    if (rest != calls.end()) transfers.push_back({member.rank, member.address, {rest, calls.end()}});
+    transfers[index] = {member.rank, member.address, {rest, calls.end()}};
     calls.erase(rest, calls.end());
-  }
-  std::erase_if(members, [](const MemberCalls& member) { return member.calls.empty(); });
-  GroupMatcher matcher(group.key, static_cast<uint32_t>(group.position), job, job_clocks);
+  });
+  for (std::vector<MemberCalls>* list : {&members, &transfers})
+    std::erase_if(*list, [](const MemberCalls& member) { return member.calls.empty(); });
+  GroupMatcher matcher(group.key, static_cast<uint32_t>(group.position), run, job_clocks);
   matcher.match_collectives(std::move(members));
   if (!transfers.empty()) matcher.match_transfers(std::move(transfers));
   return std::move(matcher.result);

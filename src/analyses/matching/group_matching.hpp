@@ -1,5 +1,6 @@
 #pragma once
 
+#include "analyses/analysis.hpp"
 #include "analyses/matching/calls.hpp"
 #include "analyses/matching/clocks.hpp"
 #include "model/job.hpp"
@@ -16,6 +17,7 @@ struct MatchedGroup {
 /// Finds the meetings in one group, and splits each call into waiting and transfer.
 /// `group` is a bucket of what CallList has added. Clocks that are known already place requests whose ends
 /// say little.
-MatchedGroup match_group(const Shuffle::Bucket& group, const Job& job, const RankClocks& job_clocks = {});
+MatchedGroup match_group(const Shuffle::Bucket& group, const RunContext& run,
+                         const RankClocks& job_clocks = {});
 
 }  // namespace rankfold

@@ -1,8 +1,12 @@
 #include <fmt/core.h>
 
+#include <bit>
+#include <mutex>
+
 #include "analyses/analysis.hpp"
 #include "analyses/modes/statistics.hpp"
 #include "model/mode_schema.hpp"
+#include "parallel/shuffle.hpp"
 #include "support/text.hpp"
 
 namespace rankfold::modes {
@@ -16,10 +20,10 @@ struct MarkedRange {
   int64_t step = 0;
   std::array<double, layer_tables.size()> durations_ns{};
   std::array<double, layer_tables.size()> percentages{};
-  std::pair<Rank, size_t> origin;  // With the place among that rank's.
+  Rank rank = 0;
 
   static auto fields(auto& self) {
-    return std::tie(self.name, self.step, self.durations_ns, self.percentages, self.origin);
+    return std::tie(self.name, self.step, self.durations_ns, self.percentages, self.rank);
   }
 };
 
@@ -73,13 +77,13 @@ void name_and_weigh(std::vector<MarkedRange>& ranges, Rank rank) {
     for (size_t layer = 0; layer < sums_ns.size(); ++layer)
       accumulate(sums_ns.at(layer), range.durations_ns.at(layer));
   }
-  size_t place = 0;
+
   for (MarkedRange& range : ranges) {
     auto& [count, named] = repeats[{range.step, range.name}];
     if (count > 1) range.name += fmt::format("_{}", named++);
     for (size_t layer = 0; layer < sums_ns.size(); ++layer)
       range.percentages.at(layer) = quotient(range.durations_ns.at(layer), sums_ns.at(layer)) * 100;
-    range.origin = {rank, place++};
+    range.rank = rank;
   }
 }
 
@@ -90,8 +94,8 @@ void add_layer_statistics(RowSink& rows, size_t layer, const std::vector<const M
     const double duration_ns = range->durations_ns.at(layer);
     if (!is_known(duration_ns)) continue;
     durations.push_back(static_cast<int64_t>(duration_ns));
-    Rank& lowest = lowest_ranks.try_emplace(duration_ns, range->origin.first).first->second;
-    lowest = std::min(lowest, range->origin.first);
+    Rank& lowest = lowest_ranks.try_emplace(duration_ns, range->rank).first->second;
+    lowest = std::min(lowest, range->rank);
   }
   if (durations.empty()) return;
   const Statistics statistics = describe(durations);
@@ -101,7 +105,23 @@ void add_layer_statistics(RowSink& rows, size_t layer, const std::vector<const M
                   ranges.front()->step});
 }
 
-/// The table of marks is numbered across ranks, so this mode alone gathers its rows at the root.
+double weight_of(const MarkedRange& range) { return known_or(range.percentages[runtime_layer], -HUGE_VAL); }
+
+/// Keys sort as falling weights do, and each covers a sixteenth of a factor of two.
+std::string key_of_weight(double weight) {
+  const auto bits = std::bit_cast<uint64_t>(weight + 0.0);
+  return fmt::format("{:04x}", (weight < 0 ? bits : ~bits << 1U >> 1U) >> 48U);
+}
+
+std::vector<MarkedRange> ranges_in(const Shuffle::Bucket& bucket) {
+  std::vector<MarkedRange> ranges;
+  for (const Shuffle::Record& record : bucket.records)
+    append(ranges, unpack<std::vector<MarkedRange>>(record.bytes.read()));
+  return ranges;
+}
+
+/// The table of marks is numbered across ranks by falling weight. So rows are brought together by weight, and
+/// the root learns only how many each class of weights has.
 class MstxSum final : public Analysis {
  public:
   using Analysis::Analysis;
@@ -111,38 +131,69 @@ class MstxSum final : public Analysis {
       BadValues bad;
       std::vector<MarkedRange> ranges = ranges_of(marks, rank.symbols, bad);
       name_and_weigh(ranges, rank.rank);
-      own_.add_all(std::move(ranges));
       report_bad_values(bad, "marks", rank, run_.issues);
+      std::map<std::string, std::vector<MarkedRange>> by_weight;
+      std::map<int64_t, std::vector<MarkedRange>> by_step;
+      for (const MarkedRange& range : ranges) {
+        by_weight[key_of_weight(weight_of(range))].push_back(range);
+        by_step[range.step].push_back(range);
+      }
+      for (const auto& [step, own] : by_step)
+        by_step_.add(fmt::format("{:016x}", static_cast<uint64_t>(step) ^ uint64_t{1} << 63U), rank.rank,
+                     pack(own));
+      for (const auto& [key, own] : by_weight) by_weight_.add(key, rank.rank, pack(own));
+      const std::lock_guard lock(mutex_);
+      for (const auto& [key, own] : by_weight) first_numbers_[key] += std::ssize(own);
     });
   }
 
   void combine() override {
-    all_ = gather_sorted(run_, own_, [](const MarkedRange& a, const MarkedRange& b) {
-      return std::tie(b.percentages[runtime_layer], a.origin) <
-             std::tie(a.percentages[runtime_layer], b.origin);
-    });
+    weight_classes_ = by_weight_.shuffle_by_key(run_.processes);
+    steps_ = by_step_.shuffle_by_key(run_.processes);
+    first_numbers_ = broadcast(
+        run_.processes, reduce(run_.processes, std::move(first_numbers_), [](auto& counts, const auto& more) {
+          for (const auto& [key, count] : more) counts[key] += count;
+        }));
+    int64_t count_before = 0;
+    for (auto& [key, count] : first_numbers_) count_before += std::exchange(count, count_before);
   }
 
   void finish(TableStore& tables) override {
-    std::map<std::pair<int64_t, std::string_view>, std::vector<const MarkedRange*>> by_name;
-    write_rows(tables, schema::marks, 0, [&](RowSink& rows) {
-      for (const MarkedRange& range : all_) {
-        const auto& [name, step, durations_ns, percentages, origin] = range;
-        rows.add({&range - all_.data(), name, durations_ns[0], percentages[0], durations_ns[1],
-                  percentages[1], durations_ns[2], percentages[2], origin.first, step});
-        by_name[{step, name}].push_back(&range);
-      }
+    run_.workers.for_each(weight_classes_.size(),
+                          [&](size_t index) { write_marks(weight_classes_[index], tables); });
+    run_.workers.for_each(steps_.size(), [&](size_t index) { write_statistics(steps_[index], tables); });
+  }
+
+ private:
+  void write_marks(const Shuffle::Bucket& bucket, TableStore& tables) const {
+    std::vector<MarkedRange> ranges = ranges_in(bucket);
+    std::stable_sort(ranges.begin(), ranges.end(),
+                     [](const MarkedRange& a, const MarkedRange& b) { return weight_of(a) > weight_of(b); });
+    write_rows(tables, schema::marks, bucket.position, [&](RowSink& rows) {
+      int64_t number = first_numbers_.at(bucket.key);
+      for (const auto& [name, step, durations_ns, percentages, rank] : ranges)
+        rows.add({number++, name, durations_ns[0], percentages[0], durations_ns[1], percentages[1],
+                  durations_ns[2], percentages[2], rank, step});
     });
+  }
+
+  static void write_statistics(const Shuffle::Bucket& step, TableStore& tables) {
+    const std::vector<MarkedRange> all = ranges_in(step);
+    std::map<std::string_view, std::vector<const MarkedRange*>> by_name;
+    for (const MarkedRange& range : all) by_name[range.name].push_back(&range);
     for (size_t layer = 0; layer < layer_tables.size(); ++layer) {
-      write_rows(tables, *layer_tables.at(layer), 0, [&](RowSink& rows) {
-        for (const auto& [key, ranges] : by_name) add_layer_statistics(rows, layer, ranges);
+      write_rows(tables, *layer_tables.at(layer), step.position, [&](RowSink& rows) {
+        for (const auto& [name, ranges] : by_name) add_layer_statistics(rows, layer, ranges);
       });
     }
   }
 
- private:
-  Collector<MarkedRange> own_;
-  std::vector<MarkedRange> all_;
+  Shuffle by_weight_;
+  Shuffle by_step_;
+  std::vector<Shuffle::Bucket> weight_classes_;
+  std::vector<Shuffle::Bucket> steps_;
+  std::mutex mutex_;
+  std::map<std::string, int64_t> first_numbers_;  // By class of weights; until combine(), their counts.
 };
 
 }  // namespace

@@ -150,7 +150,7 @@ class JobStepAnalysis final : public Analysis {
     std::vector<Shuffle::Bucket> groups = scanned_.calls_by_group.shuffle_by_key(run_.processes);
     Collector<ClockEdge> edges;
     run_.workers.for_each(groups.size(), [&](size_t index) {
-      edges.add_all(match_group(std::exchange(groups[index], {}), run_.job).clock_edges);
+      edges.add_all(match_group(std::exchange(groups[index], {}), run_).clock_edges);
     });
     return edges.take();
   }

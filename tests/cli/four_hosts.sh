@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
-# usage: unshare --net --mount three_hosts.sh FOLDER COMMAND...
-# Runs COMMAND under mpirun on three hosts made of namespaces. Host N alone sees FOLDER/diskN, as FOLDER/input,
+# usage: unshare --net --mount four_hosts.sh FOLDER COMMAND...
+# Runs COMMAND under mpirun on four hosts made of namespaces. Host N alone sees FOLDER/diskN, as FOLDER/input,
 # and only the first sees FOLDER/output. mpirun calls this script back in place of ssh.
+# $FIRST_HOST_RATE, such as 100mbit, limits what reaches the first host.
 set -euo pipefail
 
 if [[ $1 == 10.77.0.* ]]; then
@@ -22,7 +23,7 @@ ip link set lo up
 ip link add switch type bridge
 ip address add 10.77.0.254/24 dev switch
 ip link set switch up
-for number in 1 2 3; do
+for number in 1 2 3 4; do
   ip netns add "host$number"
   ip link add "port$number" type veth peer name eth0 netns "host$number"
   ip link set "port$number" master switch up
@@ -30,5 +31,9 @@ for number in 1 2 3; do
   ip -n "host$number" link set eth0 up
   ip -n "host$number" link set lo up
 done
-exec mpirun --allow-run-as-root --host 10.77.0.1:1,10.77.0.2:2,10.77.0.3:1 --bind-to none --mca plm_rsh_agent "$0" \
+if [[ -n ${FIRST_HOST_RATE:-} ]]; then
+  tc qdisc add dev port1 root tbf rate "$FIRST_HOST_RATE" burst 64kb latency 50ms
+fi
+exec mpirun --allow-run-as-root --host 10.77.0.1:1,10.77.0.2:2,10.77.0.3:1,10.77.0.4:1 --bind-to none \
+  --mca plm_rsh_agent "$0" --mca routed direct \
   --mca plm_rsh_no_tree_spawn 1 --mca pml ob1 --mca btl self,vader,tcp "$@"

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "analyses/budget/job_details.hpp"
+#include "analyses/diagnosis/timeline.hpp"
+#include "analyses/diagnosis/traffic.hpp"
+#include "analyses/matching/clocks.hpp"
+#include "parallel/shuffle.hpp"
+
+namespace rankfold::diagnosis {
+
+struct TimelineSources {
+  Shuffle& calls_by_group;
+  const JobSteps& steps;
+  const JobDetails& details;
+};
+
+/// What matching finds out on the way.
+struct MatchingLogs {
+  Collector<ClockEdge>& clock_edges;
+  TrafficLog& traffic;
+};
+
+/// Collective. Brings calls together by group, matches them, and brings them together again by rank, with
+/// ranks that meet often in one process.
+Timelines build_timelines(const TimelineSources& sources, const MatchingLogs& logs, const RunContext& run);
+
+}  // namespace rankfold::diagnosis

@@ -1,0 +1,119 @@
+"""How cost grows with the job, and falls with cores."""
+import json
+import pathlib
+import re
+import shutil
+from collections.abc import Callable, Iterator
+
+from measure import PROGRAM, Bench, Command
+from merging import RESULT, training_job
+
+Event = dict[str, object]
+FEW_OPERATIONS = ("--microbatches", 1, "--layers", 1, "--no-world-list")
+
+
+def span(category: str, name: str, start_us: float, duration_us: float, **arguments: int) -> Event:
+    return {"ph": "X", "cat": category, "name": name, "pid": 1, "tid": 7 if category == "kernel" else 1, "ts": start_us,
+            "dur": duration_us, "args": arguments}
+
+
+def step_events(step: int, name_count: int, depth: int) -> Iterator[Event]:
+    """A kernel for each name, each launched from `depth` nested frames."""
+    start_us = 1e6 + 100 * name_count * step
+    yield span("user_annotation", f"ProfilerStep#{step}", start_us, 100 * name_count)
+    for number in range(name_count):
+        at_us, correlation = start_us + 100 * number, 1 + step * name_count + number
+        for level in range(depth):
+            yield span("python_function", f"model.py({level}): block", at_us + level / 10, 60 - level / 5)
+        yield span("cpu_op", f"aten::operator_{number}", at_us + 20, 20)
+        yield span("cuda_runtime", "cudaLaunchKernel", at_us + 25, 5, correlation=correlation)
+        yield span("kernel", f"kernel_{number}", at_us + 35, 50, correlation=correlation, device=0, stream=7)
+
+
+def traced_job(bench: Bench, name_count: int, depth: int) -> pathlib.Path:
+    job = bench.work / f"names-{name_count}-depth-{depth}"
+    job.mkdir(exist_ok=True)
+    events = [event for step in range(3) for event in step_events(step, name_count, depth)]
+    for rank in range(2):
+        trace = {"schemaVersion": 1, "distributedInfo": {"rank": rank, "world_size": 2}, "traceEvents": events}
+        (job / f"rank{rank}.pt.trace.json").write_text(json.dumps(trace))
+    return job
+
+
+def simulated_job(bench: Bench, tensor: int, pipeline: int, data: int, *options: object) -> pathlib.Path:
+    layout = ("--tp", tensor, "--pp", pipeline, "--dp", data, *options)
+    return bench.simulate("".join(map(str, ("job", *layout))).replace(":", "-"), *layout)
+
+
+def cpu_seconds_by_command(bench: Bench, job: pathlib.Path) -> dict[str, float]:
+    merge = bench.merge(job, "--report")
+    seconds = {"merge": bench.medians(merge)[0].cpu_seconds}
+    result = shutil.copy(bench.output / RESULT, bench.work / "result.db")
+    commands: dict[str, Command] = {
+        "summary": ["summary", result], "report": ["report", result, "-o", bench.output / "report.html"],
+        "compare": ["compare", "--base", result, "--new", result],
+        **{f"export {form}": ["export", result, "--format", form, "-o", bench.output / form]
+           for form in ("csv", "history", "openmetrics")}}
+    return seconds | {name: bench.medians([PROGRAM, *command])[0].cpu_seconds for name, command in commands.items()}
+
+
+def linear(bench: Bench) -> None:
+    """The CPU time of each command on ten times the steps, ranks, group size, names or host spans"""
+    jobs: dict[str, Callable[[int], pathlib.Path]] = {
+        "steps": lambda times: simulated_job(bench, 1, 1, 4, "--steps", 1000 * times, *FEW_OPERATIONS),
+        "ranks": lambda times: simulated_job(bench, 8, 4, 8 * times, *FEW_OPERATIONS),
+        "group size": lambda times: simulated_job(bench, 100 * times, 1, 1, "--microbatches", 4, "--layers", 4),
+        "names": lambda times: traced_job(bench, 4000 * times, 1),
+        "host spans": lambda times: traced_job(bench, 2000, 10 * times)}
+    for what, job_of in jobs.items():
+        small, large = (cpu_seconds_by_command(bench, job_of(times)) for times in (1, 10))
+        for command in small:
+            bench.judge(f"{what}: {command}, {small[command]:.3f} to {large[command]:.3f} s",
+                        large[command] / small[command], most=12)
+
+
+def groups(bench: Bench) -> None:
+    """The diagnosis of 512 ranks in busy groups of 8, 64 and 512, on one core and two"""
+    for size in 8, 64, 512:
+        job = simulated_job(bench, size, 1, 512 // size, "--microbatches", 32, "--layers", 16, "--fault", "slow_compute:5:1.3")
+        alone = bench.merge(job, "-m", "diagnose")
+        one_core, two_cores, two_processes = bench.medians(
+            ["taskset", "-c", 0, *alone], alone, bench.merge(job, "-m", "diagnose", processes=2))
+        print(f"  groups of {size}: one core {one_core}; two {two_cores}; mpirun -np 2 {two_processes}")
+        bench.judge("CPU time of two processes, relative to one", two_processes.cpu_seconds / two_cores.cpu_seconds, most=1.3)
+        bench.judge("times as fast on two cores", one_core.seconds / two_cores.seconds, least=1.5)
+
+
+def hundred_thousand(bench: Bench) -> None:
+    """The default run on 102,400 ranks under 16 processes, against 1,024 (needs 20 GB of disk)"""
+    rank_us = []
+    for ranks, culprit, repeats in (1024, 777, bench.repeats), (102_400, 77_777, 1):
+        job = simulated_job(bench, 8, 8, ranks // 64, *FEW_OPERATIONS, "--fault", f"slow_compute:{culprit}:1.5")
+        cost = bench.cold(job, bench.merge(job, "--timings", "--parallel-write", processes=16), repeats)
+        print(f"  {ranks} ranks: {cost}", *(f"    {line}" for line in bench.last_output.splitlines()), sep="\n")
+        named = re.findall(r"slow_compute: Rank (\d+) ", bench.last_output)
+        bench.judge("the planted rank alone is named", named == [str(culprit)], least=1)
+        # Without the launch, which would flatter the large job.
+        rank_us.append(1e6 * float(re.findall(r"total +([\d.]+)", bench.last_output)[0]) / ranks)
+    bench.judge("time per operation, relative to 1,024 ranks", rank_us[1] / rank_us[0], most=1.5)
+    bench.judge("MiB a process", cost.peak_mib, most=512)
+
+
+def slow_network(bench: Bench) -> None:
+    """Memory on four hosts made of namespaces, with 100 Mbit/s to rank 0 (needs root)"""
+    peaks_mib = []
+    for ranks in 128, 512:
+        hosts = bench.work / "hosts"
+        shutil.rmtree(hosts, ignore_errors=True)
+        for name in "input", "output", "peaks", "disk1", "disk2", "disk3", "disk4":
+            (hosts / name).mkdir(parents=True)
+        for number, folder in enumerate(sorted(training_job(bench, ranks).iterdir())):
+            bench.run(["cp", "-al", folder, hosts / f"disk{1 + number % 4}"])
+        cost = bench.once([
+            "env", "FIRST_HOST_RATE=100mbit", "unshare", "--net", "--mount", PROGRAM.parents[1] / "tests/cli/four_hosts.sh",
+            hosts, "time", "-a", "-f", "%M", "-o", hosts / "peaks/kib",
+            PROGRAM, "merge", "-m", "all", "--node-local", "--timings", "-d", hosts / "input", "-o", hosts / "output"])
+        peaks_mib.append(max(map(int, (hosts / "peaks/kib").read_text().split())) / 1024)
+        received_mb = int(re.findall(r"received (\d+) bytes", bench.last_output)[0]) / 1e6
+        print(f"  {ranks} ranks: {received_mb:.0f} MB in {cost.seconds:.1f} s, {peaks_mib[-1]:.0f} MiB")
+    bench.judge("memory for four times the data", peaks_mib[1] / peaks_mib[0], most=1.5)
