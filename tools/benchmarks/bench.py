@@ -18,8 +18,8 @@ BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (
     merging.reference, merging.scale, merging.text, merging.archives, merging.strays, agreement.agreement,
     diagnosing.accuracy, diagnosing.damaged, diagnosing.detection, real_jobs.real_jobs,
     diagnosing.slow_rank, diagnosing.diagnosis, viewing.dashboards, viewing.study,
-    tracing.kineto, tracing.huge_trace, summaries.modes, summaries.mode_agreement, root_load.root_load,
-    growth.linear, growth.groups, growth.hundred_thousand, growth.slow_network)}
+    tracing.kineto, tracing.stacks, tracing.huge_trace, summaries.modes, summaries.mode_agreement,
+    root_load.root_load, growth.linear, growth.groups, growth.hundred_thousand, growth.slow_network)}
 
 
 def main() -> int:
