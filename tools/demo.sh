@@ -12,7 +12,7 @@ profiles=${1:-$demo/profiles}
 
 if (($# == 0)); then
   rm -rf "$profiles"
-  "$rankfold" synth "$profiles" --tp 4 --pp 4 --dp 4 --steps 4 --fault slow_compute:21:1.3 --clock-offset-ms 2000
+  "$rankfold" synth "$profiles" --tp 4 --pp 4 --dp 4 --steps 4 --timeline --fault slow_compute:21:1.3 --clock-offset-ms 2000
   echo
 fi
 mpirun -np 2 --bind-to none "$rankfold" merge -d "$profiles" -o "$demo" --report

@@ -58,6 +58,7 @@ struct RankContext {
   Symbols& symbols;
   TableStore& tables;
   DeferredRead deferred_read;
+  DeferredRead read_spans;  ///< Reads its timeline, again if need be. Empty if it has none.
 };
 
 /// The mode `budget` is the diagnosis with every rank's timeline opened.
@@ -121,6 +122,9 @@ class Analysis {
 
   /// False for a declared table that this run has no use for.
   [[nodiscard]] virtual bool writes(const Table& /*table*/) const { return true; }
+  /// Those that this run wants beside the declared ones.
+  [[nodiscard]] virtual StreamSet extra_streams() const { return {}; }
+
   /// Called from many threads, for each rank of this process, if the analysis declares streams.
   virtual std::unique_ptr<RankScan> scan(const RankContext& /*rank*/) { return nullptr; }
   /// Collective: brings together what the scans left, and gives its products.

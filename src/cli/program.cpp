@@ -28,10 +28,10 @@ ExitStatus run_program(int count, char** words) {
   program.set_version_flag("--version", fmt::format("rankfold {}", program_version()));
   program.require_subcommand(1);
   add_config_option(program);
-  const std::vector<Command> commands{add_merge(program),  add_summary(program), add_report(program),
-                                      add_export(program), add_compare(program), add_scaling(program),
-                                      add_job(program),    add_probe(program),   add_manual(program),
-                                      add_synth(program),  add_schema(program)};
+  const std::vector<Command> commands{add_merge(program),    add_summary(program), add_report(program),
+                                      add_timeline(program), add_export(program),  add_compare(program),
+                                      add_scaling(program),  add_job(program),     add_probe(program),
+                                      add_manual(program),   add_synth(program),   add_schema(program)};
 
   // The others stay silent and succeed, or the launcher would kill the first before it has spoken.
   const bool is_first = launch_from_environment().index == 0;

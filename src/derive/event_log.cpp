@@ -117,6 +117,8 @@ void EventLog::add_device_work(const Span& span, const Message* stated) {
     work.message_count = 1;
     messages_.push_back(with_times_of(span, stated));
   }
+  constexpr size_t last_stream = 127;
+  work.stream = std::min(last_stream, streams_.try_emplace(span.track.id, streams_.size()).first->second);
   if (!first_device_) first_device_ = work.device;
   compute_ns_[work.device] +=
       work.activity == Activity::compute ? static_cast<double>(span.duration_ns()) : 0;
@@ -208,6 +210,18 @@ void EventLog::read_host_spans(const StepRanges& ranges, int64_t origin_ns, Host
   rows.flush();
 }
 
+Span EventLog::span_of(const Work& work, int64_t origin_ns) const {
+  Span span{{no_symbol, origin_ns + work.start_ns, origin_ns + work.end_ns},
+            work.activity == Activity::memory ? Category::copy : Category::kernel,
+            work.name,
+            {work.device, work.stream}};
+  if (work.activity != Activity::communication) return span;
+  span.category = Category::communication;
+  if (!first_device_) span.track = {Track::host, work.thread};
+  if (work.name == no_symbol && work.message_count > 0) span.name = messages_[work.first_message].call;
+  return span;
+}
+
 uint64_t EventLog::deliver(const std::string& path, const CaptureHints& hints, int64_t origin_ns) {
   const StepRanges ranges(std::move(marked_steps_), bad);
   requests_.sort();
@@ -232,6 +246,7 @@ uint64_t EventLog::deliver(const std::string& path, const CaptureHints& hints, i
     idle.emplace(request_, activity,
                  IdleSweep::Setting{busiest_device(), main_thread.value_or(activity.first_thread.value_or(0)),
                                     ranges.empty() ? 0 : ranges[0].start_ns, origin_ns});
+  Batcher<Span> spans(request_.sink, Stream::work_spans);
   uint64_t work_count = 0;
   while (const Work* work = work_.next()) {
     if (!plausible.holds(*work)) {
@@ -244,9 +259,14 @@ uint64_t EventLog::deliver(const std::string& path, const CaptureHints& hints, i
     if (work->activity == Activity::compute)
       totals.add(step, SpanKind::kernel, work->name, 1, work->end_ns - work->start_ns);
     if (idle) idle->add(*work);
+    // Without a device, computing is the host's operators.
+    if (request_.streams.has(Stream::work_spans) &&
+        (first_device_ || work->activity == Activity::communication))
+      spans.add(span_of(*work, origin_ns));
     ++work_count;
   }
   if (idle) idle->finish(ranges.empty() ? 0 : ranges[ranges.size() - 1].end_ns);
+  spans.flush();
   totals.finish();
   rows.finish(first_device_ ? join.steps : std::vector<StepLaunches>());
   report(path, hints, !ranges.empty(), rows.message_rows);

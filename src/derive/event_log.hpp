@@ -84,6 +84,7 @@ class EventLog {
   void place_host_messages(const StepRanges& ranges);
   void name_by_kernel(const Work& kernel);
   void read_host_spans(const StepRanges& ranges, int64_t origin_ns, HostActivity& activity);
+  [[nodiscard]] Span span_of(const Work& work, int64_t origin_ns) const;
   [[nodiscard]] std::optional<int32_t> busiest_device() const;
   void report(const std::string& path, const CaptureHints& hints, bool has_steps, const MessageRows& rows);
 
@@ -103,6 +104,7 @@ class EventLog {
   WorkByStart work_;
   std::optional<int32_t> first_device_;
   std::map<int32_t, double> compute_ns_;  // By device.
+  std::map<uint32_t, size_t> streams_;    // Their numbers, by id.
   int64_t host_end_ns_ = 0;
   bool has_operators_ = false;
   bool has_pattern_kernels_ = false;

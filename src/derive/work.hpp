@@ -44,8 +44,9 @@ struct Work {
   uint32_t first_message = 0;
   uint16_t message_count = 0;
   Activity activity = Activity::compute;
-  bool has_links_elsewhere = false;  // The library's calls give them.
-  uint32_t thread = 0;               // That launched it.
+  bool has_links_elsewhere : 1 = false;  // The library's calls give them.
+  uint8_t stream : 7 = 0;                // By first appearance.
+  uint32_t thread = 0;                   // That launched it.
 };
 
 using WorkByCorrelation = ExternalSorter<Work, &Work::correlation>;

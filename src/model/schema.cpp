@@ -328,7 +328,8 @@ const Table clock_offset{
     {rank_id,
      {"offset_us", real, "us", "This rank's clock minus the reference, at the reference's first operation"},
      {"error_us", real, "us", "Estimated standard error"},
-     {"drift_ppm", real, "ppm", "How fast the offset grows; 0 if too little to tell"}}};
+     {"drift_ppm", real, "ppm", "How fast the offset grows; 0 if too little to tell"},
+     {"at_us", real, "us", "The time of that first operation, on the reference's clock"}}};
 
 const Table step_efficiency{
     "StepEfficiency",
@@ -348,6 +349,41 @@ const Table caveat{"Caveat",
                    {{"code", text, "", "See [the diagnosis](diagnosis.md#what-it-cannot-judge)"},
                     {"detail", text, "", "One sentence"},
                     {"matters", integer, "", "0 if it changes nothing for this run, else 1"}}};
+
+const Table excerpt{
+    "Excerpt",
+    "The step that shows a finding or a bottleneck best, for the first five of each. The report draws it as "
+    "a timeline.",
+    {{"id", integer, "", "From 1"},
+     {"finding_id", integer, "", "As in `Finding`; NULL for a bottleneck"},
+     {"bottleneck_id", integer, "", "As in `Bottleneck`; NULL for a finding"},
+     step_number,
+     {"start_us", real, "us", "On the clock of `ClockOffset`'s reference"},
+     {"length_us", real, "us", "From the first of its ranks to begin the step to the last to end it"}}};
+
+const Table excerpt_rank{
+    "ExcerptRank",
+    "The ranks of each excerpt, in the order in which they are drawn.",
+    {{"excerpt_id", integer, "", "As in `Excerpt`"},
+     rank_id,
+     {"role", text, "",
+      "`culprit`; `typical` for a bottleneck; `peer`, which is sound; `waits` for the first; or `stage` of "
+      "its pipeline"},
+     {"shortest_us", real, "us", "Where not all spans were kept, the shortest that was"}}};
+
+const Table excerpt_span{
+    "ExcerptSpan",
+    "What those ranks did in those steps. Excerpts of one step share its rows.",
+    {step_number,
+     rank_id,
+     {"lane", text, "", "`budget`, `calls`, a thread or a device's stream"},
+     {"kind", text, "",
+      "In the budget a cause of `StepBudget`; otherwise such as `kernel`, `operator` or `frame`"},
+     {"name", text, "", "Its first 200 bytes"},
+     {"start_us", real, "us", "After the excerpt's start"},
+     {"duration_us", real, "us", "Cut off at the excerpt's ends"},
+     {"wait_us", real, "us", "Of a call: its first part, spent waiting; NULL if it was not matched"},
+     {"late_rank_id", integer, "", "Of a call that held the rank up: the one that came last"}}};
 
 Tables all_tables() {
   return {&run_info,
@@ -381,7 +417,10 @@ Tables all_tables() {
           &rank_wait,
           &clock_offset,
           &step_efficiency,
-          &caveat};
+          &caveat,
+          &excerpt,
+          &excerpt_rank,
+          &excerpt_span};
 }
 
 }  // namespace rankfold::schema

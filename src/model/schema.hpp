@@ -42,6 +42,9 @@ extern const Table rank_wait;
 extern const Table clock_offset;
 extern const Table step_efficiency;
 extern const Table caveat;
+extern const Table excerpt;
+extern const Table excerpt_rank;
+extern const Table excerpt_span;
 
 /// Every table above, in the manual's order.
 Tables all_tables();

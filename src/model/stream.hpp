@@ -26,6 +26,7 @@ enum class Stream : uint8_t {
   marks,
   step_ranges,  // Spans, as the host marked them.
   host_spans,   // Spans of operators, ranges, frames and runtime calls, by start.
+  work_spans,   // Spans of kernels, copies and communication, by start. Streams are numbered from 0.
   frequencies,  // Samples, in MHz.
   probed,
   memory_samples
@@ -61,6 +62,7 @@ constexpr StreamSet timeline_streams{Stream::kernels,       Stream::timeline_mes
                                      Stream::launched_work, Stream::dispatches,        Stream::marks,
                                      Stream::step_ranges,   Stream::frequencies};
 
+constexpr StreamSet span_streams{Stream::host_spans, Stream::work_spans};
 constexpr StreamSet probe_streams{Stream::probed, Stream::memory_samples};
 
 }  // namespace rankfold

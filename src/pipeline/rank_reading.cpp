@@ -15,16 +15,19 @@ class Fanout final : public BatchSink {
       : symbols_(rank.symbols), only_step_(only_step) {
     for (const auto& [kind, analysis] : analyses.members()) {
       if (kind->streams.empty() || kind->streams.has(Stream::probed) != rank.profile.is_probe) continue;
-      wanted.add(kind->streams);
+      const StreamSet streams = kind->streams.with(analysis->extra_streams());
+      wanted.add(streams);
       lacking.add(kind->required_streams);
-      subscribers_.emplace_back(kind->streams, analysis->scan(rank));
+      subscribers_.emplace_back(streams, analysis->scan(rank));
     }
   }
 
   void consume(Stream stream, const Batch& batch) override {
     lacking.remove({stream});
-    only_step_ ? std::visit([&](auto rows) { pass_on_selected(stream, rows); }, batch)
-               : pass_on(stream, batch);
+    // Spans are cut by time, since a frame may have begun many steps earlier.
+    only_step_ && !span_streams.has(stream)
+        ? std::visit([&](auto rows) { pass_on_selected(stream, rows); }, batch)
+        : pass_on(stream, batch);
   }
   void discard(Stream stream) override {
     delivered.remove({stream});
@@ -64,7 +67,7 @@ class Fanout final : public BatchSink {
 
   void pass_on(Stream stream, const Batch& batch) {
     constexpr StreamSet stepless{Stream::frequencies, Stream::busy_times, Stream::idle_times};
-    if (!stepless.has(stream)) delivered.add({stream});
+    if (!stepless.with(span_streams).has(stream)) delivered.add({stream});
     for (const auto& [streams, scan] : subscribers_) {
       if (streams.has(stream)) scan->consume(stream, batch);
     }
@@ -75,8 +78,11 @@ class Fanout final : public BatchSink {
   std::vector<std::pair<StreamSet, std::unique_ptr<RankScan>>> subscribers_;
 };
 
+}  // namespace
+
 /// A capture that does not continue the one before it is of a later run, and replaces all that came before.
-void read_cycles(const Captures& captures, Symbols& symbols, Fanout& fanout, Issues& issues) {
+void read_cycles(const Captures& captures, StreamSet streams, Symbols& symbols, BatchSink& sink,
+                 Issues& issues) {
   std::optional<Cycle> last;
   std::vector<std::string> run_paths;
   Issues run_issues;
@@ -84,7 +90,7 @@ void read_cycles(const Captures& captures, Symbols& symbols, Fanout& fanout, Iss
     Issues own;
     const auto before_rows = [&](const Cycle& cycle) {
       if (last && !cycle.continues(*last)) {
-        for (const Stream stream : fanout.wanted.members()) fanout.discard(stream);
+        for (const Stream stream : streams.members()) sink.discard(stream);
         for (const std::string& path : std::exchange(run_paths, {}))
           issues.push_back(superseded(path, captures.back()->profile.path));
         run_issues.clear();
@@ -92,14 +98,19 @@ void read_cycles(const Captures& captures, Symbols& symbols, Fanout& fanout, Iss
       last = cycle;
       run_paths.push_back(capture->profile.path);
     };
-    capture->read({{fanout.wanted, symbols, fanout, own}, before_rows});
+    capture->read({{streams, symbols, sink, own}, before_rows});
     append(run_issues, std::move(own));
     if (capture != captures.back()) append(run_issues, capture->identity_issues);
   }
   append(issues, std::move(run_issues));
 }
 
-}  // namespace
+DeferredRead span_reader_of(const Captures& captures) {
+  if (!captures.back()->has_spans) return captures.back()->deferred_read();
+  return [captures](StreamSet streams, Symbols& symbols, BatchSink& sink, Issues& issues) {
+    read_cycles(captures, streams, symbols, sink, issues);
+  };
+}
 
 Issue superseded(const std::string& path, const std::string& newer_path) {
   return {IssueCode::duplicate_rank, "capture", path, "left out in favour of " + newer_path,
@@ -120,8 +131,9 @@ bool read_rank(const Captures& captures, Rank rank, const AnalysisSet& analyses,
                std::optional<int64_t> only_step, TableStore& tables, Issues& issues) {
   const Capture& capture = *captures.back();
   Symbols symbols;
-  Fanout fanout({rank, capture.profile, symbols, tables, capture.deferred_read()}, analyses, only_step);
-  read_cycles(captures, symbols, fanout, issues);
+  Fanout fanout({rank, capture.profile, symbols, tables, capture.deferred_read(), span_reader_of(captures)},
+                analyses, only_step);
+  read_cycles(captures, fanout.wanted, symbols, fanout, issues);
   fanout.finish();
   for (const Stream stream : fanout.lacking.members()) {
     auto [subject, remedy] = capture.lack_of(stream);

@@ -10,6 +10,13 @@ namespace rankfold {
 bool read_rank(const Captures& captures, Rank rank, const AnalysisSet& analyses,
                std::optional<int64_t> only_step, TableStore& tables, Issues& issues);
 
+/// Gives the rows of those captures to any sink.
+void read_cycles(const Captures& captures, StreamSet streams, Symbols& symbols, BatchSink& sink,
+                 Issues& issues);
+
+/// What reads the timeline of those captures. Empty if they have none.
+DeferredRead span_reader_of(const Captures& captures);
+
 /// The notice that a capture gave way to a newer one.
 Issue superseded(const std::string& path, const std::string& newer_path);
 void report_unused_patterns(const Capture& capture, const UserPatterns& patterns, Issues& issues);

@@ -64,6 +64,12 @@ void write_run_info(const Plan& plan, const Job& job, const MergeResult& result,
   info["provenance.version"] = program_version();
   info["provenance.created"] = utc_now();
   info["provenance.inputs"] = join(options.inputs, "\n");
+  for (const auto& [key, value] : {std::pair{"format", &options.format},
+                                   {"rank_pattern", &options.rank_pattern},
+                                   {"step_pattern", &options.step_pattern},
+                                   {"communication_pattern", &options.communication_pattern}}) {
+    if (!value->empty()) info[std::string("provenance.") + key] = *value;
+  }
   info["provenance.processes"] = std::to_string(result.process_count);
   info["provenance.threads"] = std::to_string(result.thread_count);
   for (const PhaseTime& time : result.phases)

@@ -76,6 +76,7 @@ class Capture {
   RankProfile profile;
   Issues identity_issues;
   uint64_t weight_bytes = 0;
+  bool has_spans = false;             // Whether read() gives the streams of spans, and may be called again.
   bool takes_patterns = false;        // Whether UserPatterns mean anything to it.
   std::optional<Source> sole_source;  // The pipeline's note, where another process could open it from this.
 };

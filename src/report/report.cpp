@@ -11,39 +11,22 @@ namespace rankfold {
 namespace {
 
 // The pages with their styles and scripts in place, made by embed_page.cmake; empty without d3.
+#include "model/rank_set.hpp"
 #include "page_template.inc"
+#include "report/evidence.hpp"
+#include "report/links.hpp"
+#include "report/page_table.hpp"
 
 // These bound a page, with a baseline, to about 10 MB.
 constexpr double most_heat_cells = 45'000;
-constexpr int most_links = 60'000;
-constexpr int most_operations = 10'000;
 
-/// `{"columns": [...], "rows": [[...]]}`. A page needs no fraction of a microsecond or a byte.
-std::string table_json(const StoredResult& result, const std::vector<std::string>& columns,
-                       const std::string& sql) {
-  std::string rows;
-  result.query(sql, [&](const SqlRow& row) {
-    rows += rows.empty() ? "[" : ",[";
-    for (int column = 0; column < static_cast<int>(columns.size()); ++column) {
-      if (column > 0) rows += ',';
-      const double number = row.real_or(column, unknown);
-      rows += row.type(column) == SQLITE_TEXT ? json_quoted(row.text(column).value_or(""))
-              : !std::isfinite(number)        ? "null"
-              : std::abs(number) < 1e3        ? fmt::format("{:.4g}", number)
-                                              : fmt::format("{:.0f}", number);
-    }
-    rows += ']';
-  });
-  return fmt::format(R"({{"columns":["{}"],"rows":[{}]}})", join(columns, R"(",")"), rows);
-}
+constexpr int most_operations = 10'000;
 
 std::string view_json(const StoredResult& result, const views::View& view, const std::string& ending = "") {
   std::vector<std::string> columns;
-  for (const Column& column : view.table.columns) {
-    if (column.name != "bandwidth_gb_per_s") columns.emplace_back(column.name);
-  }
-  return table_json(result, columns,
-                    fmt::format("SELECT {} FROM ({}) {}", join(columns, ","), result.query_of(view), ending));
+  columns.reserve(view.table.columns.size());
+  for (const Column& column : view.table.columns) columns.emplace_back(column.name);
+  return table_json(result, columns, fmt::format("({}) {}", result.query_of(view), ending));
 }
 
 /// With many ranks and steps, runs of steps are averaged, under the number of their first.
@@ -54,12 +37,32 @@ std::string rank_steps_json(const StoredResult& result, int64_t steps_per_row) {
     columns.emplace_back(column.name);
     if (column.type == ColumnType::real) means += fmt::format(", avg({})", column.name);
   }
-  return table_json(
-      result, columns,
-      fmt::format(
-          "SELECT first, rank_id {2} FROM (SELECT *, min(step) OVER (PARTITION BY run) AS first "
-          "FROM (SELECT *, (dense_rank() OVER (ORDER BY step) - 1) / {1} AS run FROM ({0}))) GROUP BY 1, 2",
-          result.query_of(views::rank_step), steps_per_row, means));
+  return PageTable(columns)
+      .add(result,
+           fmt::format("SELECT first, rank_id {2} FROM (SELECT *, min(step) OVER (PARTITION BY run) AS first "
+                       "FROM (SELECT *, (dense_rank() OVER (ORDER BY step) - 1) / {1} AS run FROM ({0}))) "
+                       "GROUP BY 1, 2",
+                       result.query_of(views::rank_step), steps_per_row, means))
+      .json();
+}
+
+std::string ranges_of(const StoredResult& result, const std::string& sql) {
+  std::vector<Rank> ranks;
+  result.query(sql, [&](const SqlRow& row) { ranks.push_back(static_cast<Rank>(row.integer(0))); });
+  return RankSet(std::move(ranks)).ranges();
+}
+
+/// One row for each cause, with all its ranks, and the file and the detail of the first.
+std::string issues_json(const StoredResult& result) {
+  PageTable table({"severity", "code", "subject", "count", "ranks", "path", "detail"});
+  result.query(
+      "SELECT severity, code, subject, count(*), group_concat(iif(rank_id >= 0, rank_id, NULL)), path, "
+      "detail, min(coalesce(rank_id, -1)) FROM DataIssue GROUP BY 1, 2, 3",
+      [&](const SqlRow& row) {
+        const std::string ranks = row.is_null(4) ? "" : RankSet::parse(row.text(4).value_or("")).ranges();
+        table.add({row.text(0), row.text(1), row.text(2), row.integer(3), ranks, row.text(5), row.text(6)});
+      });
+  return table.json();
 }
 
 std::string run_json(const StoredResult& result) {
@@ -71,17 +74,15 @@ std::string run_json(const StoredResult& result) {
   for (const auto& [key, value] : result.run_info())
     info.push_back(json_quoted(key) + ":" + json_quoted(value.value_or("")));
   return fmt::format(
-      R"({{"summary":{},"info":{{{}}},"stepsPerRow":{},"mostLinks":{},"mostOperations":{},"ranks":{},"rankSteps":{},"links":{},"operations":{},"issues":{},"groups":{}}})",
-      summary_json(summary), join(info, ","), steps_per_row, most_links, most_operations,
-      view_json(result, views::rank), rank_steps_json(result, steps_per_row),
-      view_json(
-          result, views::link,
-          fmt::format("WHERE src_rank != dst_rank ORDER BY size_bytes DESC, 1, 2 LIMIT {}", most_links)),
+      R"({{"summary":{},"info":{{{}}},"stepsPerRow":{},"mostLinks":{},"mostOperations":{},"ranks":{},"rankSteps":{},"links":{},)"
+      R"("ranksWithMatrix":"{}","operations":{},"issues":{},"groups":{}}})",
+      summary_json(summary), join(info, ","), steps_per_row, most_page_links, most_operations,
+      view_json(result, views::rank), rank_steps_json(result, steps_per_row), links_json(result),
+      // A profiler that times links records all of them; the others know at most the peers of sends.
+      ranges_of(result, "SELECT DISTINCT src_rank FROM LinkTotal WHERE time_us NOT NULL AND src_rank >= 0"),
       view_json(result, views::operation,
                 fmt::format("ORDER BY elapsed_us DESC, 1, 3 LIMIT {}", most_operations)),
-      view_json(result, views::issue, "ORDER BY severity DESC, count DESC"),
-      table_json(result, {"group_name", "rank_set"},
-                 "SELECT group_name, rank_set FROM CommunicationGroupMapping"));
+      issues_json(result), table_json(result, {"group_name", "rank_set"}, "CommunicationGroupMapping"));
 }
 
 std::string with_data(std::string page, std::string_view json) {
@@ -104,8 +105,9 @@ void require_report_support() {
 }
 
 std::string report_page(const StoredResult& result, const StoredResult* baseline) {
-  return with_data(report_template, fmt::format(R"({{"run":{},"baseline":{}}})", run_json(result),
-                                                baseline != nullptr ? run_json(*baseline) : "null"));
+  return with_data(report_template,
+                   fmt::format(R"({{"run":{},"evidence":{},"baseline":{}}})", run_json(result),
+                               evidence_json(result), baseline != nullptr ? run_json(*baseline) : "null"));
 }
 
 std::string study_page(std::string_view study_json) { return with_data(study_template, study_json); }

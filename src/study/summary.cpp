@@ -164,6 +164,10 @@ Summary summarise(const StoredResult& result) {
   add_odd_hosts(result, summary);
   add_budget(result, summary);
   summary.traces_to_open = traces_to_open(result, summary);
+  result.query("SELECT 1 FROM Excerpt LIMIT 1", [&](const SqlRow&) {
+    summary.timeline_command =
+        fmt::format("rankfold timeline {} -o timeline.json.gz", shell_quoted(result.path()));
+  });
   return summary;
 }
 

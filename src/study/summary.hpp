@@ -77,6 +77,7 @@ struct Summary {
   std::vector<Bottleneck> bottlenecks;
   std::vector<Caveat> caveats;
   std::vector<Trace> traces_to_open;
+  std::string timeline_command;  // Empty if there is nothing to show.
 
   [[nodiscard]] double share_of(const Part& part) const;
 };

@@ -24,7 +24,8 @@ SummaryJson json_or_null(const std::optional<Item>& item) {
 }
 
 SummaryJson json_of_finding(const Summary::Finding& finding) {
-  return {{"kind", finding.kind},
+  return {{"id", finding.id},
+          {"kind", finding.kind},
           {"cost_us", finding.cost_us},
           {"ranks", finding.ranks.to_vector()},
           {"evidence", finding.evidence},

@@ -197,6 +197,9 @@ std::string summary_text(const Summary& summary) {
     lines.push_back(fmt::format("rank {} ({}){}: {}", trace.rank, trace.reason,
                                 trace.step ? fmt::format(", step {}", *trace.step) : "", trace.path));
   screen.add("Open next", lines);
+  // On one line, to be copied.
+  if (!summary.timeline_command.empty())
+    screen.text += fmt::format("Timeline    {}\n", printable(summary.timeline_command));
   return screen.text;
 }
 

@@ -100,6 +100,10 @@ bool is_database_file(const std::string& path) {
 }
 
 void replace_file(const std::string& path, std::string_view bytes) {
+  replace_file_by(path, [&](const std::string& temporary) { write_file(temporary, bytes); });
+}
+
+void replace_file_by(const std::string& path, FunctionRef<void(const std::string&)> write) {
   struct stat status {};
   if (::stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
     throw std::runtime_error(fmt::format("cannot replace {}: it is not a regular file", path));
@@ -109,11 +113,14 @@ void replace_file(const std::string& path, std::string_view bytes) {
     throw std::runtime_error(fmt::format("cannot replace {}: it is a database", path));
   const std::string temporary = fmt::format("{}.{}.part", path, ::getpid());
   try {
-    write_file(temporary, bytes);
+    write(temporary);
     if (std::rename(temporary.c_str(), path.c_str()) != 0) throw_errno("write", path);
   } catch (const std::system_error& error) {
     ::unlink(temporary.c_str());
     throw std::system_error(error.code(), "cannot write " + path);
+  } catch (...) {
+    ::unlink(temporary.c_str());
+    throw;
   }
 }
 

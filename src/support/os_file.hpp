@@ -5,6 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include "support/function_ref.hpp"
+
 namespace rankfold {
 
 /// Throws std::system_error for errno, reading "cannot <action> <path>: <cause>".
@@ -44,5 +46,7 @@ void write_file(const std::string& path, std::string_view bytes);
 bool is_database_file(const std::string& path);
 /// By rename, so that a reader sees the old file or the whole new one. It refuses to replace a database.
 void replace_file(const std::string& path, std::string_view bytes);
+/// The same, for what `write` puts at the path that it is given.
+void replace_file_by(const std::string& path, FunctionRef<void(const std::string& temporary_path)> write);
 
 }  // namespace rankfold

@@ -10,6 +10,7 @@
 #include "analyses/diagnosis/explanation.hpp"
 #include "analyses/diagnosis/pricing.hpp"
 #include "analyses/diagnosis/timeline_building.hpp"
+#include "analyses/excerpts/excerpts.hpp"
 #include "model/schema.hpp"
 
 namespace rankfold {
@@ -26,32 +27,45 @@ struct Opening {
   static auto fields(auto& self) { return std::tie(self.start_us, self.first_gap_us); }
 };
 
-/// Gives each stream to the scan that it is for.
-class ScanPair final : public RankScan {
+/// Gives each stream to the scans that it is for.
+class ScanSet final : public RankScan {
  public:
-  ScanPair(std::unique_ptr<RankScan> calls, std::unique_ptr<RankScan> details)
-      : calls_(std::move(calls)), details_(std::move(details)) {}
+  void add(StreamSet streams, std::unique_ptr<RankScan> scan) {
+    scans_.emplace_back(streams, std::move(scan));
+  }
 
-  void consume(Stream stream, const Batch& batch) override { scan_of(stream).consume(stream, batch); }
-  void discard(Stream stream) override { scan_of(stream).discard(stream); }
+  void consume(Stream stream, const Batch& batch) override {
+    for (const auto& [streams, scan] : scans_) {
+      if (streams.has(stream)) scan->consume(stream, batch);
+    }
+  }
+
+  void discard(Stream stream) override {
+    for (const auto& [streams, scan] : scans_) {
+      if (streams.has(stream)) scan->discard(stream);
+    }
+  }
+
   void finish() override {
-    calls_->finish();
-    details_->finish();
+    for (const auto& [streams, scan] : scans_) scan->finish();
   }
 
  private:
-  RankScan& scan_of(Stream stream) { return call_streams.has(stream) ? *calls_ : *details_; }
-
-  std::unique_ptr<RankScan> calls_;
-  std::unique_ptr<RankScan> details_;
+  std::vector<std::pair<StreamSet, std::unique_ptr<RankScan>>> scans_;
 };
 
 class Diagnose final : public Analysis {
  public:
   using Analysis::Analysis;
 
+  [[nodiscard]] StreamSet extra_streams() const override { return excerpts_.streams(); }
+
   std::unique_ptr<RankScan> scan(const RankContext& rank) override {
-    return std::make_unique<ScanPair>(scan_calls(rank, run_, by_group_, traffic_), details_.scan(rank));
+    auto scans = std::make_unique<ScanSet>();
+    scans->add(call_streams, scan_calls(rank, run_, by_group_, traffic_));
+    scans->add(RankDetail::streams, details_.scan(rank));
+    scans->add(excerpts_.streams(), excerpts_.scan(rank));
+    return scans;
   }
 
   void combine() override {
@@ -84,6 +98,8 @@ class Diagnose final : public Analysis {
     }
     explain_findings(diagnosis_, *workload_, steps, details_);
     hotspots_ = details_.hotspots(steps);
+    excerpts_.cut(choose_excerpts(diagnosis_, *workload_, details_, timelines, processes), diagnosis_, steps,
+                  timelines);
 
     const Remedy hidden_waits = broadcast(processes, diagnosis_.hidden_waits);
     diagnosis_.accounts = concatenate(processes, pass_blame_back(std::move(timelines), hidden_waits, run_));
@@ -99,6 +115,7 @@ class Diagnose final : public Analysis {
     write_step_budget(diagnosis_, waited_us, need<JobSteps>(), details_, run_, tables);
     write_bottlenecks(diagnosis_, *workload_, tables);
     write_hotspots(hotspots_, tables);
+    excerpts_.write(tables);
     traffic_.write_bandwidths(tables);
     write_caveats(diagnosis_, *workload_, details_, run_, tables);
   }
@@ -175,6 +192,7 @@ class Diagnose final : public Analysis {
   Shuffle by_group_{calls_memory_bytes};
   TrafficLog traffic_;
   JobDetails details_{run_};
+  Excerpts excerpts_{run_};
   std::vector<Hotspot> hotspots_;
   Diagnosis diagnosis_;
   std::unique_ptr<Workload> workload_;
@@ -187,7 +205,8 @@ extern const AnalysisKind diagnosis_analysis{
     .modes = {"diagnose", "budget"},
     .tables = {&schema::finding_evidence, &schema::finding_rank, &schema::rank_wait, &schema::clock_offset,
                &schema::step_efficiency, &schema::caveat, &schema::finding_step, &schema::step_budget,
-               &schema::bottleneck, &schema::hotspot, &schema::collective_bandwidth},
+               &schema::bottleneck, &schema::hotspot, &schema::collective_bandwidth, &schema::excerpt,
+               &schema::excerpt_rank, &schema::excerpt_span},
     .streams = diagnosis::call_streams.with(RankDetail::streams),
     .needs = products<Stages, JobSteps>(),
     .make = make_analysis<diagnosis::Diagnose>};

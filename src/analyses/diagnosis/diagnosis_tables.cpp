@@ -52,7 +52,7 @@ void write_clocks(const Diagnosis& diagnosis, const Job& job, TableStore& tables
     const bool is_aligned =
         clock != diagnosis.clocks.end() && clock->second.reference == diagnosis.clocks.begin()->first;
     const ClockLine line = is_aligned ? clock->second.line : ClockLine{unknown, unknown, unknown, unknown};
-    rows->add({rank, line.offset_us, line.deviation_us, line.drift * 1e6});
+    rows->add({rank, line.offset_us, line.deviation_us, line.drift * 1e6, line.at_us});
   }
   rows->commit();
 }

@@ -216,6 +216,7 @@ class Sequencer {
     StepCalls& step = timeline_.steps[event.step];
     const auto index = static_cast<uint32_t>(timeline_.events.size());
     timeline_.events.push_back(event);
+    timeline_.events.back().start_us = static_cast<float>(start_us - step.first_start_us);
     resolved_us_.push_back(resolved_us);
     idle_.add_parts(index, start_us - event.gap_us, start_us, timeline_.idle_parts);
     if (index == step.first_event) step.first_gap_us = event.gap_us;

@@ -8,9 +8,10 @@
 
 namespace rankfold::diagnosis {
 
-/// A call in its place among the rank's others. From here on, no clock is needed.
+/// A call in its place among the rank's others. A replay needs no clock.
 struct Event {
-  float gap_us;  // Computing and idling since the calls that it follows.
+  float gap_us;    // Computing and idling since the calls that it follows.
+  float start_us;  // After the first call of its step.
   float duration_us;
   float wait_us;
   float exposed_wait_us;  // The part of the wait in which no other call went on.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "analyses/diagnosis/bottlenecks.hpp"
 #include "analyses/findings/finding_kind.hpp"
 #include "support/text.hpp"
 
@@ -38,12 +39,29 @@ Suspect stall_of(std::vector<Pause> pauses, const Workload& workload) {
   return suspect;
 }
 
+/// A busy host holds a thread up for a tenth or two of a short step now and then. So pauses count if one is
+/// half a step long, or if together they take the share of the time that a bottleneck must.
+bool is_beyond_scheduling(const std::vector<Pause>& pauses, const Workload& workload) {
+  std::map<StepId, double> longest_us;
+  for (const Pause& pause : pauses) longest_us[pause.step] = std::max(longest_us[pause.step], pause.time_us);
+  const double step_us = workload.mean_step_us();
+  double sum_us = 0;
+  for (const auto& [step, time_us] : longest_us) {
+    if (2 * time_us > step_us) return true;
+    sum_us += time_us;
+  }
+  return sum_us > least_bottleneck_share * step_us * static_cast<double>(workload.step_us.size());
+}
+
 std::vector<Suspect> find_stalls(const Clues& clues) {
   std::map<Cause, std::vector<Pause>> by_cause;
   for (const Pause& pause : clues.pauses) by_cause[pause.cause].push_back(pause);
   std::vector<Suspect> suspects;
   suspects.reserve(by_cause.size());
-  for (auto& [cause, pauses] : by_cause) suspects.push_back(stall_of(std::move(pauses), clues.workload));
+  for (auto& [cause, pauses] : by_cause) {
+    if (is_beyond_scheduling(pauses, clues.workload))
+      suspects.push_back(stall_of(std::move(pauses), clues.workload));
+  }
   return suspects;
 }
 

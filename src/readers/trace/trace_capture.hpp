@@ -10,7 +10,7 @@ class TraceCapture : public Capture {
  public:
   TraceCapture(const ReadOptions& options, const CaptureHints& hints)
       : patterns_(options.patterns), hints_(hints) {
-    takes_patterns = true;
+    has_spans = takes_patterns = true;
   }
   void read(const ReadRequest& request) final;
 

@@ -28,7 +28,7 @@ function button(attributes, onClick, ...children) {
 
 /**
  * A menu for one setting of the page.
- * @param {"metric" | "scale" | "arrangement" | "linkMeasure" | "transport"} setting
+ * @param {"metric" | "scale" | "arrangement" | "linkMeasure" | "transport" | "hotspotKind"} setting
  * @param {string} label
  * @param {Record<string, string>} options
  */

@@ -26,3 +26,23 @@ const formatCount = (count) => d3.format(",.0f")(count);
  * @param {Format} format
  */
 const orUnknown = (value, format) => (value === null ? "no data" : format(value));
+
+/**
+ * Such as "0-3, 8".
+ * @param {number[]} numbers Ascending.
+ * @param {number} [mostShown]
+ */
+function rangesOf(numbers, mostShown = Infinity) {
+  const starts = d3.range(numbers.length).filter((i) => numbers[i - 1] !== numbers[i] - 1);
+  const ranges = starts.slice(0, mostShown).map((start, i) => [...new Set([numbers[start], numbers[(starts[i + 1] ?? numbers.length) - 1]])].join("-"));
+  return ranges.join(", ") + (starts.length > mostShown ? ", …" : "");
+}
+
+/** The first and the last number of each range. @param {string} ranges */
+const boundsIn = (ranges) => (ranges.match(/\d+(-\d+)?/g) ?? []).map((range) => {
+  const [first, last = first] = range.split("-").map(Number);
+  return [first, last];
+});
+
+/** @param {string} ranges */
+const numbersIn = (ranges) => boundsIn(ranges).flatMap(([first, last]) => d3.range(first, last + 1));

@@ -1,22 +1,35 @@
 /**
  * @typedef {{ x: number, y: number, value: number | null, isSelected: boolean, text: () => string, pick: () => void }} Cell
  * @typedef {{ title: string, labels: string[] }} Axis
- * @typedef {{ id: string, columns: Axis, rows: Axis, cells: Cell[], format: Format, blank?: string }} Grid
+ * @typedef {{ id: string, columns: Axis, rows: Axis, cells: Cell[], format: Format, blank?: string,
+ *   isChange: boolean, leastRange?: number[] }} Grid
  */
 
-const gridMargin = { left: 130, right: 30, top: 6, bottom: 40 };
+const isNarrow = () => innerWidth < 640;
+const gridMargin = () => ({ left: isNarrow() ? 96 : 130, right: isNarrow() ? 16 : 30, top: 6, bottom: 40 });
+/** The width of a section's contents. */
+const sectionWidth = () => (document.getElementById("verdict")?.clientWidth ?? 0) - (isNarrow() ? 26 : 50);
 /** Where the keyboard is in each grid. @type {Map<string, number>} */
 const gridCursors = new Map();
 
 /** @param {string} name */
 const themeColour = (name) => getComputedStyle(document.documentElement).getPropertyValue(name);
 
+/** Greater changes share its colour, or one cell would wash out the rest. */
+const largestShownChange = 1;
+
 /** Viridis and purple-orange read the same with any colour vision. @param {Grid} grid */
 function colourScaleOf(grid) {
   const [low = 0, high = 0] = d3.extent(grid.cells, (cell) => cell.value ?? undefined);
-  if (showsChange()) {
-    const most = Math.max(0.05, -low, high);
-    return d3.scaleSequential(d3.interpolatePuOr).domain([-most, most]);
+  if (grid.isChange) {
+    const most = Math.min(largestShownChange, Math.max(0.05, -low, high));
+    const colours = isDark() ? d3.interpolateRgbBasis(["#c9b3ff", "#2a303b", "#2a303b", "#ffb74d"]) : d3.interpolatePuOr;
+    return d3.scaleSequential(colours).domain([-most, most]).clamp(true);
+  }
+  if (grid.leastRange) {
+    const [from, to] = grid.leastRange;
+    const colours = isDark() ? ["#39424f", "#d55e00", "#ffd166"] : ["#dfe5ec", "#e69f00", "#7a1f00"];
+    return d3.scaleSequential(d3.interpolateRgbBasis(colours)).domain([from, Math.max(to, high)]).clamp(true);
   }
   // At least a fifth of the value wide, so that noise does not look like a fault.
   return d3.scaleSequential(d3.interpolateViridis).domain([low, Math.max(high, 1.2 * low) || 1]);
@@ -28,11 +41,28 @@ function colourScaleOf(grid) {
  */
 function legendOf(grid, colour) {
   const [low, high] = colour.domain();
-  const format = showsChange() ? formatChange : grid.format;
+  const format = grid.isChange ? formatChange : grid.format;
   const stops = d3.range(11).map((tenth) => colour(low + ((high - low) * tenth) / 10));
   const ramp = element("i", { class: "ramp", style: `background: linear-gradient(to right, ${stops.join(",")})` });
-  return element("div", { class: "keys" }, element("span", {}, format(low), ramp, format(high)),
+  return element("div", { class: "keys" },
+    grid.cells.some((cell) => cell.value !== null) ? element("span", { class: "range" }, format(low), ramp, format(high)) : null,
     legendKey("hatched", "no data"), legendKey("outlined", "selected"), grid.blank ? `blank: ${grid.blank}` : null);
+}
+
+/**
+ * Labels that fit an axis. Long ones lose what all share, and then their middle, so that they still differ.
+ * @param {string[]} labels
+ */
+function shortLabels(labels) {
+  const most = isNarrow() ? 11 : 16;
+  const long = labels.filter((label) => label.length > most);
+  const differsAt = d3.range(long[0]?.length ?? 0).find((at) => long.some((label) => label[at] !== long[0][at])) ?? 0;
+  const shortest = d3.min(long, (label) => label.length) ?? 0;
+  const start = Math.max(0, Math.min(differsAt - 4, shortest - most + 1));
+  return labels.map((label) => {
+    const rest = label.length > most && start > 0 ? `…${label.slice(start)}` : label;
+    return rest.length > most ? `${rest.slice(0, most - 5)}…${rest.slice(-4)}` : rest;
+  });
 }
 
 /**
@@ -41,20 +71,21 @@ function legendOf(grid, colour) {
  * @param {number} height
  */
 function axesOf(grid, width, height) {
-  const { left, right, top, bottom } = gridMargin;
+  const { left, right, top, bottom } = gridMargin();
   const svg = d3.create("svg").attr("width", left + width + right).attr("height", top + height + bottom).attr("aria-hidden", true);
   /**
    * @param {typeof d3.axisLeft} side
-   * @param {Axis} axis
+   * @param {string[]} labels
    * @param {number} length
    * @param {number} room Pixels for each label.
    */
-  const axisOf = (side, { labels }, length, room) => side(d3.scaleLinear().domain([-0.5, labels.length - 0.5]).range([0, length]))
+  const axisOf = (side, labels, length, room) => side(d3.scaleLinear().domain([-0.5, labels.length - 0.5]).range([0, length]))
     .tickValues(d3.range(0, labels.length, 2 ** Math.max(0, Math.ceil(Math.log2((labels.length * room) / length)))))
-    .tickFormat((index) => labels[Number(index)].slice(0, 16)).tickSizeOuter(0);
-  const widest = Math.min(16, d3.max(grid.columns.labels, (label) => label.length) ?? 1);
-  svg.append("g").attr("transform", `translate(${left},${top + height})`).call(axisOf(d3.axisBottom, grid.columns, width, 7 * widest + 14));
-  svg.append("g").attr("transform", `translate(${left},${top})`).call(axisOf(d3.axisLeft, grid.rows, height, 14));
+    .tickFormat((index) => labels[Number(index)]).tickSizeOuter(0);
+  const columnLabels = shortLabels(grid.columns.labels);
+  const widest = d3.max(columnLabels, (label) => label.length) ?? 1;
+  svg.append("g").attr("transform", `translate(${left},${top + height})`).call(axisOf(d3.axisBottom, columnLabels, width, 7 * widest + 14));
+  svg.append("g").attr("transform", `translate(${left},${top})`).call(axisOf(d3.axisLeft, shortLabels(grid.rows.labels), height, 14));
   svg.append("text").attr("x", left + width / 2).attr("y", top + height + 35).attr("text-anchor", "middle").text(grid.columns.title);
   svg.append("text").attr("transform", `translate(12,${top + height / 2}) rotate(-90)`).attr("text-anchor", "middle").text(grid.rows.title);
   return svg.node();
@@ -76,7 +107,7 @@ function hatchingFor(context) {
  * @param {number} down
  */
 function spotsOf(grid, across, down) {
-  const typical = showsChange() ? 0 : d3.median(grid.cells, (cell) => cell.value ?? undefined) ?? 0;
+  const typical = grid.isChange ? 0 : d3.median(grid.cells, (cell) => cell.value ?? undefined) ?? 0;
   const weight = (/** @type {Cell} */ cell) => (cell.value === null ? Infinity : Math.abs(cell.value - typical));
   const binned = groupBy(grid.cells, (cell) =>
     Math.floor((cell.y * down) / grid.rows.labels.length) * across + Math.floor((cell.x * across) / grid.columns.labels.length));
@@ -89,7 +120,7 @@ function spotsOf(grid, across, down) {
 /** A heat map with its axes, legend and readout, for the mouse and the keyboard. @param {Grid} grid */
 function gridView(grid) {
   if (grid.cells.length === 0) return note("The profiles have no data for this view.");
-  const room = Math.max(240, (document.getElementById("verdict")?.clientWidth ?? 0) - 50 - gridMargin.left - gridMargin.right);
+  const room = Math.max(120, sectionWidth() - gridMargin().left - gridMargin().right);
   const across = Math.min(grid.columns.labels.length, Math.floor(room / 4));
   const down = Math.min(grid.rows.labels.length, 120);
   const spotWidth = Math.min(72, room / across);
@@ -100,7 +131,7 @@ function gridView(grid) {
   const canvas = element("canvas", {
     id: grid.id, tabindex: "0", role: "application", width: `${2 * width}`, height: `${2 * height}`,
     "aria-label": `${grid.columns.title} by ${grid.rows.title}. Arrow keys move, Enter selects.`,
-    style: `left: ${gridMargin.left}px; top: ${gridMargin.top}px; width: ${width}px; height: ${height}px`,
+    style: `left: ${gridMargin().left}px; top: ${gridMargin().top}px; width: ${width}px; height: ${height}px`,
   });
   const readout = element("p", { class: "readout", "aria-live": "polite" }, "Point at a cell, or focus the map and use the arrow keys. Click or Enter selects.");
   const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));

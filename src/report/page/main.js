@@ -1,24 +1,52 @@
-const state = {
-  metric: "compute_us",
-  scale: "step",
-  arrangement: "host",
-  linkMeasure: "bytes",
-  transport: "",
-  showsChange: true,
-  isDark: matchMedia("(prefers-color-scheme: dark)").matches,
-  selection: /** @type {{ label: string, ranks: Set<number> } | null} */ (null),
-  /** The senders' and receivers' hosts at each level of the matrix. */
-  zoom: /** @type {string[][][]} */ ([]),
+/** In the page's order. A view that gives nothing hides its section. */
+const sections = {
+  verdict: { title: "Verdict", view: verdictView },
+  timeline: { title: "Timeline", view: timelineView },
+  steps: { title: "Steps", view: stepsView },
+  layout: { title: "Layout", view: layoutView },
+  matrix: { title: "Matrix", view: matrixView },
+  hotspots: { title: "Hotspots", view: hotspotsView },
+  bandwidth: { title: "Bandwidth", view: bandwidthView },
+  operations: { title: "Operations", view: operationsView },
+  hosts: { title: "Hosts", view: hostsView },
+  modes: { title: "Modes", view: modesView },
+  missing: { title: "Missing data", view: missingView },
 };
 
+/** Ranks such as "5" or "0-7,64", or a part of a host's name. @param {string} query */
+function search(query) {
+  const ranges = query.replace(/^ranks?/i, "").replaceAll(" ", "");
+  const ranks = /^[\d,-]+$/.test(ranges) ? run.ranksAmong(ranges) : [];
+  const hosts = [...run.byHost].filter(([host]) => host.toLowerCase().includes(query.toLowerCase()));
+  const named = hosts.filter(([host]) => host.toLowerCase() === query.toLowerCase());
+  const found = named.length ? named : hosts;
+  if (!query) return update(noSelection);
+  if (ranks.length) return goTo("layout", selectionOf(ranks.length === 1 ? run.describe(ranks[0]) : `ranks ${rangesOf(ranks, 4)}`, ranks));
+  if (!found.length) return update(selectionOf(`no rank or host matches “${query}”`, []));
+  goTo("layout", selectionOf(found.length === 1 ? found[0][0] : `${found.length} hosts`, found.flatMap(([, own]) => own)));
+}
+
 function controlsView() {
+  const box = element("input", { id: "search", type: "search", placeholder: "Rank or host", "aria-label": "Search for a rank or a host" });
+  box.addEventListener("keydown", (event) => event.key === "Enter" && search(box.value.trim()));
   return [
-    state.selection && button({ id: "selection" }, () => update({ selection: null }), `${state.selection.label} ✕`),
+    state.selection ? button({ id: "selection" }, () => update(noSelection), `${state.selection} ✕`) : null,
+    box,
     menu("metric", "Metric", metrics),
     menu("scale", "Scale", scales),
     baseline && button({ id: "change" }, () => update({ showsChange: !state.showsChange }), state.showsChange ? "Show values" : "Show change"),
-    button({ id: "theme" }, () => update({ isDark: !state.isDark }), state.isDark ? "Light" : "Dark"),
+    button({ id: "theme" }, () => update({ theme: isDark() ? "light" : "dark" }), isDark() ? "Light" : "Dark"),
   ];
+}
+
+/**
+ * @param {string} id
+ * @param {(Node | null)[]} children
+ */
+function fill(id, children) {
+  const holder = /** @type {HTMLElement} */ (document.getElementById(id));
+  holder.replaceChildren(...children.filter((child) => child !== null));
+  holder.hidden = children.length === 0;
 }
 
 /**
@@ -27,18 +55,36 @@ function controlsView() {
  */
 function update(changes) {
   Object.assign(state, changes);
-  document.documentElement.dataset.theme = state.isDark ? "dark" : "light";
+  document.documentElement.dataset.theme = isDark() ? "dark" : "light";
   const focusedId = document.activeElement?.id ?? "";
-  const views = {
-    controls: controlsView, verdict: verdictView, steps: stepsView, layout: layoutView, matrix: matrixView,
-    operations: operationsView, hosts: hostsView, missing: missingView,
-  };
-  for (const [id, view] of Object.entries(views)) {
-    document.getElementById(id)?.replaceChildren(...view().filter((child) => child !== null));
-  }
+  fill("controls", controlsView());
+  for (const [id, { view }] of Object.entries(sections)) fill(id, view());
+  fill("sections", [element("strong", {}, "rankfold"), ...Object.entries(sections).filter(([id]) => !document.getElementById(id)?.hidden)
+    .map(([id, { title }]) => button({ id: `to-${id}`, class: "link" }, () => goTo(id, {}), title))]);
   if (focusedId) document.getElementById(focusedId)?.focus({ preventScroll: true });
+  writeAddress();
 }
 
-addEventListener("keydown", (event) => event.key === "Escape" && update({ selection: null }));
-addEventListener("resize", () => update({}));
-update({});
+/**
+ * @param {string} section
+ * @param {Partial<typeof state>} changes
+ */
+function goTo(section, changes) {
+  update({ ...changes, section });
+  if (Object.hasOwn(sections, section)) document.getElementById(section)?.scrollIntoView();
+}
+
+function showAddress() {
+  readAddress();
+  goTo(state.section, {});
+}
+
+let drawnWidth = innerWidth;
+addEventListener("keydown", (event) => event.key === "Escape" && update(noSelection));
+// A phone's keyboard changes only the height.
+addEventListener("resize", () => {
+  if (drawnWidth !== innerWidth) update({});
+  drawnWidth = innerWidth;
+});
+addEventListener("hashchange", showAddress);
+showAddress();

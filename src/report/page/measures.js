@@ -15,7 +15,7 @@ const formatScaled = (value) =>
  */
 function scaled(source, us) {
   const stepUs = source.summary.step_us.mean;
-  if (us === null || state.scale === "step") return us;
+  if (us === null || state.scale === "step") return source === run || isSameUnit ? us : null;
   return stepUs ? (us / stepUs) * (state.scale === "second" ? 1e6 : 1) : null;
 }
 

@@ -1,12 +1,3 @@
-/** @param {number} rank */
-const isSelectedRank = (rank) => state.selection?.ranks.has(rank) ?? false;
-
-/**
- * @param {string} label
- * @param {number[]} ranks
- */
-const select = (label, ranks) => update({ selection: state.selection?.label === label ? null : { label, ranks: new Set(ranks) } });
-
 /**
  * @param {number} rank
  * @param {{ x: number, y: number }} position
@@ -38,7 +29,8 @@ function stepsView() {
   return [
     element("h2", {}, "Ranks by step"),
     note(metricTitle() + (run.stepsPerRow > 1 ? `. Each row is the mean of ${run.stepsPerRow} steps.` : "")),
-    gridView({ id: "step-grid", columns: { title: "rank", labels: run.ranks.map(String) }, rows: { title: "step", labels }, cells, format: formatScaled }),
+    gridView({ id: "step-grid", columns: { title: "rank", labels: run.ranks.map(String) }, rows: { title: "step", labels }, cells,
+      format: formatScaled, isChange: showsChange() }),
   ];
 }
 
@@ -46,9 +38,9 @@ function stepsView() {
 
 /** @returns {Arrangement} */
 function arrangeByHost() {
-  const hosts = [...run.byHost.values()];
+  const hosts = run.columns.map((column) => column.ranks);
   return {
-    columns: { title: "host", labels: [...run.byHost.keys()] },
+    columns: { title: "host", labels: run.columns.map((column) => column.label) },
     rows: { title: "rank on the host", labels: d3.range(d3.max(hosts, (ranks) => ranks.length) ?? 0).map(String) },
     positions: new Map(hosts.flatMap((ranks, x) => ranks.map((rank, y) => [rank, { x, y }]))),
   };
@@ -78,6 +70,7 @@ function layoutView() {
     element("h2", {}, "Ranks in their places"),
     element("div", { class: "controls" }, note(metricTitle()),
       menu("arrangement", "Arrange by", { host: "host", ...(run.info.layout ? { role: "TP, PP and DP" } : {}) })),
-    gridView({ id: "layout-grid", columns, rows, cells, format: formatScaled }),
+    gridView({ id: "layout-grid", columns, rows, cells,
+      format: formatScaled, isChange: showsChange() }),
   ];
 }

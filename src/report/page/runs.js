@@ -1,17 +1,21 @@
 /**
  * @typedef {{ columns: string[], rows: any[][] }} PackedTable
- * @typedef {{ kind: string, cost_us: number, ranks: number[], evidence: string, advice: string | null }} Finding
- * @typedef {{ cause: string, cost_us: number, evidence: string, advice: string }} Bottleneck
+ * @typedef {{ id: number, kind: string, cost_us: number, ranks: number[], evidence: string, advice: string | null,
+ *   location: string | null }} Finding
+ * @typedef {{ cause: string, cost_us: number, evidence: string, advice: string, location: string | null }} Bottleneck
  * @typedef {{ expected_ranks: number, found_ranks: number, complete: boolean | null, steps: number, step_markers: boolean,
  *   step_us: Record<"mean" | "min" | "max", number | null>, breakdown: { part: string, time_us: number, share: number }[],
+ *   budget: { cause: string, time_us: number, share: number }[],
  *   parallel_efficiency: number | null, slowdown: number | null, findings: Finding[] | null,
  *   bottlenecks: Bottleneck[] | null, caveats: { detail: string, matters: boolean }[], memory: string[], odd_hosts: string[] }} Summary
  * @typedef {{ rank_id: number, host: string | null, device_id: number | null, dp_index: number | null,
  *   pp_index: number | null, tp_index: number | null }} Place
- * @typedef {{ src_rank: number, dst_rank: number, transport: string | null, size_bytes: number, time_us: number }} Link
+ * @typedef {{ src_rank: number, dst_rank: number, transport: string | null, size_bytes: number | null,
+ *   time_us: number | null, slowness: number | null }} Link
  * @typedef {{ group_name: string | null, role: string | null, kind: string | null, ranks: number, calls: number,
  *   elapsed_us: number, transit_us: number | null }} Operation
- * @typedef {{ severity: string, code: string, subject: string, count: number, first_rank: number | null, detail: string }} Issue
+ * @typedef {{ severity: string, code: string, subject: string, count: number, ranks: string, path: string | null,
+ *   detail: string }} Issue
  * @typedef {Record<string, number | null> & { rank_id: number }} RankStep
  */
 
@@ -54,13 +58,12 @@ class Run {
     this.steps = [...new Set(this.rankSteps.map((row) => row.step))];
     this.stepCount = Math.max(1, this.summary.steps);
     /** Every expected rank, found or not. */
-    this.ranks = this.info.expected_rank_set.split(",").flatMap((range) => {
-      const [first, last = first] = range.split("-").map(Number);
-      return d3.range(first, last + 1);
-    });
+    this.ranks = numbersIn(this.info.expected_rank_set);
+    /** Those whose profiles record all their links. */
+    this.ranksWithMatrix = new Set(numbersIn(packed.ranksWithMatrix));
     this.members = new Map(unpackRows(packed.groups).map((group) => [group.group_name, String(group.rank_set)]));
-    const hasHost = (/** @type {number} */ rank) => Number(Boolean(this.places.get(rank)?.host));
-    this.byHost = groupBy([...this.ranks].sort((a, b) => hasHost(b) - hasHost(a)), (rank) => this.hostOf(rank));
+    this.byHost = groupBy([...this.places.keys()].filter((rank) => this.places.get(rank)?.host), (rank) => this.places.get(rank)?.host ?? "");
+    this.columns = this.columnsOfRanks();
     this.byStage = groupBy(this.places.keys(), (rank) => this.places.get(rank)?.pp_index ?? null);
   }
 
@@ -69,10 +72,33 @@ class Run {
     return (this.members.get(group)?.match(/\d+/g) ?? []).map(Number);
   }
 
-  /** Ranks of unknown host stand last, in eights. @param {number} rank */
-  hostOf(rank) {
-    const first = rank - (rank % 8);
-    return this.places.get(rank)?.host ?? `unknown (${first}-${Math.min(first + 7, this.ranks[this.ranks.length - 1])})`;
+  /**
+   * The ranks of each host. Where hosts hold equal runs of ranks, one whose host is unknown keeps its place in its run.
+   * @returns {{ label: string, ranks: number[] }[]}
+   */
+  columnsOfRanks() {
+    const hosts = [...this.byHost];
+    const widest = d3.max(hosts, ([, ranks]) => ranks[ranks.length - 1] - ranks[0] + 1) ?? 8;
+    const fits = (/** @type {number} */ size) => new Set(hosts.map(([, ranks]) => Math.floor(ranks[0] / size))).size === hosts.length
+      && hosts.every(([, ranks]) => Math.floor(ranks[0] / size) === Math.floor(ranks[ranks.length - 1] / size));
+    const size = d3.range(widest, 2 * widest + 1).find(fits);
+    const hostOf = (/** @type {number} */ rank) => this.places.get(rank)?.host;
+    const runs = groupBy(this.ranks, (rank) => (size ? Math.floor(rank / size) : hostOf(rank) ?? Math.floor(rank / 8)));
+    return [...runs.values()].map((ranks) => ({ label: ranks.map(hostOf).find(Boolean) ?? `ranks ${rangesOf(ranks, 2)}`, ranks }));
+  }
+
+  /** The expected ranks within these ranges, however wide they are. @param {string} ranges */
+  ranksAmong(ranges) {
+    return boundsIn(ranges).flatMap(([first, last]) => this.ranks.slice(d3.bisectLeft(this.ranks, first), d3.bisectRight(this.ranks, last)))
+      .sort(d3.ascending);
+  }
+
+  /** Its labels, or else what it was merged from, and when. */
+  name() {
+    const labels = Object.entries(this.info).filter(([key]) => key.startsWith("label.")).map(([key, value]) => `${key.slice(6)}=${value}`);
+    const created = this.info["provenance.created"];
+    return [...labels, labels.length ? "" : this.info["provenance.inputs"], this.info.profiler, created && `merged ${created}`,
+      `run ${this.info["provenance.run_id"]}`].filter(Boolean).join(" · ");
   }
 
   /** @param {number} rank */
@@ -96,4 +122,7 @@ const packedRuns = JSON.parse(document.getElementById("data")?.textContent ?? ""
 const run = new Run(packedRuns.run);
 const baseline = packedRuns.baseline ? new Run(packedRuns.baseline) : null;
 /** Otherwise a rank has no counterpart, and is compared with the baseline's ranks of its role. */
-const isSameShape = baseline?.info.world_size === run.info.world_size && baseline?.byStage.size === run.byStage.size;
+const isSameShape = baseline?.info.world_size === run.info.world_size
+  && (!baseline.info.layout || !run.info.layout || baseline.info.layout === run.info.layout);
+/** Otherwise one run has steps and the other one window, and only shares can be compared. */
+const isSameUnit = !baseline || baseline.summary.step_markers === run.summary.step_markers;

@@ -30,7 +30,7 @@ function operationTable(id, keyOf, roleOf, leading) {
   const twins = baseline && isSameShape && id === "group-table" ? groupBy(baseline.operations, (row) => twinOf(baseline, row)) : new Map();
   const earlier = (/** @type {Operation[]} */ [row]) =>
     (baseline && timeIn(baseline, twins.get(twinOf(run, row)) ?? [])) ?? before.get(roleOf(row)) ?? null;
-  const isSelected = (/** @type {Operation[]} */ rows) => id === "group-table" && state.selection !== null
+  const isSelected = (/** @type {Operation[]} */ rows) => id === "group-table" && state.selection !== ""
     && run.membersOf(rows[0].group_name).some(isSelectedRank);
   return tableView(id, [...groupBy(run.operations, keyOf).values()], [
     ...leading,
@@ -39,6 +39,9 @@ function operationTable(id, keyOf, roleOf, leading) {
     ...changeColumn(now, earlier),
   ], { sortBy: leading.length + 1, isSelected });
 }
+
+/** @param {Operation} row */
+const groupTitle = ({ role, group_name }) => `${role ?? "group"} of ranks ${rangesOf(run.membersOf(group_name), 4) || "unknown"}`;
 
 function operationsView() {
   const roleAndKind = (/** @type {Operation} */ row) => `${row.role} ${row.kind}`;
@@ -49,19 +52,10 @@ function operationsView() {
       [{ title: "Operation", value: ([row]) => row.kind }, { title: "Role", value: ([row]) => row.role }]),
     element("h3", {}, "Groups"),
     operationTable("group-table", (row) => row.group_name, (row) => row.role, [
-      { title: "Group", value: ([row]) => row.group_name, pick: ([row]) => select(`group ${row.group_name}`, run.membersOf(row.group_name)) },
-      { title: "Role", value: ([row]) => row.role },
-      { title: "Ranks", value: ([row]) => rangesOf(run.membersOf(row.group_name)) },
+      { title: "Group", value: ([row]) => groupTitle(row), pick: ([row]) => select(groupTitle(row), run.membersOf(row.group_name)) },
+      { title: "Members", value: ([row]) => run.membersOf(row.group_name).length || null, format: formatCount },
     ]),
   ];
-}
-
-/** @param {number[]} numbers Ascending. */
-function rangesOf(numbers) {
-  const mostShown = 4;
-  const starts = d3.range(numbers.length).filter((i) => numbers[i - 1] !== numbers[i] - 1);
-  const ranges = starts.slice(0, mostShown).map((start, i) => [...new Set([numbers[start], numbers[(starts[i + 1] ?? numbers.length) - 1]])].join("-"));
-  return ranges.join(", ") + (starts.length > mostShown ? ", …" : "") || null;
 }
 
 function hostsView() {
@@ -71,29 +65,32 @@ function hostsView() {
   const devicesOf = (/** @type {number[]} */ ranks) => ranks.flatMap((rank) => run.places.get(rank)?.device_id ?? []).sort(d3.ascending);
   return [
     element("h2", {}, "Hosts and devices"),
-    tableView("host-table", [...run.byHost], [
+    run.byHost.size === 0 ? note("The profiles name no hosts.") : tableView("host-table", [...run.byHost], [
       { title: "Host", value: ([host]) => host, pick: ([host, ranks]) => select(host, ranks) },
-      { title: "Ranks", value: ([, ranks]) => rangesOf(ranks) },
-      { title: "Devices", value: ([, ranks]) => rangesOf(devicesOf(ranks)) },
+      { title: "Ranks", value: ([, ranks]) => rangesOf(ranks, 4) },
+      { title: "Devices", value: ([, ranks]) => rangesOf(devicesOf(ranks), 4) || null },
       { title: metrics[/** @type {keyof typeof metrics} */ (state.metric)], value: now, format: formatScaled },
       ...changeColumn(now, (/** @type {Host} */ [, ranks]) => d3.mean(ranks, (rank) => before(rank) ?? undefined) ?? null),
     ], { sortBy: 3, isSelected: ([, ranks]) => ranks.some(isSelectedRank) }),
   ];
 }
 
-function missingView() {
-  /** @type {(id: string, source: Run) => HTMLElement} */
-  const issuesOf = (id, source) => tableView(id, source.issues, [
-    { title: "Severity", value: (issue) => issue.severity },
-    { title: "Cause", value: (issue) => `${issue.code}: ${issue.subject}` },
-    { title: "Count", value: (issue) => issue.count, format: formatCount },
-    { title: "First rank", value: (issue) => issue.first_rank, format: String },
-    { title: "Detail", value: (issue) => issue.detail },
-  ], { sortBy: 2 });
-  const absent = rangesOf(run.ranks.filter((rank) => !run.places.has(rank)));
+/** @param {{ name: string, meaning: string, rowCount: number, table: PackedTable }} mode */
+function modeView({ name, meaning, rowCount, table }) {
+  const formatNumber = (/** @type {number} */ value) => d3.format(Number.isInteger(value) ? ",d" : ",.4~r")(value);
+  const columns = table.columns.map((title, index) => ({
+    title, value: (/** @type {any[]} */ row) => row[index],
+    format: table.rows.some((row) => typeof row[index] === "string") ? undefined : formatNumber,
+    isLong: table.rows.some((row) => String(row[index]).length > 40),
+  }));
   return [
-    element("h2", {}, "Missing data"), absent ? element("p", {}, `No profile for ranks ${absent}.`) : null,
-    run.summary.complete === null ? note("msprof-analyze made this database, and does not record what is missing.") : issuesOf("issue-table", run),
-    ...(baseline ? [element("h3", {}, "In the baseline"), issuesOf("baseline-issue-table", baseline)] : []),
+    element("h3", {}, name),
+    note(meaning.replaceAll("`", "") + (rowCount > table.rows.length ? ` The first ${table.rows.length} of ${formatCount(rowCount)} rows.` : "")),
+    tableView(`mode-${name}`, table.rows, columns, { sortBy: -1 }),
   ];
+}
+
+function modesView() {
+  const { modes } = packedRuns.evidence;
+  return modes.length ? [element("h2", {}, "Summary modes"), ...modes.flatMap(modeView)] : [];
 }
