@@ -33,7 +33,7 @@ Command add_timeline(CLI::App& program) {
                 export_trace(result, timeline::select(result, arguments->choice), arguments->path);
             for (const std::string& line : exported.warnings)
               fmt::print(stderr, "rankfold: warning: {}\n", line);
-            fmt::print("Wrote {} and {} of {} ({}) to {}\nOpen it in Perfetto or chrome://tracing.\n",
+            fmt::print("Wrote {} and {} of {} ({}) to {}\nOpen it in Perfetto.\n",
                        counted(exported.slice_count, "span"), counted(exported.arrow_count, "arrow"),
                        counted(exported.ranks.size(), "rank"), RankSet(exported.ranks).ranges(8),
                        printable(arguments->path));

@@ -359,7 +359,8 @@ const Table excerpt{
      {"bottleneck_id", integer, "", "As in `Bottleneck`; NULL for a finding"},
      step_number,
      {"start_us", real, "us", "On the clock of `ClockOffset`'s reference"},
-     {"length_us", real, "us", "From the first of its ranks to begin the step to the last to end it"}}};
+     {"length_us", real, "us",
+      "From the first of its ranks to begin the step to the last to end it; for a stall, to end the next"}}};
 
 const Table excerpt_rank{
     "ExcerptRank",

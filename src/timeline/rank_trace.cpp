@@ -25,6 +25,37 @@ std::string arguments_of(const Message& message, const Symbols& symbols) {
   return json + '}';
 }
 
+/// A viewer drops a slice that overlaps another of its lane without lying within it, so such a one gets
+/// another lane.
+class NestingLanes {
+ public:
+  /// By start.
+  std::string lane_for(const std::string& name, const KeptSpan& span) {
+    std::vector<Stack>& stacks = stacks_[name];
+    auto own =
+        std::find_if(stacks.begin(), stacks.end(), [&](Stack& stack) { return try_push(stack, span); });
+    if (own == stacks.end()) own = stacks.insert(own, Stack{{no_symbol, span.start_ns, span.end_ns}});
+    return own == stacks.begin() ? name : fmt::format("{} ({})", name, own - stacks.begin() + 1);
+  }
+
+ private:
+  using Stack = std::vector<Interval>;
+
+  static bool try_push(Stack& stack, const KeptSpan& span) {
+    while (!stack.empty() && stack.back().end_ns <= span.start_ns) stack.pop_back();
+    // Of two that begin together, the outer may come second.
+    auto place = stack.end();
+    while (place != stack.begin() && std::prev(place)->start_ns == span.start_ns &&
+           std::prev(place)->end_ns < span.end_ns)
+      --place;
+    if (place != stack.begin() && std::prev(place)->end_ns < span.end_ns) return false;
+    stack.insert(place, {no_symbol, span.start_ns, span.end_ns});
+    return true;
+  }
+
+  std::map<std::string, std::vector<Stack>> stacks_;
+};
+
 }  // namespace
 
 double TraceClock::time_us(int64_t own_ns) const {
@@ -107,10 +138,13 @@ void RankTrace::write_spans(Rank rank, const TraceClock& clock, ChromeTrace& tra
     const auto time_us = [&](int64_t own_ns) {
       return clock.time_us(std::clamp(own_ns, window.start_ns, window.end_ns));
     };
+    NestingLanes lanes;
     events_.spans.for_each_in(window, [&](const KeptSpan& span) {
-      trace.add_slice(
-          rank, trace.lane(rank, events_.lane_of(span), span.track.is_host() ? host_order : device_order),
-          name_of(span.category), names.at(span.name), time_us(span.start_ns), time_us(span.end_ns));
+      trace.add_slice(rank,
+                      trace.lane(rank, lanes.lane_for(events_.lane_of(span), span),
+                                 span.track.is_host() ? host_order : device_order),
+                      name_of(span.category), names.at(span.name), time_us(span.start_ns),
+                      time_us(span.end_ns));
     });
     events_.idle_times.for_each_in(window, [&](const IdleTime& idle) {
       trace.add_slice(rank, trace.lane(rank, "idle for", idle_order), "idle",

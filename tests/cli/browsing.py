@@ -26,9 +26,18 @@ def about(*values):
 
 
 class Page:
-    def __init__(self, browser, path):
+    def __init__(self, browser, path, view=""):
         self.browser = browser
-        browser.get(path.as_uri())
+        browser.get("about:blank")
+        browser.get(path.as_uri() + view)
+
+    def all(self, selector):
+        return self.browser.find_elements("css selector", selector)
+
+    def is_in_sight(self, selector):
+        script = "const box = document.querySelector(arguments[0]).getBoundingClientRect(); return [box.top, innerHeight]"
+        top, height = self.browser.execute_script(script, selector)
+        return 0 <= top < height / 2
 
     def find(self, selector):
         found = self.browser.find_element("css selector", selector)
@@ -42,7 +51,7 @@ class Page:
         Select(self.find(f"#{menu}")).select_by_value(value)
 
     def cell(self, section, column, row):
-        self.find(f"#{section} canvas").send_keys(Keys.LEFT * 32 + Keys.UP * 8 + Keys.RIGHT * column + Keys.DOWN * row)
+        self.find(f"#{section} canvas").send_keys(Keys.LEFT * 32 + Keys.UP * 32 + Keys.RIGHT * column + Keys.DOWN * row)
         return self.text(f"#{section} .readout")
 
 
@@ -77,4 +86,4 @@ def browser(chromium):
     assert chromium.get_log("browser") == []
     events = [json.loads(entry["message"])["message"] for entry in chromium.get_log("performance")]
     requests = [event["params"]["request"]["url"] for event in events if event["method"] == "Network.requestWillBeSent"]
-    assert len(requests) == 1 and requests[0].endswith(".html")
+    assert requests and all(url.endswith(".html") for url in requests)

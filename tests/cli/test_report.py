@@ -68,6 +68,7 @@ def test_the_verdict_and_the_heat_maps(browser, result):
 
 def test_the_matrix_zooms_from_hosts_to_ranks(browser, result):
     page = Page(browser, result.folder / "report.html")
+    page.choose("linkMeasure", "bytes")
     assert quantities(page.cell("matrix", 1, 0)) == about(traffic(result, "src_rank < 8 AND dst_rank >= 8")[0])
     page.find("#matrix canvas").send_keys(Keys.ENTER)
     page.choose("linkMeasure", "bandwidth")
@@ -76,7 +77,7 @@ def test_the_matrix_zooms_from_hosts_to_ranks(browser, result):
     assert page.cell("matrix", 4, 2) == "no traffic"
     page.find("#zoom-out").click()
     page.choose("transport", "HCCS")
-    assert page.cell("matrix", 1, 0) == "no traffic" and page.cell("matrix", 0, 2).endswith("no data")
+    assert page.cell("matrix", 0, 1) == "no traffic" and page.cell("matrix", 1, 0).endswith("no data")
 
 
 def test_tables_selection_and_markup(browser, result):
@@ -86,7 +87,7 @@ def test_tables_selection_and_markup(browser, result):
         "WHERE start_timestamp > 0 GROUP BY group_name ORDER BY 1"
     )
     assert quantities(page.text("#group-table tbody tr")) == about(longest[-1])
-    page.find("#group-table-sort-4").click()
+    page.find("#group-table-sort-3").click()
     assert quantities(page.text("#group-table tbody tr")) == about(longest[0])
     page.find("#finding-0").click()
     assert page.text("#host-table tr.selected").startswith(MARKUP + " 8-15 0-7")
@@ -107,7 +108,7 @@ def test_with_a_baseline(browser, result, tmp_path, replicas, counterparts):
     assert ", new" in page.text("#finding-0") and ("differ in size" in page.text("#verdict")) == (replicas != 4)
     now, before = computing(result, "[index] = '9'"), computing(baseline, counterparts)
     assert quantities(page.cell("layout", 1, 1)) == about(now, before, now / before - 1)
-    assert all("baseline" in page.cell(section, 0, 0) for section in ("steps", "matrix"))
+    assert "baseline" in page.cell("steps", 0, 0) and ("baseline" in page.cell("matrix", 0, 0)) == (replicas == 4)
     assert all("Change" in page.text(f"#{table}-table") for table in ("operation", "group", "host"))
     assert "In the baseline" in page.text("#missing")
     page.find("#change").click()

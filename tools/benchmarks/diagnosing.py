@@ -239,15 +239,9 @@ def slow_rank(bench: Bench) -> None:
 
 
 def diagnosis(bench: Bench) -> None:
-    """What the diagnosis adds to the reference workload, and to ten times it"""
+    """What the diagnosis adds to the reference workload"""
     job = training_job(bench, 1024)
     plain, default = bench.medians(bench.merge(job, "-m", "all"), bench.merge(job))
     print(f"  -m all {plain}; default {default}")
     bench.judge("default run, times -m all", default.seconds / plain.seconds, most=1.6)
     bench.judge("MiB a process", default.peak_mib, most=512)
-    large_job = training_job(bench, 10240)
-    small = bench.cold(job, bench.merge(job, processes=4), repeats=3)
-    large = bench.cold(large_job, bench.merge(large_job, processes=4), repeats=1)
-    print(f"  4 processes, from disk: 1,024 ranks {small}; 10,240 ranks {large}")
-    bench.judge("time per operation, relative to 1,024 ranks", large.seconds / 10 / small.seconds, most=1.5)
-    bench.judge("MiB a process", large.peak_mib, most=512)

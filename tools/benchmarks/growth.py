@@ -5,7 +5,7 @@ import re
 import shutil
 from collections.abc import Callable, Iterator
 
-from measure import PROGRAM, Bench, Command
+from measure import PROGRAM, Bench, Command, Cost
 from merging import RESULT, training_job
 
 Event = dict[str, object]
@@ -84,6 +84,17 @@ def groups(bench: Bench) -> None:
         bench.judge("times as fast on two cores", one_core.seconds / two_cores.seconds, least=1.5)
 
 
+def project_to_nodes(bench: Bench, large: Cost, processes: int) -> None:
+    """For 64 nodes of two such cores, and 102,400 ranks with the reference's operations."""
+    root_s = float(re.findall(r"used ([\d.]+) s of CPU", bench.last_output)[0])
+    own_s = root_s - (large.cpu_seconds - root_s) / (processes - 1)
+    [reference] = bench.medians(bench.merge(training_job(bench, 1024), "--parallel-write", processes=2), repeats=1)
+    output_gb = 100 * (bench.output / RESULT).stat().st_size / 1e9
+    shared_s = (100 * reference.cpu_seconds + large.cpu_seconds) / 128
+    print(f"  projected: {own_s:.1f} s at rank 0 alone, {shared_s:.1f} s shared, and {output_gb:.0f} GB to write")
+    bench.judge("seconds on 64 nodes, without the file system", own_s + shared_s, most=60)
+
+
 def hundred_thousand(bench: Bench) -> None:
     """The default run on 102,400 ranks under 16 processes, against 1,024 (needs 20 GB of disk)"""
     rank_us = []
@@ -97,6 +108,7 @@ def hundred_thousand(bench: Bench) -> None:
         rank_us.append(1e6 * float(re.findall(r"total +([\d.]+)", bench.last_output)[0]) / ranks)
     bench.judge("time per operation, relative to 1,024 ranks", rank_us[1] / rank_us[0], most=1.5)
     bench.judge("MiB a process", cost.peak_mib, most=512)
+    project_to_nodes(bench, cost, processes=16)
 
 
 def slow_network(bench: Bench) -> None:

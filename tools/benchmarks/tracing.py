@@ -2,8 +2,9 @@
 
 import pathlib
 import shlex
+import shutil
 
-from measure import Bench
+from measure import PROGRAM, Bench
 
 HTA_SCRIPT = """
 import sys, time
@@ -35,6 +36,10 @@ def kineto(bench: Bench) -> None:
     job = bench.simulate("kineto", "--profiler", "kineto", "--tp", 4, "--pp", 2, "--dp", 2, "--steps", 4,
                          "--microbatches", 8, "--layers", 8, "--kernels", 100)
     against_hta(bench, job, {"overlap": 40, "idle": 30})
+    shutil.rmtree(bench.work / "result", ignore_errors=True)
+    bench.run([PROGRAM, "merge", "-d", job, "-o", bench.work / "result"])
+    export = bench.once([PROGRAM, "timeline", bench.work / "result", "--ranks", "0-15", "-o", bench.output / "all.json.gz"])
+    bench.judge(f"MiB to export all of it as a timeline, in {export.seconds:.1f} s", export.peak_mib, most=256)
 
 
 def stacks(bench: Bench) -> None:

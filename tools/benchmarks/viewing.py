@@ -17,7 +17,7 @@ def seconds_of(bench: Bench, *command: object) -> float:
 def dashboards(bench: Bench) -> None:
     """The report and Grafana's queries at 10,240 ranks (needs chromium)"""
     job = bench.simulate("wide", "--tp", 8, "--pp", 4, "--dp", 320, "--steps", 4, "--microbatches", 2, "--layers", 1,
-                         "--fault", "slow_compute:5168-5175:1.4")
+                         "--timeline", "--fault", "slow_compute:5168-5175:1.4")
     bench.once(bench.merge(job))
     page, history = bench.output / "report.html", bench.output / "history.db"
     bench.judge("seconds to write the report", seconds_of(bench, PROGRAM, "report", bench.output, "-o", page), most=5)

@@ -70,6 +70,7 @@ ExcerptPlan plan_for(const Suspect& finding, const Diagnosis& diagnosis, const W
   const Rank rank = worst                   ? worst->first
                     : finding.ranks.empty() ? workload.samples.front().rank
                                             : finding.ranks.at(0);
+  plan.shows_next_step = !finding.pauses.empty() && workload.step_us.contains(plan.step + 1);
   plan.add(rank, "culprit");
   for (const Rank end : finding.cause == Cause::transfer ? finding.ranks.to_vector() : std::vector<Rank>()) {
     if (plan.ranks.size() < most_culprits) plan.add(end, "culprit");
@@ -112,8 +113,14 @@ void keep_longest(Waiters& waiters) {
   waiters.resize(std::min(waiters.size(), most_waiters));
 }
 
-/// Collective. For each of the root's ranks and steps, those who wait longest for that rank itself.
-std::vector<Waiters> find_waiters(std::vector<std::pair<Rank, StepId>> places, const Timelines& timelines,
+struct Lateness {
+  Rank rank;
+  StepId first_step;
+  StepId last_step;
+};
+
+/// Collective. For each of the root's, those who wait longest for that rank itself.
+std::vector<Waiters> find_waiters(std::vector<Lateness> places, const Timelines& timelines,
                                   Communicator& processes) {
   places = broadcast(processes, std::move(places));
   std::vector<Waiters> all(places.size());
@@ -121,7 +128,9 @@ std::vector<Waiters> find_waiters(std::vector<std::pair<Rank, StepId>> places, c
     std::vector<double> waited_us(places.size());
     for (const Event& event : timeline.events) {
       for (size_t index = 0; event.role == Role::waiter && index < places.size(); ++index) {
-        if (event.partner == places[index].first && timeline.steps[event.step].step == places[index].second)
+        const auto [rank, first_step, last_step] = places[index];
+        const StepId step = timeline.steps[event.step].step;
+        if (event.partner == rank && step >= first_step && step <= last_step)
           waited_us[index] += event.exposed_wait_us;
       }
     }
@@ -149,12 +158,12 @@ std::vector<ExcerptPlan> choose_excerpts(const Diagnosis& diagnosis, const Workl
                                          const JobDetails& details, const Timelines& timelines,
                                          Communicator& processes) {
   std::vector<ExcerptPlan> plans;
-  std::vector<std::pair<Rank, StepId>> culprits;
+  std::vector<Lateness> culprits;
   const size_t most = workload.samples.empty() ? 0 : most_of_a_kind;
   for (size_t index = 0; index < std::min(most, diagnosis.findings.size()); ++index) {
     ExcerptPlan& plan = plans.emplace_back(plan_for(diagnosis.findings[index], diagnosis, workload));
     plan.finding_id = index + 1;
-    culprits.emplace_back(plan.ranks.front().first, plan.step);
+    culprits.push_back({plan.ranks.front().first, plan.step, plan.step + (plan.shows_next_step ? 1 : 0)});
   }
   const std::vector<Waiters> waiters = find_waiters(std::move(culprits), timelines, processes);
   for (size_t index = 0; index < plans.size(); ++index) {

@@ -11,6 +11,7 @@ struct ExcerptPlan {
   StepId step = unmarked_step;
   std::vector<std::pair<Rank, std::string_view>> ranks;  // With their roles.
   std::string location;
+  bool shows_next_step = false;  // Where the others wait for a pause at a step's end.
 
   /// Unless it is there already.
   void add(Rank rank, std::string_view role);

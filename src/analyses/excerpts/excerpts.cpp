@@ -109,6 +109,9 @@ Excerpts::Requests Excerpts::requests_for(const Diagnosis& diagnosis, const JobS
       auto& [start_us, end_us] = windows_us_.try_emplace(plan.step, HUGE_VAL, -HUGE_VAL).first->second;
       start_us = std::min(start_us, request.clock.reference_time_us(reach.start_us));
       end_us = std::max(end_us, request.clock.reference_time_us(reach.end_us));
+      if (const JobSteps::Row* next = plan.shows_next_step ? row_of(steps, rank, plan.step + 1) : nullptr;
+          next != nullptr && next->bounds && next->bounds->follows_previous)
+        end_us = std::max(end_us, request.clock.reference_time_us(reach_of(next, nullptr).end_us));
       return false;
     });
   }

@@ -41,7 +41,7 @@ function arrangeByHost() {
   const hosts = run.columns.map((column) => column.ranks);
   return {
     columns: { title: "host", labels: run.columns.map((column) => column.label) },
-    rows: { title: "rank on the host", labels: d3.range(d3.max(hosts, (ranks) => ranks.length) ?? 0).map(String) },
+    rows: { title: "place", labels: d3.range(d3.max(hosts, (ranks) => ranks.length) ?? 0).map(String) },
     positions: new Map(hosts.flatMap((ranks, x) => ranks.map((rank, y) => [rank, { x, y }]))),
   };
 }

@@ -78,7 +78,8 @@ class Run {
    */
   columnsOfRanks() {
     const hosts = [...this.byHost];
-    const widest = d3.max(hosts, ([, ranks]) => ranks[ranks.length - 1] - ranks[0] + 1) ?? 8;
+    // One host says nothing of where it ends.
+    const widest = Math.max(hosts.length > 1 ? 1 : 8, d3.max(hosts, ([, ranks]) => ranks[ranks.length - 1] - ranks[0] + 1) ?? 0);
     const fits = (/** @type {number} */ size) => new Set(hosts.map(([, ranks]) => Math.floor(ranks[0] / size))).size === hosts.length
       && hosts.every(([, ranks]) => Math.floor(ranks[0] / size) === Math.floor(ranks[ranks.length - 1] / size));
     const size = d3.range(widest, 2 * widest + 1).find(fits);

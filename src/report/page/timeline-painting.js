@@ -60,7 +60,7 @@ class TimelinePainter {
     const height = timelineSizes.row - 1;
     context.fillStyle = span.lane === "budget" ? causeColours[span.kind] : span.lane === "calls" ? causeColours.transfer
       : (kindColours[span.kind] ?? kindColours.frame)[Number(isDark())];
-    context.fillRect(x, y, span.lane !== "budget" && width > 3 ? width - 1 : width, height);
+    context.fillRect(x, y, span.lane === "budget" ? width : Math.max(1, width - 1), height);
     if (span.wait) {
       context.fillStyle = causeColours.wait;
       context.fillRect(x, y, this.layout.scale().clamp(true)(waitEndOf(span)) - x, height);
