@@ -2,18 +2,10 @@
 
 #include <fmt/format.h>
 
-#include <cmath>
-
 #include "support/os_file.hpp"
 #include "support/text.hpp"
 
 namespace rankfold::timeline {
-namespace {
-
-/// To the nanosecond, so that slices which touch do not overlap by rounding.
-double rounded_us(double time_us) { return std::round(time_us * 1e3) / 1e3; }
-
-}  // namespace
 
 ChromeTrace::ChromeTrace(const std::string& path, bool is_compressed)
     : path_(path), file_(gzopen(path.c_str(), is_compressed ? "wb1" : "wbT")) {
@@ -55,8 +47,7 @@ void ChromeTrace::add_slice(Rank rank, int lane, std::string_view category, std:
   ++slice_count;
   add_event(
       fmt::format(R"({{"ph":"X","cat":"{}","name":{},"pid":{},"tid":{},"ts":{:.3f},"dur":{:.3f},"args":{}}})",
-                  category, name_json, rank + 1, lane, rounded_us(start_us),
-                  rounded_us(end_us) - rounded_us(start_us), arguments_json));
+                  category, name_json, rank + 1, lane, start_us, end_us - start_us, arguments_json));
 }
 
 void ChromeTrace::add_counter(Rank rank, std::string_view name, double time_us, double value) {

@@ -61,7 +61,8 @@ class NestingLanes {
 double TraceClock::time_us(int64_t own_ns) const {
   // The difference first, since a double holds the time since 1970 only to a quarter of a microsecond.
   const double since_origin_us = static_cast<double>(own_ns - this->own_ns(origin_us)) / 1e3;
-  return since_origin_us / (1 + own.line.drift);
+  // Eighths add up exactly in a viewer's doubles, so slices that touch do not overlap.
+  return std::round(8 * since_origin_us / (1 + own.line.drift)) / 8;
 }
 
 int64_t TraceClock::own_ns(double reference_us) const {
