@@ -82,10 +82,10 @@ std::vector<Item> gather_sorted(const RunContext& run, Collector<Item>& items, O
 }
 
 inline void report_bad_values(const BadValues& bad, std::string_view subject, const RankContext& rank,
-                              Collector<Issue>& issues) {
+                              Collector<Issue>& issues, bool is_of_modes = false) {
   Issues found;
   bad.report(subject, rank.profile.path, found);
-  for (Issue& issue : found) issue.rank = rank.rank;
+  for (Issue& issue : found) std::tie(issue.rank, issue.is_of_modes) = std::pair(rank.rank, is_of_modes);
   issues.add_all(std::move(found));
 }
 

@@ -31,6 +31,7 @@ Command add_timeline(CLI::App& program);
 Command add_export(CLI::App& program);
 Command add_compare(CLI::App& program);
 Command add_scaling(CLI::App& program);
+Command add_trend(CLI::App& program);
 Command add_job(CLI::App& program);
 Command add_probe(CLI::App& program);
 Command add_manual(CLI::App& program);

@@ -1,37 +1,62 @@
 #include <CLI/CLI.hpp>
 
 #include "cli/gate_command.hpp"
+#include "rankfold/merge.hpp"
 #include "study/gates/study_database.hpp"
+#include "study/gates/trend.hpp"
 
 namespace rankfold::cli {
+namespace {
+
+struct CompareArguments {
+  std::vector<std::string> base_paths;
+  std::vector<std::string> new_paths;
+  std::string history;
+  std::vector<std::string> labels;
+  GateArguments gate;
+};
+
+GateOutput run_comparison(const CompareArguments& arguments) {
+  if (arguments.base_paths.empty() && arguments.history.empty())
+    throw UsageError("--base is required, or --history");
+  std::vector<std::string> paths = arguments.new_paths;
+  append(paths, arguments.base_paths);
+  Gate measuring;
+  const StepMeasure measure = shared_step_measure(paths, StepMeasure::wall_time, measuring);
+  std::vector<RunSample> given = read_samples(paths, measure);
+  std::vector<RunSample> earlier;
+  if (!arguments.history.empty()) {
+    earlier = base_from_history(StoredHistory(arguments.history), arguments.labels, pointers_to(given),
+                                arguments.gate.options, measuring);
+    if (earlier.front().step_measure != measure)
+      given = read_samples(paths, shared_step_measure(paths, earlier.front().step_measure, measuring));
+  }
+  Runs new_runs = pointers_to(given);
+  Runs base_runs(new_runs.begin() + std::ssize(arguments.new_paths), new_runs.end());
+  new_runs.resize(arguments.new_paths.size());
+  append(base_runs, pointers_to(earlier));
+  Comparison comparison = compare_runs(base_runs, new_runs, arguments.gate.options);
+  append(comparison.gate.notes, measuring.notes);
+  return describe(comparison);
+}
+
+}  // namespace
 
 Command add_compare(CLI::App& program) {
-  struct Arguments {
-    std::vector<std::string> base_paths;
-    std::vector<std::string> new_paths;
-    GateArguments gate;
-  };
-  auto arguments = std::make_shared<Arguments>();
+  auto arguments = std::make_shared<CompareArguments>();
   CLI::App& command =
       *program.add_subcommand("compare", "Say whether new runs are slower than their base, and why");
-  command
-      .add_option("--base", arguments->base_paths, "Merged databases or their folders: repeats of the base")
-      ->required();
+  command.add_option("--base", arguments->base_paths,
+                     "Merged databases or their folders: repeats of the base");
   command.add_option("--new", arguments->new_paths, "Likewise, of the change")->required();
+  CLI::Option* history = command.add_option(
+      "--history", arguments->history,
+      "Add its runs since its last lasting change to the base, and take the noise from them");
+  command.add_option("--label", arguments->labels, "KEY=VALUE that the history's runs must have; may repeat")
+      ->needs(history);
   add_gate_options(command, arguments->gate);
   return {&command, [arguments] {
-            return run_gate("compare", arguments->gate, [&] {
-              std::vector<std::string> paths = arguments->base_paths;
-              append(paths, arguments->new_paths);
-              Gate measuring;
-              const StepMeasure measure = shared_step_measure(paths, StepMeasure::wall_time, measuring);
-              const auto base_runs = read_samples(arguments->base_paths, measure);
-              const auto new_runs = read_samples(arguments->new_paths, measure);
-              Comparison comparison =
-                  compare_runs(pointers_to(base_runs), pointers_to(new_runs), arguments->gate.options);
-              append(comparison.gate.notes, measuring.notes);
-              return describe(comparison);
-            });
+            return run_gate("compare", arguments->gate, [&] { return run_comparison(*arguments); });
           }};
 }
 

@@ -64,12 +64,6 @@ void add_config_option(CLI::App& program) {
   program.allow_config_extras(CLI::config_extras_mode::error);
 }
 
-Runs pointers_to(const std::vector<RunSample>& samples) {
-  Runs runs;
-  for (const RunSample& sample : samples) runs.push_back(&sample);
-  return runs;
-}
-
 ExitStatus run_gate(std::string_view name, const GateArguments& arguments, FunctionRef<GateOutput()> judge) {
   for (const std::string& path : {arguments.json_path, arguments.junit_path, arguments.markdown_path}) {
     if (is_database_file(path)) throw UsageError(printable(path) + " is a database");
@@ -79,7 +73,7 @@ ExitStatus run_gate(std::string_view name, const GateArguments& arguments, Funct
       return judge();
     } catch (const NotComparable& refusal) {
       fmt::print(stderr, "rankfold: error: {}\n", printable(refusal.what()));
-      return describe(refusal);
+      return describe_refusal(refusal);
     }
   }();
   if (output.gate.outcome() != Outcome::not_comparable) fmt::print("{}", output.document.text);

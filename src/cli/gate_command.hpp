@@ -18,8 +18,6 @@ void add_gate_options(CLI::App& command, GateArguments& arguments);
 /// Lets the gates take options from a TOML file: under their own names, or under none for whichever runs.
 void add_config_option(CLI::App& program);
 
-Runs pointers_to(const std::vector<RunSample>& samples);
-
 /// Prints and writes what `judge` gives, or why it found the runs not comparable.
 ExitStatus run_gate(std::string_view name, const GateArguments& arguments, FunctionRef<GateOutput()> judge);
 

@@ -30,8 +30,9 @@ ExitStatus run_program(int count, char** words) {
   add_config_option(program);
   const std::vector<Command> commands{add_merge(program),    add_summary(program), add_report(program),
                                       add_timeline(program), add_export(program),  add_compare(program),
-                                      add_scaling(program),  add_job(program),     add_probe(program),
-                                      add_manual(program),   add_synth(program),   add_schema(program)};
+                                      add_scaling(program),  add_trend(program),   add_job(program),
+                                      add_probe(program),    add_manual(program),  add_synth(program),
+                                      add_schema(program)};
 
   // The others stay silent and succeed, or the launcher would kill the first before it has spoken.
   const bool is_first = launch_from_environment().index == 0;

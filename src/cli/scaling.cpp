@@ -9,6 +9,7 @@
 #include "pipeline/run_record.hpp"
 #include "rankfold/merge.hpp"
 #include "report/report.hpp"
+#include "study/gates/scaling_gate.hpp"
 #include "study/gates/study_database.hpp"
 #include "support/text.hpp"
 
@@ -25,23 +26,19 @@ struct ScalingArguments {
   GateArguments gate;
 };
 
-GateOutput run_study(const ScalingArguments& arguments) {
-  if (arguments.is_strong == arguments.is_weak) throw UsageError("give one of --strong and --weak");
-  ScalingOptions options = arguments.options;
-  options.gate = arguments.gate.options;
-  options.kind = arguments.is_weak ? ScalingKind::weak : ScalingKind::strong;
-  const std::string database_path = child_path(arguments.folder, study_database_name);
-  std::error_code absent;
-  if (std::filesystem::equivalent(arguments.baseline, arguments.folder, absent) ||
-      std::filesystem::equivalent(arguments.baseline, database_path, absent)) {
-    throw UsageError("the study would overwrite its baseline; choose another -o");
-  }
+void write_page(const ScalingArguments& arguments, const GateOutput& output) {
+  if (!has_report_support()) return;
+
+  std::vector<std::string> paths(arguments.paths.size());
+  std::transform(arguments.paths.begin(), arguments.paths.end(), paths.begin(), json_quoted);
+  replace_file(child_path(arguments.folder, "study.html"),
+               study_page(fmt::format(R"({{"made":"{}","paths":[{}],"study":{}}})", utc_now(),
+                                      join(paths, ","), output.json)));
+}
+
+GateOutput make_study(const ScalingArguments& arguments, const ScalingOptions& options, Lease& lease) {
   const auto baseline =
       arguments.baseline.empty() ? std::nullopt : std::optional(read_study(arguments.baseline));
-
-  std::filesystem::create_directories(arguments.folder);
-  Lease::clean_up_on_signals();
-  Lease lease(arguments.folder, new_run_id());
   const std::string staged_path = lease.temporary_path(study_database_name);
   NewHistory history(staged_path);
   Gate measuring;
@@ -54,17 +51,43 @@ GateOutput run_study(const ScalingArguments& arguments) {
   if (baseline && baseline->step_measure != measure)
     throw NotComparable(
         "The baseline has wall times, which some of these results lack; merge their profiles again.");
-  if (baseline) gate_against(study, *baseline, options.gate);
+  gate_study(study, baseline ? &*baseline : nullptr, options.gate);
   if (!has_report_support())
     study.gate.notes.emplace_back("This build writes no page, since d3 was not found.");
-  history.finish([&](const SqlConnection& database) { add_study(database, study); });
 
+  history.finish([&](const SqlConnection& database) { add_study(database, study); });
   GateOutput output = describe(study);
-  replace_file(child_path(arguments.folder, "extrap.jsonl"), extrap_lines(study));
-  if (has_report_support()) replace_file(child_path(arguments.folder, "study.html"), study_page(output.json));
-  std::filesystem::rename(staged_path, database_path);
+  std::string lines;
+  for (const Curve& curve : study.curves) lines += extrap_lines(curve);
+  replace_file(child_path(arguments.folder, "extrap.jsonl"), lines);
+  write_page(arguments, output);
+  std::filesystem::rename(staged_path, child_path(arguments.folder, study_database_name));
   output.document.text += fmt::format("\nStudy: {}\n", printable(arguments.folder));
   return output;
+}
+
+GateOutput run_study(const ScalingArguments& arguments) {
+  if (arguments.is_strong == arguments.is_weak) throw UsageError("give one of --strong and --weak");
+  ScalingOptions options = arguments.options;
+  options.gate = arguments.gate.options;
+  options.kind = arguments.is_weak ? ScalingKind::weak : ScalingKind::strong;
+  const std::string database_path = child_path(arguments.folder, study_database_name);
+  std::error_code absent;
+  if (std::filesystem::equivalent(arguments.baseline, arguments.folder, absent) ||
+      std::filesystem::equivalent(arguments.baseline, database_path, absent)) {
+    throw UsageError("the study would overwrite its baseline; choose another -o");
+  }
+  std::filesystem::create_directories(arguments.folder);
+  Lease::clean_up_on_signals();
+  Lease lease(arguments.folder, new_run_id());
+  try {
+    return make_study(arguments, options, lease);
+  } catch (const std::exception& refusal) {
+    // An earlier page must not pass for this study's.
+    if (std::filesystem::exists(child_path(arguments.folder, "study.html")))
+      write_page(arguments, describe_refusal(refusal));
+    throw;
+  }
 }
 
 }  // namespace
@@ -84,6 +107,8 @@ Command add_scaling(CLI::App& program) {
       .add_option("-o,--output", arguments->folder, "The folder for study.db, study.html and extrap.jsonl")
       ->required();
   command.add_option("--by", options.label, "Group runs by this label [default: by rank count]");
+  command.add_option("--series", options.series,
+                     "Draw a curve for each value of this label, and compare them");
   command
       .add_option_function<double>(
           "--min-efficiency", [&](double least) { options.least_efficiency = least; },

@@ -32,6 +32,7 @@ void consolidate(Issues& issues) {
     Issue* last = merged.empty() ? nullptr : &merged.back();
     const bool same_cause = last != nullptr && last->rank == issue.rank && last->code == issue.code &&
                             last->subject == issue.subject && (issue.rank || last->path == issue.path);
+    if (same_cause) last->is_of_modes = last->is_of_modes && issue.is_of_modes;
     if (!same_cause) {
       merged.push_back(std::move(issue));
     } else if (last->path != issue.path) {

@@ -46,9 +46,11 @@ struct Issue {
   std::string detail;
   Severity severity = Severity::warning;
   std::optional<Rank> rank;
+  bool is_of_modes = false;  // Only tables of summary modes are the worse for it.
 
   static auto fields(auto& self) {
-    return std::tie(self.rank, self.code, self.subject, self.path, self.detail, self.severity);
+    return std::tie(self.rank, self.code, self.subject, self.path, self.detail, self.severity,
+                    self.is_of_modes);
   }
 };
 

@@ -23,15 +23,16 @@ const Table run_info{
     "How the result was made. [The command line](command-line.md#runinfo-keys) lists the keys.",
     {{"key", text, "", "Name of the fact"}, {"value", text, "", "The fact; NULL if unknown"}}};
 
-const Table data_issue{
-    "DataIssue",
-    "What was missing or wrong in the input: one row for each rank and cause.",
-    {{"rank_id", integer, "", "Global rank; NULL if unknown"},
-     {"code", text, "", "Kind of fault; see [warnings](warnings.md)"},
-     {"subject", text, "", "The table or kind of file concerned"},
-     {"path", text, "", "The file or folder concerned"},
-     {"detail", text, "", "The cause, and what was done about it"},
-     {"severity", text, "", "`warning` if the result is incomplete for it, else `notice`"}}};
+const Table data_issue{"DataIssue",
+                       "What was missing or wrong in the input: one row for each rank and cause.",
+                       {{"rank_id", integer, "", "Global rank; NULL if unknown"},
+                        {"code", text, "", "Kind of fault; see [warnings](warnings.md)"},
+                        {"subject", text, "", "The table or kind of file concerned"},
+                        {"path", text, "", "The file or folder concerned"},
+                        {"detail", text, "", "The cause, and what was done about it"},
+                        {"severity", text, "", "`warning` if the result is incomplete for it, else `notice`"},
+                        {"only_modes", integer, "",
+                         "1 if it concerns only the tables of summary modes, so that gates pass over it"}}};
 
 const Table host_info{
     "HostInfo",

@@ -225,6 +225,7 @@ class CaptureSelector {
       found.push_back(rank);
       use_of(*profile).rank = rank;
       use_of(*profile).keep_issues = true;
+      selection_.captured_at_ms = std::max(selection_.captured_at_ms, age_order(*profile));
       selection_.has_text_input = selection_.has_text_input || profile->is_text;
       // Copies, since a few bytes kept of each profile would keep all their memory from the system.
       selection_.sites[rank] = {profile->path, profile->host, profile->devices};

@@ -26,6 +26,7 @@ struct CaptureSelection {
   Issues issues;
   std::string profiler;
   bool has_text_input = false;
+  int64_t captured_at_ms = 0;  // Of the newest; 0 if unknown.
 };
 
 /// The outcome does not depend on the order of `profiles`.

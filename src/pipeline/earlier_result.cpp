@@ -23,14 +23,19 @@ EarlierResult::EarlierResult(std::string path) : path_(std::move(path)) {
     database.query("SELECT key, value FROM RunInfo", [&](const SqlRow& row) {
       info_[std::string(row.text(0).value_or(""))] = owned(row.text(1));
     });
-    database.query("SELECT code, subject, path, detail, severity, rank_id FROM DataIssue",
-                   [&](const SqlRow& row) {
-                     const auto text = [&](int column) { return std::string(row.text(column).value_or("")); };
-                     issues_.push_back(
-                         {issue_code_named(text(0)).value_or(IssueCode::bad_value), text(1), text(2), text(3),
-                          text(4) == name_of(Severity::notice) ? Severity::notice : Severity::warning,
-                          row.is_null(5) ? std::nullopt : std::optional(static_cast<Rank>(row.integer(5)))});
-                   });
+    // Version 1 lacks the last column, which the outer query then stands in for.
+    database.query(
+        "SELECT code, subject, path, detail, severity, rank_id, (SELECT only_modes FROM DataIssue WHERE "
+        "rowid = issue) FROM (SELECT rowid AS issue, code, subject, path, detail, severity, rank_id, 0 AS "
+        "only_modes FROM DataIssue)",
+        [&](const SqlRow& row) {
+          const auto text = [&](int column) { return std::string(row.text(column).value_or("")); };
+          issues_.push_back({issue_code_named(text(0)).value_or(IssueCode::bad_value), text(1), text(2),
+                             text(3),
+                             text(4) == name_of(Severity::notice) ? Severity::notice : Severity::warning,
+                             row.is_null(5) ? std::nullopt : std::optional(static_cast<Rank>(row.integer(5))),
+                             row.integer(6) != 0});
+        });
   } catch (const SqliteError& error) {
     throw std::runtime_error(fmt::format("nothing can be added to {} ({}); add the mode 'all' to replace it",
                                          printable(path_), error.what()));

@@ -166,6 +166,7 @@ class Merge {
       job_ = std::move(selection.job);
       sites_ = std::move(selection.sites);
       run_info_["profiler"] = selection.profiler.empty() ? OwnedText() : selection.profiler;
+      if (selection.captured_at_ms > 0) run_info_["provenance.captured"] = utc_text(selection.captured_at_ms);
       has_text_input_ = selection.has_text_input;
       issues_.add_all(std::move(selection.issues));
       issues_.add_all(plan_.notices);

@@ -137,7 +137,8 @@ bool read_rank(const Captures& captures, Rank rank, const AnalysisSet& analyses,
   fanout.finish();
   for (const Stream stream : fanout.lacking.members()) {
     auto [subject, remedy] = capture.lack_of(stream);
-    issues.push_back({IssueCode::missing_table, std::move(subject), capture.profile.path, std::move(remedy)});
+    issues.push_back({IssueCode::missing_table, std::move(subject), capture.profile.path, std::move(remedy),
+                      Severity::warning, rank, true});
   }
   if (only_step && fanout.delivered.empty()) {
     issues.push_back({IssueCode::missing_step, fmt::format("step {}", *only_step), capture.profile.path,

@@ -3,25 +3,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
-#include <ctime>
 #include <random>
 
 #include "model/schema.hpp"
 #include "support/text.hpp"
 
 namespace rankfold {
-namespace {
-
-std::string utc_now() {
-  const std::time_t now = std::time(nullptr);
-  std::tm parts{};
-  std::array<char, 32> text{};
-  std::strftime(text.data(), text.size(), "%FT%TZ", ::gmtime_r(&now, &parts));
-  return text.data();
-}
-
-}  // namespace
 
 std::string new_run_id() {
   std::random_device entropy;
@@ -35,7 +22,7 @@ void write_data_issues(const Issues& issues, TableStore& tables) {
   for (const Issue& issue : issues) {
     const OwnedText path = issue.path.empty() ? OwnedText() : as_utf8(issue.path);
     rows->add({issue.rank, name_of(issue.code), issue.subject, path, as_utf8(issue.detail),
-               name_of(issue.severity)});
+               name_of(issue.severity), issue.is_of_modes ? 1 : 0});
   }
   rows->commit();
 }
@@ -62,7 +49,9 @@ void write_run_info(const Plan& plan, const Job& job, const MergeResult& result,
   for (const auto& [key, value] : options.labels) info["label." + key] = value;
 
   info["provenance.version"] = program_version();
-  info["provenance.created"] = utc_now();
+  const std::string now = utc_now();
+  info["provenance.created"] = now.substr(0, now.find('.')) + 'Z';
+  info["provenance.merged"] = now;
   info["provenance.inputs"] = join(options.inputs, "\n");
   for (const auto& [key, value] : {std::pair{"format", &options.format},
                                    {"rank_pattern", &options.rank_pattern},

@@ -12,13 +12,21 @@
 namespace rankfold {
 namespace {
 
-constexpr int64_t history_application_id = 0x726b6668;  // "rkfh"
-constexpr int64_t history_version = 2;                  // Version 1 lacks the budget's tables and columns.
-
 int64_t number_from(const SqlConnection& database, const std::string& sql) {
   int64_t number = 0;
   database.query(sql, [&](const SqlRow& row) { number = row.integer(0); });
   return number;
+}
+
+/// Version 1 did not know when a run was captured, so its runs keep the order of their merging.
+void add_order_columns(const SqlConnection& history) {
+  if (number_from(history, "SELECT count(*) FROM pragma_table_info('run') WHERE name = 'captured'") > 0)
+    return;
+  history.execute(
+      "ALTER TABLE run ADD captured TEXT; ALTER TABLE run ADD merged TEXT; ALTER TABLE run ADD input_id TEXT;"
+      "ALTER TABLE run ADD step_measure TEXT;"
+      "UPDATE run SET captured = strftime('%Y-%m-%dT%H:%M:%fZ', created), merged = "
+      "strftime('%Y-%m-%dT%H:%M:%fZ', created), step_measure = 'device_span'");
 }
 
 void create_run_tables(const SqlConnection& history) {
@@ -29,6 +37,7 @@ void create_run_tables(const SqlConnection& history) {
                   "complete INTEGER, steps INTEGER, step_us REAL, slowdown REAL, parallel_efficiency REAL);"
                   "CREATE TABLE label (run_id TEXT, key TEXT, value TEXT, PRIMARY KEY (run_id, key))",
                   history_application_id, history_version));
+  add_order_columns(history);
 }
 
 /// One for each view, in their order.
@@ -77,27 +86,42 @@ std::string run_statements(const StoredResult& result) {
                           sql_literal(value));
     words.push_back(fmt::format("{}={}", key, value));
   }
-  return script + fmt::format("INSERT OR IGNORE INTO run VALUES ({}, {}, {}, {}, {}, {}, {}, {}, {}, {});",
-                              run_id, sql_literal(join(words, " ")), created ? sql_literal(*created) : "NULL",
-                              real(summary.expected_ranks), real(summary.found_ranks),
-                              summary.is_complete ? fmt::format("{}", *summary.is_complete) : "NULL",
-                              summary.steps_us.size(),
-                              real(summary.steps_us.empty() ? unknown : mean(summary.steps_us)),
-                              real(summary.slowdown), real(summary.parallel_efficiency));
+  const auto time_of = [&](const OwnedText& text) {
+    return fmt::format("strftime('%Y-%m-%dT%H:%M:%fZ', {})", text ? sql_literal(*text) : "'now'");
+  };
+  const OwnedText merged = result.info("provenance.merged") ? result.info("provenance.merged") : created;
+  return script +
+         fmt::format(
+             "INSERT OR IGNORE INTO run VALUES ({}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, '{}');",
+             run_id, sql_literal(join(words, " ")), created ? sql_literal(*created) : "NULL",
+             real(summary.expected_ranks), real(summary.found_ranks),
+             summary.is_complete ? fmt::format("{}", *summary.is_complete) : "NULL", summary.steps_us.size(),
+             real(summary.steps_us.empty() ? unknown : mean(summary.steps_us)), real(summary.slowdown),
+             real(summary.parallel_efficiency),
+             time_of(result.info("provenance.captured") ? result.info("provenance.captured") : merged),
+             time_of(merged), sql_literal(result.input_id()), name_of(result.step_measure()));
 }
 
-void add_to_history(const StoredResult& result, const SqlConnection& history) {
+/// Returns the id under which the history has the capture.
+std::string add_to_history(const StoredResult& result, const SqlConnection& history) {
   if (number_from(history, "SELECT count(*) FROM sqlite_master") == 0) create_run_tables(history);
   if (number_from(history, "PRAGMA application_id") != history_application_id)
     throw SqliteError(SQLITE_ERROR, "it is not a rankfold history");
   if (number_from(history, "PRAGMA user_version") > history_version)
     throw SqliteError(SQLITE_ERROR, "a newer rankfold made it");
-  if (number_from(history, "SELECT count(*) FROM run WHERE run_id = " + sql_literal(result.run_id())) > 0)
-    return;
+  add_order_columns(history);
   for (const Table& table : view_tables())
     history.has_table(table.name) ? add_missing_columns(history, table)
                                   : history.execute(create_statement(table));
-  history.execute(fmt::format("PRAGMA user_version = {}", history_version));
+  if (number_from(history, "PRAGMA user_version") < history_version)
+    history.execute(fmt::format("PRAGMA user_version = {}", history_version));
+  std::string earlier_id;
+  history.query(
+      fmt::format("SELECT run_id FROM run WHERE run_id = {} OR (input_id = {} AND found_ranks = {})",
+                  sql_literal(result.run_id()), sql_literal(result.input_id()),
+                  known_or(result.info_number("found_ranks"), -1)),
+      [&](const SqlRow& row) { earlier_id = row.text(0).value_or(""); });
+  if (!earlier_id.empty()) return earlier_id;
   history.execute(run_statements(result));
   for (size_t index = 0; index < view_tables().size(); ++index) {
     const Table& table = view_tables()[index];
@@ -106,6 +130,7 @@ void add_to_history(const StoredResult& result, const SqlConnection& history) {
     Inserter rows(history, table.name);
     copy_view(result, index, rows);
   }
+  return result.run_id();
 }
 
 }  // namespace
@@ -139,8 +164,11 @@ void export_history(const StoredResult& result, const std::string& path) {
   try {
     const SqlConnection history(path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE);
     history.execute("PRAGMA busy_timeout = 60000; BEGIN IMMEDIATE");
-    add_to_history(result, history);
+    const std::string run_id = add_to_history(result, history);
     history.execute("COMMIT");
+    if (run_id != result.run_id())
+      fmt::print(stderr, "rankfold: notice: the history has this capture already, as run {}\n",
+                 printable(run_id));
   } catch (const SqliteError& error) {
     throw std::runtime_error(fmt::format("cannot add to {}: {}", printable(path), error.what()));
   }

@@ -6,6 +6,9 @@
 
 namespace rankfold {
 
+constexpr int64_t history_application_id = 0x726b6668;  // "rkfh"
+constexpr int64_t history_version = 2;  // Version 1 lacks the budget, and the columns that order runs.
+
 /// A database of many runs, written at once as pages. It gets its indexes when an export adds to it.
 class NewHistory {
  public:

@@ -13,6 +13,10 @@ enum class StepMeasure : uint8_t {
   device_span,  // From a step's first device event to its last, as in version 1 and in msprof-analyze.
 };
 
+constexpr std::string_view name_of(StepMeasure measure) {
+  return measure == StepMeasure::wall_time ? "wall_time" : "device_span";
+}
+
 /// A published result, opened for reading. It has travelled, and a viewer may have written to it, so it
 /// is treated like any other input. Errors name its path.
 class StoredResult {
@@ -30,6 +34,10 @@ class StoredResult {
   [[nodiscard]] double info_number(const std::string& key) const;
 
   [[nodiscard]] std::string run_id() const { return info("provenance.run_id").value_or(""); }
+  /// The same for two merges of one capture.
+  [[nodiscard]] std::string input_id() const {
+    return info("provenance.input_fingerprint").value_or(run_id()) + info("step_id").value_or("");
+  }
   [[nodiscard]] std::map<std::string, std::string> labels() const;
   /// Throws if writing to `path` would overwrite this result.
   void refuse_as_output(const std::string& path) const;

@@ -53,6 +53,9 @@ std::string fingerprint(std::string_view bytes);
 std::string counted(uint64_t count, std::string_view noun);
 /// "812 B", "3.4 GiB".
 std::string readable_size(uint64_t size_bytes);
+/// "2026-03-01T12:00:00.250Z", which sorts as the time does.
+std::string utc_text(int64_t since_1970_ms);
+std::string utc_now();
 /// "812 us", "3.40 ms", "46.7 s".
 std::string readable_time(double time_us);
 

@@ -3,6 +3,7 @@ import pytest
 import harness
 from browsing import browser, chromium  # noqa: F401 (fixtures)
 from captures import Capture
+from gating import gate, timed_run  # noqa: F401 (fixtures)
 
 
 @pytest.fixture

@@ -101,7 +101,7 @@ def history(tmp_path_factory):
     for side, faults in ("baseline", []), ("run", ["--fault", "slow_compute:9:1.5"]):
         job = synth(folder / side, *faults)
         next(job.glob("*/*/*_3.db")).unlink()
-        result = harness.merge(job, job, "--label", f"side={side}", mode=None)
+        result = harness.merge(job, job, "--label", f"side={side}", "--label", f"commit={side[0]}", mode=None)
         run("export", job, "--format", "history", "-o", folder / "history.db")
         ids[side] = result.info("provenance.run_id")
     return folder / "history.db", ids
@@ -112,7 +112,7 @@ def test_repeating_a_history_export_changes_nothing(history):
     before = path.read_bytes()
     run("export", path.parent / "run", "--format", "history", "-o", path)
     assert path.read_bytes() == before
-    assert query(path, "SELECT value, count(*) FROM label JOIN rank_step USING (run_id) GROUP BY 1") == [
+    assert query(path, "SELECT value, count(*) FROM label JOIN rank_step USING (run_id) WHERE key = 'side' GROUP BY 1") == [
         ("baseline", 32),
         ("run", 32),
     ]
@@ -123,6 +123,7 @@ def test_every_grafana_query(history):
     path, ids = history
     dashboard = json.loads((DASHBOARDS / "grafana/dashboard.json").read_text())
     [source] = yaml.safe_load((DASHBOARDS / "grafana/datasource.yaml").read_text())["datasources"]
+    assert source["jsonData"]["pathPrefix"] == "file:"
     for variable in dashboard["templating"]["list"]:
         assert {row[1] for row in query(path, variable["query"])} == set(ids.values())
     answers = {}
@@ -150,13 +151,18 @@ def test_datasette_serves_every_canned_query(history):
                 return json.load(direct.open(address, timeout=10))
             time.sleep(0.1)
 
-    with subprocess.Popen([DATASETTE, path, "--metadata", DASHBOARDS / "datasette.yaml", "--port", str(port)]) as server:
+    options = "--metadata", DASHBOARDS / "datasette.yaml", "--plugins-dir", DASHBOARDS / "plugins", "--port", str(port)
+    with subprocess.Popen([DATASETTE, path, *options], env={**os.environ, "PYTHONDONTWRITEBYTECODE": "1"}) as server:
         try:
             names = yaml.safe_load((DASHBOARDS / "datasette.yaml").read_text())["databases"]["history"]["queries"]
             answers = {name: fetch(name) for name in names}
+            page = direct.open(f"http://127.0.0.1:{port}/history/runs", timeout=10).read().decode()
         finally:
             server.terminate()
     assert all(answers.values()) and answers["slowest_ranks"][0]["rank_id"] == 9
+    assert [(row["commit"], row["other_labels"]) for row in answers["runs"]] == [("r", "side=run"), ("b", "side=baseline")]
+    assert f'href="/history/findings?run={ids["run"]}"' in page and all(row["step_ms"] == round(row["step_ms"], 2) for row in answers["runs"])
+    assert sum(row["run_ms"] for row in answers["budget_against_baseline"]) == pytest.approx(answers["runs"][0]["step_ms"], abs=0.05)
     assert answers["recurring_hosts"] == [{"host": "node0001", "kind": "slow_compute", "runs": 1}]
 
 

@@ -1,6 +1,5 @@
 """compare and scaling, on runs whose step times are written by hand."""
 
-import itertools
 import json
 import math
 import os
@@ -10,51 +9,14 @@ from xml.etree import ElementTree
 import pytest
 
 from browsing import Page, about, quantities
-from captures import Capture
 from harness import PROGRAM, ROOT, environment, execute, merge, query, run, synth
 
 MARKUP = "<img src>|*"
 
 
-@pytest.fixture
-def result(tmp_path):
-    """result([100, 80], ...) has a rank for each computing time. Communication fills the step but for 10 us."""
-    numbers = itertools.count()
-
-    def make(computing, step_us, *options, paces=(1, 1), absent=()):
-        folder = tmp_path / f"run{next(numbers)}"
-        for rank, compute in enumerate(computing):
-            capture = Capture(folder, rank, len(computing))
-            exposed = step_us - compute - 10
-            capture.steps = [
-                [str(step), compute * pace, exposed * pace, 0, exposed * pace, 10 * pace, 0, 0, 0, 0]
-                for step, pace in enumerate(paces, 1)
-            ]
-            if rank not in absent:
-                capture.write()
-        return merge(folder, folder, *options).path
-
-    return make
-
-
-@pytest.fixture
-def gate(tmp_path):
-    def run_gate(*arguments, status=0):
-        files = [tmp_path / name for name in ("gate.json", "gate.xml", "gate.md")]
-        done = run(*arguments, *itertools.chain(*zip(("--json", "--junit", "--markdown"), files)), status=status)
-        return {
-            **json.loads(files[0].read_text()),
-            "junit": ElementTree.parse(files[1]).find("testsuite"),
-            "markdown": files[2].read_text(),
-            "printed": done.stdout + done.stderr,
-        }
-
-    return run_gate
-
-
-def test_the_interval_the_split_and_each_outcome(result, gate):
-    base = [result([100, 100], step) for step in (198, 200, 202)]
-    new = [result([120, 120], step) for step in (217.8, 220, 222.2)]
+def test_the_interval_the_split_and_each_outcome(timed_run, gate):
+    base = [timed_run([100, 100], step) for step in (198, 200, 202)]
+    new = [timed_run([120, 120], step) for step in (217.8, 220, 222.2)]
     found = gate("compare", "--base", *base, "--new", *new, status=4)
     margin = 2.132 * 0.01 * math.sqrt(2 / 3)
     assert list(found["change_percent"].values()) == pytest.approx(
@@ -72,8 +34,8 @@ def test_the_interval_the_split_and_each_outcome(result, gate):
     run("compare", "--base", *base, "--new", *new, "--json", base[0], status=2)
 
 
-def test_warm_up_and_single_runs(result, gate):
-    arguments = "compare", "--base", result([100], 200, paces=(1, 1, 1, 1)), "--new", result([100], 200, paces=(3, 1, 1, 1))
+def test_warm_up_and_single_runs(timed_run, gate):
+    arguments = "compare", "--base", timed_run([100], 200, paces=(1, 1, 1, 1)), "--new", timed_run([100], 200, paces=(3, 1, 1, 1))
     found = gate(*arguments)
     assert found["new"]["runs"][0]["warmup_steps"] == 1 and found["new"]["step_us"] == 200 and "understates" in found["printed"]
     assert gate(*arguments, "--warmup", 0, status=5)["new"]["step_us"] == 300
@@ -81,16 +43,16 @@ def test_warm_up_and_single_runs(result, gate):
     assert "no step after the warm-up" in gate(*arguments, "--warmup", 4, status=3)["printed"]
 
 
-def test_missing_data_is_no_speed_up(result, gate):
-    whole, lacking = result([100, 100], 200), result([100, 100], 200, absent=[1])
+def test_missing_data_is_no_speed_up(timed_run, gate):
+    whole, lacking = timed_run([100, 100], 200), timed_run([100, 100], 200, absent=[1])
     execute(whole, "UPDATE ClusterStepTraceTime SET free = 100 WHERE [index] = '1'")
     found = gate("compare", "--base", whole, "--new", lacking, status=3)
     assert "missing_rank" in found["printed"] and found["junit"].get("errors") == "1"
     assert gate("compare", "--base", whole, "--new", lacking, "--allow-incomplete")["change_percent"]["value"] == 0
-    samples = [result([100, 100], 200, "--expected-ranks", "0-0", absent=[1]) for _ in range(2)]
+    samples = [timed_run([100, 100], 200, "--expected-ranks", "0-0", absent=[1]) for _ in range(2)]
     gate("compare", "--base", samples[0], "--new", samples[1])
     assert "sample of ranks" in gate("compare", "--base", whole, "--new", samples[0], status=3)["printed"]
-    assert "number of ranks" in gate("compare", "--base", whole, "--new", result([100], 200), status=3)["printed"]
+    assert "number of ranks" in gate("compare", "--base", whole, "--new", timed_run([100], 200), status=3)["printed"]
 
 
 @pytest.mark.parametrize(
@@ -115,8 +77,8 @@ def test_a_simulated_fault_is_put_down_to_its_part(tmp_path, gate, fault, part, 
     )
 
 
-def test_efficiencies_and_factors(result, gate, tmp_path):
-    runs = [result([360], 400), result([150, 250], 300), result([90] * 4, 200)]
+def test_efficiencies_and_factors(timed_run, gate, tmp_path):
+    runs = [timed_run([360], 400), timed_run([150, 250], 300), timed_run([90] * 4, 200)]
     study = gate("scaling", *runs, "--strong", "-o", tmp_path / "study", "--min-efficiency", 0.6, status=4)
     assert [scale["speedup"] for scale in study["scales"]] == pytest.approx([1, 4 / 3, 2])
     assert [scale["efficiency"]["value"] for scale in study["scales"]] == pytest.approx([1, 2 / 3, 0.5])
@@ -141,18 +103,18 @@ def test_efficiencies_and_factors(result, gate, tmp_path):
     gate("scaling", *runs[:2], "--strong", "-o", tmp_path / "x", "--baseline", tmp_path / "study", status=3)
 
 
-def test_labels_thresholds_from_a_file_and_the_page(result, gate, browser, tmp_path):
-    runs = [result([80 + 720 / threads], 100 + 900 / threads, "--label", f"{MARKUP}={threads}") for threads in (1, 2, 4, 8)]
+def test_labels_thresholds_from_a_file_and_the_page(timed_run, gate, browser, tmp_path):
+    runs = [timed_run([80 + 720 / threads], 100 + 900 / threads, "--label", f"{MARKUP}={threads}") for threads in (1, 2, 4, 8)]
     (tmp_path / "gate.toml").write_text("strong = true\nmin_efficiency = 0.7\n[compare]\ntolerance = 1\n")
     arguments = "scaling", *runs, "-o", tmp_path, "--config", tmp_path / "gate.toml", "--by", MARKUP
     assert gate(*arguments, "--min-efficiency", 0.5)["model"]["serial_fraction"] == pytest.approx(0.1)
     study = gate(*arguments, status=4)
     assert study["junit"].find("testcase").get("name") == f"efficiency at {MARKUP}=2" and MARKUP not in study["markdown"]
     page = Page(browser, tmp_path / "study.html")
-    assert page.text("h1").startswith(f"58.8 % efficiency at {MARKUP}=8") and browser.find_elements("css selector", "img") == []
+    assert page.text("h1").startswith(f"Regression: 58.8 % efficiency at {MARKUP}=8") and browser.find_elements("css selector", "img") == []
     assert quantities(page.text("#scales tbody tr:nth-child(2)"))[:2] == about(550, 1000 / 1100)
     tips = [
-        tip.get_attribute("textContent") for tip in browser.find_elements("css selector", "#time [data-curve=projected] title")
+        tip.get_attribute("textContent") for tip in browser.find_elements("css selector", "#projection [data-curve=projected] title")
     ]
     assert [quantities(tip)[0] for tip in tips] == about(100 + 900 / 16, 100 + 900 / 32)
     assert gate(*arguments, "--weak")["kind"] == "weak"

@@ -4,6 +4,7 @@
 #include <random>
 
 #include "study/gates/comparison.hpp"
+#include "study/gates/lasting_changes.hpp"
 #include "study/gates/scaling_model.hpp"
 
 namespace rankfold {
@@ -84,6 +85,79 @@ TEST(Comparison, DecidesAtOnePercentNoise) {
 }
 
 TEST(Comparison, DoesNotCryWolfAtThreePercentNoise) { EXPECT_LE(gate_rates(0.03).equal_failed, 0.01); }
+
+std::vector<double> noisy_steps_us(size_t count, double noise, std::mt19937_64& random) {
+  std::normal_distribution<double> normal;
+  std::vector<double> steps_us(count);
+  for (double& step_us : steps_us) step_us = 1000 * (1 + noise * normal(random));
+  return steps_us;
+}
+
+TEST(Comparison, DecidesAtThreePercentNoiseWithAHistory) {
+  constexpr int trials = 2000;
+  std::mt19937_64 random(11);
+  const auto runs_of = [&](std::span<const double> steps_us, double factor, bool is_from_history) {
+    std::vector<RunSample> runs;
+    for (const double step_us : steps_us) {
+      runs.push_back({.input_id = std::to_string(random()),
+                      .world_size = 1,
+                      .expected_ranks = RankSet::first(1),
+                      .is_from_history = is_from_history});
+      runs.back().steps.push_back({{{0, {factor * step_us, 0, 0, 0}}}});
+    }
+    return runs;
+  };
+  int equal_failed = 0;
+  int caught = 0;
+  for (int trial = 0; trial < trials; ++trial) {
+    const std::vector<double> history_us = noisy_steps_us(20, 0.03, random);
+    const std::vector<size_t> changes = find_lasting_changes(history_us);
+    auto base = runs_of(std::span(history_us).subspan(changes.empty() ? 0 : changes.back()), 1, true);
+    for (RunSample& run : runs_of(noisy_steps_us(3, 0.03, random), 1, false)) base.push_back(std::move(run));
+    const auto fails = [&](double factor) {
+      const auto now = runs_of(noisy_steps_us(3, 0.03, random), factor, false);
+      return compare_runs(pointers_to(base), pointers_to(now), {}).gate.outcome() == Outcome::regression ? 1
+                                                                                                         : 0;
+    };
+    equal_failed += fails(1);
+    caught += fails(1.1);
+  }
+  fmt::print("of {}: {} equal pairs fail, {} regressions are caught\n", trials, equal_failed, caught);
+  EXPECT_LE(equal_failed, 0.01 * trials);
+  EXPECT_GE(caught, 0.75 * trials);
+}
+
+TEST(LastingChanges, FindAStepOfFivePercentAndFewInFlatHistories) {
+  constexpr int trials = 1000;
+  std::mt19937_64 random(12);
+  int found = 0;
+  int false_alarms = 0;
+  for (int trial = 0; trial < trials; ++trial) {
+    false_alarms += find_lasting_changes(noisy_steps_us(100, 0.02, random)).empty() ? 0 : 1;
+    std::vector<double> steps_us = noisy_steps_us(100, 0.02, random);
+    const size_t first = 10 + random() % 81;
+    for (double& step_us : std::span(steps_us).subspan(first)) step_us *= 1.05;
+    const std::vector<size_t> changes = find_lasting_changes(steps_us);
+    found += std::any_of(changes.begin(), changes.end(),
+                         [&](size_t at) { return at + 1 >= first && at <= first + 1; })
+                 ? 1
+                 : 0;
+  }
+  fmt::print("of {}: {} steps found within one run, {} flat histories with a change\n", trials, found,
+             false_alarms);
+  EXPECT_GE(found, 0.9 * trials);
+  EXPECT_LE(false_alarms, 0.05 * trials);
+}
+
+TEST(LastingChanges, PassOverWhatDoesNotLast) {
+  std::mt19937_64 random(13);
+  std::vector<double> steps_us = noisy_steps_us(90, 0.005, random);
+  for (const size_t index : {5, 15, 16, 17, 18, 89}) steps_us[index] *= 1.5;
+  for (double& step_us : std::span(steps_us).subspan(40, 20)) step_us *= 1.2;
+  EXPECT_EQ(find_lasting_changes(steps_us), (std::vector<size_t>{40, 60}));
+  EXPECT_EQ(find_lasting_changes({5, 5, 5, 6, 6, 6}), std::vector<size_t>{3});
+  EXPECT_TRUE(find_lasting_changes({5, 9}).empty());
+}
 
 std::vector<Observation> observe(double (*step_us_at)(double), double noise, std::mt19937_64& random) {
   std::normal_distribution<double> normal;

@@ -187,7 +187,8 @@ class ClusterTimeSummary final : public Analysis {
         const auto base = base_.find(key);
         if (base == base_.end()) {
           run_.issues.add({IssueCode::missing_step, std::string(base_step_subject), run_.options.base_path,
-                           "it lacks a step of this rank", Severity::warning, key.first});
+                           "it lacks a step of this rank", Severity::warning, key.first,
+                           /*is_of_modes=*/true});
           continue;
         }
         std::vector<Value> row{key.first, key.second};

@@ -131,7 +131,7 @@ class MstxSum final : public Analysis {
       BadValues bad;
       std::vector<MarkedRange> ranges = ranges_of(marks, rank.symbols, bad);
       name_and_weigh(ranges, rank.rank);
-      report_bad_values(bad, "marks", rank, run_.issues);
+      report_bad_values(bad, "marks", rank, run_.issues, /*is_of_modes=*/true);
       std::map<std::string, std::vector<MarkedRange>> by_weight;
       std::map<int64_t, std::vector<MarkedRange>> by_step;
       for (const MarkedRange& range : ranges) {

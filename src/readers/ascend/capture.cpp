@@ -237,7 +237,10 @@ void AscendCapture::read(const ReadRequest& request) {
   Reading(files, profile, {request.streams, request.symbols, steps, request.issues}).run();
   if (request.streams.has(Stream::step_bounds))
     steps.deliver_bounds(std::move(marked_steps_), request.symbols);
-  if (files.for_modes) read_timeline_rows(*files.for_modes, request);
+  if (!files.for_modes) return;
+  const size_t earlier_count = request.issues.size();
+  read_timeline_rows(*files.for_modes, request);
+  for (Issue& issue : std::span(request.issues).subspan(earlier_count)) issue.is_of_modes = true;
 }
 
 DeferredRead AscendCapture::deferred_read() const {

@@ -8,10 +8,11 @@
  * @param {string} id
  * @param {string} title
  * @param {Curve[]} allCurves
- * @param {{ unit: string, format: Format, isLogarithmic?: boolean }} axes
+ * @param {{ unit: string, format: Format, isLogarithmic?: boolean, names?: Map<number, string> }} axes
  */
-function curvesView(id, title, allCurves, { unit, format, isLogarithmic }) {
-  const [width, height, left, bottom, margin] = [540, 300, 64, 40, 20];
+function curvesView(id, title, allCurves, { unit, format, isLogarithmic, names }) {
+  const [width, height, left, bottom, margin] = [innerWidth < 640 ? 340 : 540, 300, 64, 40, 20];
+  const nameOf = (/** @type {number} */ scale) => names?.get(scale) ?? d3.format(",~f")(scale);
   const curves = allCurves.map((curve) => ({ ...curve, points: curve.points.filter((point) => point.value !== null) }))
     .filter((curve) => curve.points.length > 0);
   const points = curves.flatMap((curve) => curve.points);
@@ -24,7 +25,7 @@ function curvesView(id, title, allCurves, { unit, format, isLogarithmic }) {
 
   const svg = d3.create("svg").attr("viewBox", `0 0 ${width} ${height}`).attr("role", "img").attr("aria-label", title);
   svg.append("g").attr("transform", `translate(0,${height - bottom})`)
-    .call(d3.axisBottom(x).tickValues(scales).tickFormat((scale) => d3.format(",~f")(scale)));
+    .call(d3.axisBottom(x).tickValues(scales).tickFormat((scale) => nameOf(Number(scale))));
   svg.append("g").attr("transform", `translate(${left},0)`).attr("class", "rules")
     .call(d3.axisLeft(y).tickValues(ticks).tickSize(left - width).tickFormat((value) => format(Number(value))));
   svg.append("text").attr("x", (left + width) / 2).attr("y", height - 4).attr("text-anchor", "middle").text(unit);
@@ -37,7 +38,7 @@ function curvesView(id, title, allCurves, { unit, format, isLogarithmic }) {
       if (isGuide && !hasInterval) continue;
       if (hasInterval) group.append("path").attr("d", `M${x(scale)},${y(low || least)}V${y(high)}`);
       group.append("circle").attr("cx", x(scale)).attr("cy", y(value ?? 0)).attr("r", 3.5).attr("fill", isGuide ? "var(--card)" : colour)
-        .append("title").text(`${name}, ${unit} ${scale}: ${format(value ?? 0)}${hasInterval ? ` (${format(low)} to ${format(high)})` : ""}`);
+        .append("title").text(`${name}, ${unit} ${names?.get(scale) ?? scale}: ${format(value ?? 0)}${hasInterval ? ` (${format(low)} to ${format(high)})` : ""}`);
     }
   }
   return element("div", { id, class: "curves" }, element("h3", {}, title), svg.node(),

@@ -21,11 +21,11 @@ std::string markdown_text(std::string_view text) {
 
 }  // namespace
 
-Document::Document(std::string_view title, const Gate& gate) {
+Document::Document(std::string_view title, const Gate& gate, const std::string& headline) {
   const auto words_of = [](Outcome outcome) { return as_words(name_of(outcome)); };
-  const std::string outcome = gate.checks.empty() ? "nothing was gated" : words_of(gate.outcome());
-  text = fmt::format("{}: {}\n", title, outcome);
-  markdown = fmt::format("## {}: {}\n\n", title, outcome);
+  const std::string outcome = headline.empty() ? words_of(gate.outcome()) : headline;
+  text = fmt::format("{}: {}\n", title, printable(outcome));
+  markdown = fmt::format("## {}: {}\n\n", title, markdown_text(outcome));
   const auto add_item = [&](const std::string& item) {
     text += fmt::format("  {}\n", printable(item));
     markdown += fmt::format("- {}\n", markdown_text(item));

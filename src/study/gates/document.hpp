@@ -12,8 +12,9 @@ class Document {
  public:
   using Row = std::vector<std::string>;
 
-  /// Opens with the outcome and each check.
-  Document(std::string_view title, const Gate& gate);
+  Document() = default;
+  /// Opens with the headline, or else the outcome, and each check.
+  Document(std::string_view title, const Gate& gate, const std::string& headline = "");
   void add(const std::string& paragraph);
   /// The first row is the heading.
   void add_table(const std::vector<Row>& rows);

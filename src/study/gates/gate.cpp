@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "support/text.hpp"
 
@@ -12,7 +13,12 @@ namespace {
 
 std::string xml_text(std::string_view text) {
   std::string escaped;
-  for (const char letter : printable(text)) {
+  std::string line = printable(text);
+  // The only characters left that XML forbids, U+FFFE and U+FFFF, become U+FFFD.
+  for (const std::string_view forbidden : {"\xEF\xBF\xBE", "\xEF\xBF\xBF"}) {
+    for (size_t at = 0; (at = line.find(forbidden, at)) != std::string::npos;) line[at + 2] = '\xBD';
+  }
+  for (const char letter : line) {
     const bool is_markup = std::string_view("<>&\"").find(letter) != std::string_view::npos;
     escaped += is_markup ? fmt::format("&#{};", int{letter}) : std::string(1, letter);
   }
@@ -36,13 +42,15 @@ std::string Gate::junit(std::string_view suite) const {
   constexpr std::array elements{"system-out", "skipped", "failure", "error"};
   std::array<int, elements.size()> counts{};
   std::string cases;
-  for (const auto& [name, outcome, detail] : checks) {
+  for (const auto& [name, outcome, detail, changes] : checks) {
+    std::string body = xml_text(detail);
+    for (const std::string& line : changes) body += '\n' + xml_text(line);
     const auto index = static_cast<size_t>(outcome);
     ++counts.at(index);
-    cases += fmt::format("<testcase classname=\"rankfold.{0}\" name=\"{1}\"><{2}{3}>{4}</{2}></testcase>\n",
-                         suite, xml_text(name), elements.at(index),
-                         outcome == Outcome::pass ? "" : fmt::format(" message=\"{}\"", xml_text(detail)),
-                         xml_text(detail));
+    cases +=
+        fmt::format("<testcase classname=\"rankfold.{0}\" name=\"{1}\"><{2}{3}>{4}</{2}></testcase>\n", suite,
+                    xml_text(name), elements.at(index),
+                    outcome == Outcome::pass ? "" : fmt::format(" message=\"{}\"", xml_text(detail)), body);
   }
   return fmt::format(R"(<?xml version="1.0" encoding="UTF-8"?>
 <testsuites><testsuite name="rankfold {}" tests="{}" skipped="{}" failures="{}" errors="{}">
@@ -67,6 +75,36 @@ Check check_step_time(std::string name, const ConfidenceInterval& ratio, double 
   return {
       std::move(name), judge_at_most(ratio, 1 + tolerance_percent / 100),
       fmt::format("Step time changed by {}; the tolerance is {} %.", change_text(ratio), tolerance_percent)};
+}
+
+std::string noise_advice(const Side& base, const Side& now, double tolerance_percent) {
+  constexpr int most_runs = 100;
+  if (base.run_count < 2 || now.run_count < 2)
+    return fmt::format(" {} only one run; three a side would show the noise.",
+                       base.run_count >= 2  ? "The new side has"
+                       : now.run_count >= 2 ? "The base has"
+                                            : "Each side has");
+  const auto run_variance = [](const Side& side) {
+    return side.log_step_us.variance * static_cast<double>(side.run_count);
+  };
+  const auto with_more = [&](const Side& side, int more) {
+    const double count = static_cast<double>(side.run_count) + more;
+    return Estimate{side.log_step_us.mean, run_variance(side) / count, count - 1};
+  };
+  const double base_noise = 100 * std::sqrt(run_variance(base));
+  const double new_noise = 100 * std::sqrt(run_variance(now));
+  const std::string noise = fmt::format(" {}: runs vary by {:.1f} % in the base and {:.1f} % in the new.",
+                                        base_noise > 2 * new_noise   ? "The base is the noisy side"
+                                        : new_noise > 2 * base_noise ? "The new side is the noisy one"
+                                                                     : "Both sides are noisy",
+                                        base_noise, new_noise);
+  for (int more = 1; more <= most_runs; ++more) {
+    if (judge_at_most(ConfidenceInterval::of_logarithm(with_more(now, more) - with_more(base, more)),
+                      1 + tolerance_percent / 100) != Outcome::too_noisy)
+      return fmt::format("{} About {} a side would decide.", noise, counted(more, "more run"));
+  }
+  return fmt::format("{} The change is so near the tolerance that {} more runs a side would not decide.",
+                     noise, most_runs);
 }
 
 std::string change_text(const ConfidenceInterval& ratio) {

@@ -30,6 +30,7 @@ struct Check {
   std::string name;
   Outcome outcome;
   std::string detail;
+  std::vector<std::string> changes;  // What accounts for it, a line each.
 };
 
 struct Gate {
@@ -38,6 +39,10 @@ struct Gate {
 
   /// That of the worst check.
   [[nodiscard]] Outcome outcome() const;
+  /// Or "not_gated".
+  [[nodiscard]] std::string_view outcome_name() const {
+    return checks.empty() ? "not_gated" : name_of(outcome());
+  }
   [[nodiscard]] std::string junit(std::string_view suite) const;
 };
 
@@ -46,6 +51,15 @@ Outcome judge_at_least(const ConfidenceInterval& measured, double least);
 
 /// Judges the ratio of a new step time to its base.
 Check check_step_time(std::string name, const ConfidenceInterval& ratio, double tolerance_percent);
+/// The logarithm of one side's step time, and the runs that it rests on.
+struct Side {
+  Estimate log_step_us;
+  size_t run_count = 0;
+};
+
+/// For a check that is too noisy: which side is, and how many runs would decide. It begins with a space.
+std::string noise_advice(const Side& base, const Side& now, double tolerance_percent);
+
 /// "+4.2 % (+3.1 % to +5.3 %)" for a ratio of 1.042.
 std::string change_text(const ConfidenceInterval& ratio);
 

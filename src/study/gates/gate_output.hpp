@@ -15,9 +15,9 @@ struct GateOutput {
 
 GateOutput describe(const Comparison& comparison);
 GateOutput describe(const Study& study);
-GateOutput describe(const NotComparable& refusal);
+GateOutput describe_refusal(const std::exception& refusal);
 
 /// One line for each scale and part of the step, with a value for each repeat.
-std::string extrap_lines(const Study& study);
+std::string extrap_lines(const Curve& curve);
 
 }  // namespace rankfold

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <set>
 
 #include "support/statistics.hpp"
 #include "support/text.hpp"
@@ -28,15 +29,22 @@ void require_same(const Runs& runs, std::string_view what,
   }
 }
 
-/// The leading steps that take over 5 % longer than the median of those after them, up to half of all.
-size_t count_warmup(const std::vector<double>& steps_us) {
-  size_t count = 0;
-  while (2 * (count + 1) <= steps_us.size() &&
-         steps_us[count] >
-             1.05 * lower_median({steps_us.begin() + static_cast<ptrdiff_t>(count) + 1, steps_us.end()})) {
-    ++count;
+void note_differing_labels(const Runs& runs, Gate& gate) {
+  std::set<std::string> keys;
+  for (const RunSample* run : runs) {
+    // A history's runs are of many commits by design.
+    if (run->is_from_history) return;
+    std::vector<std::pair<std::string, std::string>> differing;
+    std::set_symmetric_difference(run->labels.begin(), run->labels.end(), runs.front()->labels.begin(),
+                                  runs.front()->labels.end(), std::back_inserter(differing));
+    for (const auto& [key, value] : differing) keys.insert(key);
   }
-  return count;
+  if (!keys.empty())
+    note_once(
+        gate,
+        fmt::format(
+            "Runs that differ in the label {} are pooled as repeats; scaling --series keeps them apart.",
+            join({keys.begin(), keys.end()}, ", ")));
 }
 
 /// Nothing if the step lacks one of the ranks, which might have been its slowest.
@@ -46,6 +54,7 @@ std::optional<RunTimes> measure_step(const RunSample::Step& step, const RankSet&
   for (const auto& [rank, parts_us] : step.ranks) {
     if (!ranks.contains(rank)) continue;
     ++rank_count;
+    times.work_us[rank] = parts_us[compute_part] + parts_us[idle_part];
     times.step_us = std::max(times.step_us, std::accumulate(parts_us.begin(), parts_us.end(), 0.0));
     times.longest_compute_us = std::max(times.longest_compute_us, parts_us[compute_part]);
     for (size_t part = 0; part < idle_part; ++part)
@@ -53,6 +62,12 @@ std::optional<RunTimes> measure_step(const RunSample::Step& step, const RankSet&
   }
   times.parts_us[idle_part] =
       times.step_us - std::accumulate(times.parts_us.begin(), times.parts_us.end(), 0.0);
+  const double budget_us = std::accumulate(step.causes_us.values.begin(), step.causes_us.values.end(), 0.0);
+  // A budget is the mean over all ranks, and so fits no lesser choice of them.
+  if (budget_us > 0 && std::ssize(step.ranks) == ranks.size()) {
+    for (size_t cause = 0; cause < cause_names.size(); ++cause)
+      times.causes_us.values.at(cause) = step.causes_us.values.at(cause) * times.step_us / budget_us;
+  }
   times.transferless_step_us = times.step_us * step.transfer_efficiency;
   return rank_count == ranks.size() ? std::optional(times) : std::nullopt;
 }
@@ -76,6 +91,9 @@ RunTimes measure_run(const RunSample& run, const RankSet& ranks, const GateOptio
   const auto count = static_cast<double>(times.steps_us.size());
   for (const RunTimes& step : std::span(steps).subspan(found_warmup)) {
     times.step_us += step.step_us / count;
+    for (const auto& [rank, work_us] : step.work_us) times.work_us[rank] += work_us / count;
+    for (size_t cause = 0; cause < cause_names.size(); ++cause)
+      times.causes_us.values.at(cause) += step.causes_us.values.at(cause) / count;
     times.longest_compute_us += step.longest_compute_us / count;
     times.transferless_step_us += step.transferless_step_us / count;
     for (size_t part = 0; part < part_names.size(); ++part)
@@ -85,6 +103,16 @@ RunTimes measure_run(const RunSample& run, const RankSet& ranks, const GateOptio
 }
 
 }  // namespace
+
+size_t count_warmup(const std::vector<double>& steps_us) {
+  size_t count = 0;
+  while (2 * (count + 1) <= steps_us.size() &&
+         steps_us[count] >
+             1.05 * lower_median({steps_us.begin() + static_cast<ptrdiff_t>(count) + 1, steps_us.end()})) {
+    ++count;
+  }
+  return count;
+}
 
 Estimate Repeats::log_step_us() const {
   std::vector<double> means_us(runs.size());
@@ -114,8 +142,17 @@ bool Repeats::has_waits() const {
   return std::all_of(runs.begin(), runs.end(), [](const RunTimes& times) { return times.run->has_waits; });
 }
 
-void require_same_profiling(const Runs& runs) {
+Runs pointers_to(const std::vector<RunSample>& samples) {
+  Runs runs;
+  for (const RunSample& sample : samples) runs.push_back(&sample);
+  return runs;
+}
+
+void require_same_profiler(const Runs& runs) {
   require_same(runs, "their profiler", [](const RunSample& run) { return run.profiler; });
+}
+
+void require_same_marking(const Runs& runs) {
   require_same(runs, "step markers",
                [](const RunSample& run) { return run.has_step_markers ? "some" : "none"; });
 }
@@ -140,9 +177,10 @@ RankSet shared_ranks(const Runs& runs, const GateOptions& options, Gate& gate) {
     note_once(gate,
               fault + " Only ranks that all runs have are compared, so a pass says nothing of the others.");
   }
-  require_same_profiling(runs);
-  require_same(runs, "their number of ranks",
-               [](const RunSample& run) { return std::to_string(run.world_size); });
+  require_same_marking(runs);
+  require_same(runs, "their number of ranks", [](const RunSample& run) {
+    return run.world_size > 0 ? std::to_string(run.world_size) : OwnedText();
+  });
   if (!options.allows_incomplete) {
     require_same(runs, "their sample of ranks",
                  [](const RunSample& run) { return run.expected_ranks.ranges(); });
@@ -162,6 +200,8 @@ RankSet shared_ranks(const Runs& runs, const GateOptions& options, Gate& gate) {
 }
 
 Repeats measure_repeats(const Runs& runs, const RankSet& ranks, const GateOptions& options, Gate& gate) {
+  require_same_profiler(runs);
+  note_differing_labels(runs, gate);
   Repeats repeats;
   std::map<std::string_view, std::string_view> paths_by_input;
   for (const RunSample* run : runs) {
@@ -174,9 +214,7 @@ Repeats measure_repeats(const Runs& runs, const RankSet& ranks, const GateOption
       note_once(gate, "Slow leading steps were dropped as warm-up; --warmup sets their number.");
     }
   }
-  if (runs.size() == 1)
-    note_once(gate,
-              "Where there is one run, its steps are the samples. This understates the noise between runs.");
+  if (runs.size() == 1) note_once(gate, std::string(lone_run_note));
   return repeats;
 }
 

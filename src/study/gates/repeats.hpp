@@ -13,6 +13,8 @@ struct RunTimes {
   double step_us = 0;
   PartTimes parts_us{};  // Means over ranks, which add up to the step: a rank that ends early is idle.
   double longest_compute_us = 0;
+  ByCause<double> causes_us;        // These add up to it too, or are all 0.
+  std::map<Rank, double> work_us;   // Each rank's computing and idling.
   double transferless_step_us = 0;  // Unknown without a diagnosis.
 };
 
@@ -27,13 +29,22 @@ struct Repeats {
   [[nodiscard]] bool has_waits() const;
 };
 
+constexpr std::string_view lone_run_note =
+    "Where there is one run, its steps are the samples. This understates the noise between runs.";
+
 using Runs = std::vector<const RunSample*>;
+Runs pointers_to(const std::vector<RunSample>& samples);
 
 /// The ranks on which these runs can be compared. Throws NotComparable if there are none, or if the runs
 /// are incomplete or not of one job.
 RankSet shared_ranks(const Runs& runs, const GateOptions& options, Gate& gate);
-/// Throws NotComparable for runs that measure steps in different ways.
-void require_same_profiling(const Runs& runs);
+/// Throws NotComparable for runs of different profilers.
+void require_same_profiler(const Runs& runs);
+/// Throws NotComparable if only some runs mark their steps.
+void require_same_marking(const Runs& runs);
+
+/// The leading steps that take over 5 % longer than the median of those after them, up to half of all.
+size_t count_warmup(const std::vector<double>& steps_us);
 Repeats measure_repeats(const Runs& runs, const RankSet& ranks, const GateOptions& options, Gate& gate);
 
 }  // namespace rankfold

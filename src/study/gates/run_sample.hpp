@@ -3,6 +3,7 @@
 #include <array>
 #include <map>
 
+#include "model/budget.hpp"
 #include "model/rank_set.hpp"
 #include "study/stored_result.hpp"
 
@@ -21,9 +22,18 @@ struct RunSample {
   struct Step {
     std::vector<RankStep> ranks;
     double transfer_efficiency = unknown;
+    int64_t number = 0;
+    ByCause<double> causes_us;  // In the mean over ranks; all 0 without a budget.
   };
-  /// Microseconds a step, by name.
-  using Costs = std::map<std::string, double>;
+  /// Time in a step.
+  struct Cost {
+    double mean_us = 0;
+    double most_us = 0;  // On the rank that spends most, if that is known.
+    std::optional<Rank> most_rank;
+    std::string title;  // If it is not the key.
+    std::string evidence;
+  };
+  using Costs = std::map<std::string, Cost>;
 
   std::string path;
   std::string run_id;
@@ -36,12 +46,20 @@ struct RunSample {
   StepMeasure step_measure = StepMeasure::wall_time;
   bool has_step_markers = true;
   bool has_waits = false;
+  bool is_from_history = false;
   double calls_per_rank = unknown;
   std::vector<Step> steps;
-  std::map<std::string, Costs> costs;  // Of each group, operation, finding and operator, where recorded.
-  std::map<std::string, std::string> evidence;  // Of each finding.
+  /// Of each kernel, operator, frame, operation, group, finding and bottleneck, where that kind is recorded.
+  std::map<std::string, Costs> costs;
+  std::map<std::string, std::string> locations;  // By cause, from findings and bottlenecks.
 };
 
 RunSample sample_of(const StoredResult& result);
+
+/// Visits those columns of one run's rows of a view, which a result and a history both hold.
+using ViewReader = FunctionRef<void(const views::View& view, std::string_view columns, RowVisitor visit)>;
+
+/// Adds the steps and the costs. `has_step_markers` must be set.
+void sample_views(ViewReader read, RunSample& run);
 
 }  // namespace rankfold

@@ -4,34 +4,45 @@
 
 #include <algorithm>
 
-#include "study/gates/document.hpp"
+#include "study/gates/scaling_loss.hpp"
 #include "support/text.hpp"
 
 namespace rankfold {
 namespace {
 
-std::vector<ScalePoint> group_by_scale(const Runs& runs, const ScalingOptions& options, Gate& gate) {
+const std::string& label_of(const RunSample& run, const std::string& key) {
+  const auto label = run.labels.find(key);
+  if (label == run.labels.end())
+    throw NotComparable(fmt::format("{} has no label '{}'; give it one with merge --label.", run.path, key));
+  return label->second;
+}
+
+/// Two spellings of one number, such as 2.1 and 2.10, are names.
+bool is_scale(const Runs& runs, const std::string& key) {
+  if (key.empty()) return false;
+  std::map<double, std::string> spellings;
+  return std::all_of(runs.begin(), runs.end(), [&](const RunSample* run) {
+    const std::string& text = label_of(*run, key);
+    const double number = parse_real(text).value_or(0);
+    return number >= 1 && spellings.try_emplace(number, text).first->second == text;
+  });
+}
+
+std::vector<ScalePoint> group_by_scale(const Runs& runs, const ScalingOptions& options, Study& study) {
+  Gate& gate = study.gate;
   std::map<std::string, Runs> groups;
-  for (const RunSample* run : runs) {
-    const auto label = run->labels.find(options.label);
-    if (!options.label.empty() && label == run->labels.end()) {
-      throw NotComparable(
-          fmt::format("{} has no label '{}'; give it one with merge --label.", run->path, options.label));
-    }
-    const std::string name = options.label.empty() ? std::to_string(run->world_size) : label->second;
-    const auto number = parse_real(name);
-    groups[number ? fmt::format("{}", *number) : name].push_back(run);
-  }
-  const bool are_numbers = std::all_of(groups.begin(), groups.end(),
-                                       [](const auto& group) { return parse_real(group.first) >= 1; });
+  for (const RunSample* run : runs)
+    groups[options.label.empty() ? std::to_string(run->world_size) : label_of(*run, options.label)].push_back(
+        run);
   std::vector<ScalePoint> points;
   for (const auto& [name, members] : groups) {
     const RankSet ranks = shared_ranks(members, options.gate, gate);
-    ScalePoint point{.name = name,
-                     .scale = are_numbers ? parse_real(name).value_or(1) : members.front()->world_size,
-                     .world_size = members.front()->world_size,
-                     .rank_set = ranks.ranges(),
-                     .repeats = measure_repeats(members, ranks, options.gate, gate)};
+    ScalePoint point{
+        .name = name,
+        .scale = study.is_label_the_scale ? parse_real(name).value_or(1) : members.front()->world_size,
+        .world_size = members.front()->world_size,
+        .rank_set = ranks.ranges(),
+        .repeats = measure_repeats(members, ranks, options.gate, gate)};
     point.log_step_us = point.repeats.log_step_us();
     points.push_back(std::move(point));
   }
@@ -59,7 +70,66 @@ Factors factors_of(ScalingKind kind, const ScalePoint& reference, const ScalePoi
           reference.repeats.parts_us()[compute_part] / compute_us / ideal_gain(kind, reference, point)};
 }
 
-/// Of the factors whose product is the efficiency, the one that fell most.
+void measure_curve(Curve& curve, const ScalingOptions& options) {
+  constexpr double lossless_efficiency = 0.99;
+  const ScalePoint& reference = curve.points.front();
+  std::vector<Observation> observations;
+  for (ScalePoint& point : curve.points) {
+    const Estimate log_gain =
+        &point == &reference ? Estimate::exactly(0) : reference.log_step_us - point.log_step_us;
+    const double gain = ideal_gain(options.kind, reference, point);
+    point.efficiency = ConfidenceInterval::of_logarithm(log_gain - Estimate::exactly(std::log(gain)));
+    point.speedup = point.efficiency.value * point.scale / reference.scale;
+    point.factors = factors_of(options.kind, reference, point);
+    if (point.efficiency.value < lossless_efficiency) {
+      point.main_loss = main_loss_of(reference.factors, point.factors);
+      point.explanation = explain_loss(reference.repeats, point.repeats, gain);
+    }
+    for (const RunTimes& run : point.repeats.runs) observations.push_back({point.scale, run.step_us});
+  }
+  const double largest = curve.points.back().scale;
+  curve.model = fit_scaling(
+      observations, options.kind,
+      options.projected_scales.empty() ? std::vector{2 * largest, 4 * largest} : options.projected_scales);
+}
+
+/// A rank's computing falls with the scale in a strong study, and stays in a weak one.
+void doubt_kind(Study& study, const Curve& curve) {
+  const ScalePoint& first = curve.points.front();
+  const ScalePoint& last = curve.points.back();
+  const double fall = first.repeats.parts_us()[compute_part] / last.repeats.parts_us()[compute_part];
+  const double power = std::log(fall) / std::log(last.scale / first.scale);
+  if (!std::isfinite(power) || (study.kind == ScalingKind::weak ? power < 0.5 : power > 0.1)) return;
+  study.gate.notes.push_back(fmt::format(
+      "A rank computes {} a step at {} and {} at {}, as it would in a {} study; check that --{} is meant.",
+      readable_time(first.repeats.parts_us()[compute_part]), study.place_of(first, curve),
+      readable_time(last.repeats.parts_us()[compute_part]), study.place_of(last, curve),
+      study.kind == ScalingKind::weak ? "strong" : "weak", name_of(study.kind)));
+}
+
+void compare_variants(Study& study) {
+  const Curve& first = study.curves.front();
+  for (const Curve& curve : std::span(study.curves).subspan(1)) {
+    for (const ScalePoint& point : curve.points) {
+      const auto other = std::find_if(first.points.begin(), first.points.end(),
+                                      [&](const ScalePoint& own) { return own.name == point.name; });
+      if (other == first.points.end()) continue;
+      const bool is_faster = point.log_step_us.mean <= other->log_step_us.mean;
+      const auto ratio = ConfidenceInterval::of_logarithm(is_faster ? other->log_step_us - point.log_step_us
+                                                                    : point.log_step_us - other->log_step_us);
+      study.variant_sentences.push_back(
+          fmt::format("At {}, {} is {:.2f} times faster than {}{}.{}", study.place_of(point),
+                      is_faster ? curve.name : first.name, ratio.value, is_faster ? first.name : curve.name,
+                      !is_known(ratio.low) ? "" : fmt::format(" ({:.2f} to {:.2f})", ratio.low, ratio.high),
+                      ratio.low > 1     ? Changes(other->repeats, point.repeats).sentence()
+                      : ratio.value > 1 ? " That is within the noise."
+                                        : ""));
+    }
+  }
+}
+
+}  // namespace
+
 std::string_view main_loss_of(const Factors& before, const Factors& now) {
   const bool is_split = is_known(before.transfer_efficiency + now.transfer_efficiency);
   std::string_view worst;
@@ -74,91 +144,40 @@ std::string_view main_loss_of(const Factors& before, const Factors& now) {
   return worst;
 }
 
-std::string blame_sentence(std::string_view factor) {
-  return factor.empty() ? "" : fmt::format(" The factor that fell most is {}.", as_words(factor));
-}
-
-void gate_on_efficiency(Study& study, double least) {
-  for (const ScalePoint& point : std::span(study.points).subspan(1)) {
-    const ConfidenceInterval& efficiency = point.efficiency;
-    const std::string range = is_known(efficiency.low) ? fmt::format("{} to {}", percent_text(efficiency.low),
-                                                                     percent_text(efficiency.high))
-                                                       : "too few samples for an interval";
-    study.gate.checks.push_back(
-        {"efficiency at " + study.place_of(point), judge_at_least(efficiency, least),
-         fmt::format("It is {} ({}); the least allowed is {}.{}", percent_text(efficiency.value), range,
-                     percent_text(least), blame_sentence(point.main_loss))});
-  }
-}
-
-}  // namespace
-
 Study study_scaling(const Runs& runs, const ScalingOptions& options) {
-  constexpr double lossless_efficiency = 0.99;
-  Study study{.kind = options.kind, .label = options.label, .least_efficiency = options.least_efficiency};
-  study.points = group_by_scale(runs, options, study.gate);
-  require_same_profiling(runs);
-  if (study.points.size() < 2) {
-    throw NotComparable(
-        fmt::format("A study needs two scales, and every run has {}.", study.place_of(study.points.front())));
+  Study study{.kind = options.kind,
+              .label = options.label,
+              .is_label_the_scale = is_scale(runs, options.label),
+              .series = options.series,
+              .least_efficiency = options.least_efficiency};
+  if (!options.label.empty()) {
+    study.gate.notes.push_back(
+        study.is_label_the_scale
+            ? fmt::format("The values of '{}' are taken for the scale; if they name variants, use --series.",
+                          options.label)
+            : fmt::format(
+                  "The values of '{}' are not distinct numbers from 1 up, so the rank count is the scale.",
+                  options.label));
   }
-  const ScalePoint& reference = study.points.front();
-  std::vector<Observation> observations;
-  for (ScalePoint& point : study.points) {
-    const Estimate log_gain =
-        &point == &reference ? Estimate::exactly(0) : reference.log_step_us - point.log_step_us;
-    point.efficiency = ConfidenceInterval::of_logarithm(
-        log_gain - Estimate::exactly(std::log(ideal_gain(study.kind, reference, point))));
-    point.speedup = point.efficiency.value * point.scale / reference.scale;
-    point.factors = factors_of(study.kind, reference, point);
-    if (point.efficiency.value < lossless_efficiency)
-      point.main_loss = main_loss_of(reference.factors, point.factors);
-    for (const RunTimes& run : point.repeats.runs) observations.push_back({point.scale, run.step_us});
+  std::vector<std::string> names;
+  std::map<std::string, Runs> by_name;
+  for (const RunSample* run : runs) {
+    const std::string name = options.series.empty() ? "" : label_of(*run, options.series);
+    if (by_name[name].empty()) names.push_back(name);
+    by_name[name].push_back(run);
   }
-  const double largest = study.points.back().scale;
-  study.model = fit_scaling(
-      observations, study.kind,
-      options.projected_scales.empty() ? std::vector{2 * largest, 4 * largest} : options.projected_scales);
-  if (options.least_efficiency) gate_on_efficiency(study, *options.least_efficiency);
+  require_same_marking(runs);
+  for (const std::string& name : names) {
+    require_same_profiler(by_name[name]);
+    Curve& curve = study.curves.emplace_back(Curve{name, group_by_scale(by_name[name], options, study)});
+    measure_curve(curve, options);
+    doubt_kind(study, curve);
+  }
+  if (names.size() < 2 && study.curves.front().points.size() < 2)
+    throw NotComparable(fmt::format("A study needs two scales, and every run has {}.",
+                                    study.place_of(study.curves.front().points.front())));
+  compare_variants(study);
   return study;
-}
-
-void gate_against(Study& study, const Study& baseline, const GateOptions& options) {
-  if (baseline.kind != study.kind || baseline.label != study.label) {
-    throw NotComparable(fmt::format("The baseline is a {} study by {}, and this a {} one by {}.",
-                                    name_of(baseline.kind), baseline.unit(), name_of(study.kind),
-                                    study.unit()));
-  }
-  std::optional<Estimate> first_change;
-  for (const ScalePoint& before : baseline.points) {
-    const auto now = std::find_if(study.points.begin(), study.points.end(),
-                                  [&](const ScalePoint& point) { return point.name == before.name; });
-    const std::string place = study.place_of(before);
-    if (now == study.points.end() || now->rank_set != before.rank_set ||
-        now->world_size != before.world_size) {
-      const std::string fault =
-          fmt::format("The baseline has {} on ranks {}, which this study lacks.", place, before.rank_set);
-      if (!options.allows_incomplete)
-        throw NotComparable(fault + " --allow-incomplete gates the other scales.");
-      study.gate.notes.push_back(fault);
-      continue;
-    }
-    const Estimate change = now->log_step_us - before.log_step_us;
-    study.gate.checks.push_back(check_step_time(
-        "step time at " + place, ConfidenceInterval::of_logarithm(change), options.tolerance_percent));
-    if (!first_change) {
-      first_change = change;
-      continue;
-    }
-    const ConfidenceInterval ratio = ConfidenceInterval::of_logarithm(*first_change - change);
-    study.gate.checks.push_back(
-        {fmt::format("efficiency at {} against the baseline", place),
-         judge_at_least(ratio, 1 - options.tolerance_percent / 100),
-         fmt::format("It changed by {}.{}", change_text(ratio),
-                     blame_sentence(ratio.high < 1 ? main_loss_of(before.factors, now->factors) : ""))});
-  }
-  if (!first_change) throw NotComparable("The baseline shares no scale with this study.");
-  study.baseline = baseline.points;
 }
 
 }  // namespace rankfold

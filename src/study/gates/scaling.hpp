@@ -1,6 +1,8 @@
 #pragma once
 
-#include "study/gates/repeats.hpp"
+#include <memory>
+
+#include "study/gates/changes.hpp"
 #include "study/gates/scaling_model.hpp"
 
 namespace rankfold {
@@ -37,13 +39,24 @@ struct ScalePoint {
   ConfidenceInterval efficiency;
   Factors factors;
   std::string_view main_loss;  // The factor that fell most from the first scale, if efficiency did.
+  std::string explanation;     // The finding or bottleneck behind that, and what has grown.
   Repeats repeats;
+  std::optional<Changes> changes;  // From the baseline.
+};
+
+/// One variant's points.
+struct Curve {
+  std::string name;                // Empty unless the study has series.
+  std::vector<ScalePoint> points;  // By rising scale.
+  ScalingModel model;
+  std::vector<ScalePoint> baseline;
 };
 
 struct ScalingOptions {
   GateOptions gate;
   ScalingKind kind = ScalingKind::strong;
-  std::string label;  // Empty: runs are grouped by rank count.
+  std::string label;   // Empty: runs are grouped by rank count.
+  std::string series;  // The label whose values are the curves; empty for one curve.
   std::optional<double> least_efficiency;
   std::vector<double> projected_scales;  // Empty: twice and four times the largest.
 };
@@ -52,24 +65,30 @@ struct ScalingOptions {
 struct Study {
   ScalingKind kind = ScalingKind::strong;
   std::string label;
+  bool is_label_the_scale = false;
+  std::string series;
   StepMeasure step_measure = StepMeasure::wall_time;
-  std::vector<ScalePoint> points;  // By rising scale.
-  ScalingModel model;
+  std::vector<Curve> curves;                   // In the order of their first runs.
+  std::vector<std::string> variant_sentences;  // Each curve against the first.
   std::optional<double> least_efficiency;
-  std::vector<ScalePoint> baseline;
+  std::string headline;
   Gate gate;
+  std::shared_ptr<const std::vector<RunSample>> stored_runs;  // Those of a study that was read back.
 
-  /// "32 ranks" or "threads=8".
-  [[nodiscard]] std::string place_of(const ScalePoint& point) const {
-    return label.empty() ? point.name + " ranks" : label + "=" + point.name;
+  /// "32 ranks", "threads=8" or "32 ranks of ring".
+  [[nodiscard]] std::string place_of(const ScalePoint& point, const Curve& curve = {}) const {
+    return (label.empty() ? point.name + " ranks" : label + "=" + point.name) +
+           (curve.name.empty() ? "" : " of " + curve.name);
   }
   [[nodiscard]] std::string unit() const { return label.empty() ? "ranks" : label; }
 };
 
 inline std::string_view name_of(ScalingKind kind) { return kind == ScalingKind::strong ? "strong" : "weak"; }
 
-/// Both throw NotComparable.
+/// Of the factors whose product is the efficiency, the one that fell most; empty if none did.
+std::string_view main_loss_of(const Factors& before, const Factors& now);
+
+/// Throws NotComparable.
 Study study_scaling(const Runs& runs, const ScalingOptions& options);
-void gate_against(Study& study, const Study& baseline, const GateOptions& options);
 
 }  // namespace rankfold

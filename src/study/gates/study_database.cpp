@@ -6,13 +6,14 @@
 
 #include "input/folder.hpp"
 #include "output/inserter.hpp"
+#include "study/gates/stored_history.hpp"
 #include "support/text.hpp"
 #include "support/workers.hpp"
 
 namespace rankfold {
 namespace {
 
-constexpr int64_t study_version = 2;  // Version 1 has no step_measure.
+constexpr int64_t study_version = 2;  // Version 1 has no step_measure and no series.
 
 std::string factor_columns(std::string_view type) {
   std::string columns;
@@ -32,6 +33,58 @@ ScalePoint point_in(const SqlRow& row) {
   int column = 11;
   for (const FactorField& field : factor_fields) point.factors.*field.member = row.real_or(column++, unknown);
   return point;
+}
+
+Value or_null(std::string_view text) { return text.empty() ? Value() : Value(text); }
+
+void add_curve(const SqlConnection& database, const Curve& curve) {
+  for (const ScalePoint& point : curve.points) {
+    const Estimate& logarithm = point.log_step_us;
+    std::vector<Value> row{point.name,
+                           point.scale,
+                           point.world_size,
+                           point.rank_set,
+                           std::exp(logarithm.mean),
+                           logarithm.variance,
+                           logarithm.degrees_of_freedom,
+                           point.speedup,
+                           point.efficiency.value,
+                           point.efficiency.low,
+                           point.efficiency.high};
+    for (const FactorField& field : factor_fields) row.emplace_back(point.factors.*field.member);
+    row.insert(row.end(), {or_null(point.main_loss), or_null(curve.name)});
+    Inserter(database, "study_scale").add_row(row);
+    Inserter runs(database, "study_run");
+    for (const RunTimes& times : point.repeats.runs)
+      runs.add({point.name, times.run->run_id, times.warmup_steps, times.step_us, or_null(curve.name)});
+  }
+  for (const auto& [scale, step_us] : curve.model.projections) {
+    Inserter(database, "study_projection")
+        .add({scale, step_us.value, step_us.low, step_us.high, or_null(curve.name)});
+  }
+}
+
+/// Gives each point of a stored study its runs, from which what has changed since can be told.
+void add_stored_runs(Study& study, const std::string& path, ForeignDatabase& database) {
+  const StoredHistory history(path);
+  auto samples = std::make_shared<std::vector<RunSample>>();
+  for (const StoredHistory::Run& run : history.runs()) samples->push_back(history.sample_of(run));
+  database.scan("study_run", {"name", "series", "run_id", "warmup_steps"}, [&](const SqlRow& row) {
+    const auto sample = std::find_if(samples->begin(), samples->end(),
+                                     [&](const RunSample& run) { return run.run_id == row.text(2); });
+    for (Curve& curve : study.curves) {
+      for (ScalePoint& point : curve.points) {
+        if (sample == samples->end() || curve.name != row.text(1).value_or("") || point.name != row.text(0))
+          continue;
+        Gate unused;
+        append(point.repeats.runs,
+               measure_repeats({&*sample}, RankSet::parse(point.rank_set),
+                               {.warmup_steps = static_cast<size_t>(row.integer(3))}, unused)
+                   .runs);
+      }
+    }
+  });
+  study.stored_runs = std::move(samples);
 }
 
 }  // namespace
@@ -63,45 +116,22 @@ std::vector<RunSample> read_samples(const std::vector<std::string>& paths, StepM
 }
 
 void add_study(const SqlConnection& database, const Study& study) {
-  database.execute(
-      fmt::format("CREATE TABLE study (version INTEGER, kind TEXT, label TEXT, outcome TEXT, serial_fraction "
-                  "REAL, step_us_formula TEXT, step_measure TEXT);"
-                  "CREATE TABLE study_scale (name TEXT, scale REAL, ranks INTEGER, rank_set TEXT, step_us "
-                  "REAL, log_variance REAL, "
-                  "degrees_of_freedom REAL, speedup REAL, efficiency REAL, efficiency_low REAL, "
-                  "efficiency_high REAL{}, main_loss TEXT);"
-                  "CREATE TABLE study_run (name TEXT, run_id TEXT, warmup_steps INTEGER, step_us REAL);"
-                  "CREATE TABLE study_projection (scale REAL, step_us REAL, low_us REAL, high_us REAL);"
-                  "CREATE TABLE study_check (name TEXT, outcome TEXT, detail TEXT)",
-                  factor_columns("REAL")));
-  const auto or_null = [](std::string_view text) { return text.empty() ? Value() : Value(text); };
+  database.execute(fmt::format(
+      "CREATE TABLE study (version INTEGER, kind TEXT, label TEXT, outcome TEXT, serial_fraction REAL, "
+      "step_us_formula TEXT, step_measure TEXT, series_label TEXT);"
+      "CREATE TABLE study_scale (name TEXT, scale REAL, ranks INTEGER, rank_set TEXT, step_us REAL, "
+      "log_variance REAL, degrees_of_freedom REAL, speedup REAL, efficiency REAL, efficiency_low REAL, "
+      "efficiency_high REAL{}, main_loss TEXT, series TEXT);"
+      "CREATE TABLE study_run (name TEXT, run_id TEXT, warmup_steps INTEGER, step_us REAL, series TEXT);"
+      "CREATE TABLE study_projection (scale REAL, step_us REAL, low_us REAL, high_us REAL, series TEXT);"
+      "CREATE TABLE study_check (name TEXT, outcome TEXT, detail TEXT)",
+      factor_columns("REAL")));
+  const ScalingModel& model = study.curves.front().model;
   Inserter(database, "study")
-      .add({study_version, name_of(study.kind), or_null(study.label), name_of(study.gate.outcome()),
-            study.model.serial_fraction, or_null(study.model.formula),
-            study.step_measure == StepMeasure::wall_time ? "wall_time" : "device_span"});
-  for (const ScalePoint& point : study.points) {
-    const Estimate& logarithm = point.log_step_us;
-    std::vector<Value> row{point.name,
-                           point.scale,
-                           point.world_size,
-                           point.rank_set,
-                           std::exp(logarithm.mean),
-                           logarithm.variance,
-                           logarithm.degrees_of_freedom,
-                           point.speedup,
-                           point.efficiency.value,
-                           point.efficiency.low,
-                           point.efficiency.high};
-    for (const FactorField& field : factor_fields) row.emplace_back(point.factors.*field.member);
-    row.push_back(or_null(point.main_loss));
-    Inserter(database, "study_scale").add_row(row);
-    Inserter runs(database, "study_run");
-    for (const RunTimes& times : point.repeats.runs)
-      runs.add({point.name, times.run->run_id, times.warmup_steps, times.step_us});
-  }
-  for (const auto& [scale, step_us] : study.model.projections) {
-    Inserter(database, "study_projection").add({scale, step_us.value, step_us.low, step_us.high});
-  }
+      .add({study_version, name_of(study.kind), or_null(study.label), study.gate.outcome_name(),
+            model.serial_fraction, or_null(model.formula), name_of(study.step_measure),
+            or_null(study.series)});
+  for (const Curve& curve : study.curves) add_curve(database, curve);
   for (const Check& check : study.gate.checks)
     Inserter(database, "study_check").add({check.name, name_of(check.outcome), check.detail});
 }
@@ -112,17 +142,25 @@ Study read_study(const std::string& path) {
   try {
     ForeignDatabase database({disk_file(file)});
     if (!database.has_table("study")) throw InputError("it is not a study");
-    database.scan("study", {"version", "kind", "label", "step_measure"}, [&](const SqlRow& row) {
-      if (row.integer(0) > study_version) throw InputError("a newer rankfold made it");
-      study.kind = row.text(1) == name_of(ScalingKind::weak) ? ScalingKind::weak : ScalingKind::strong;
-      study.label = row.text(2).value_or("");
-      study.step_measure = row.text(3) == "wall_time" ? StepMeasure::wall_time : StepMeasure::device_span;
-    });
+    database.scan(
+        "study", {"version", "kind", "label", "step_measure", "series_label"}, [&](const SqlRow& row) {
+          if (row.integer(0) > study_version) throw InputError("a newer rankfold made it");
+          study.kind = row.text(1) == name_of(ScalingKind::weak) ? ScalingKind::weak : ScalingKind::strong;
+          study.label = row.text(2).value_or("");
+          study.series = row.text(4).value_or("");
+          study.step_measure = row.text(3) == "wall_time" ? StepMeasure::wall_time : StepMeasure::device_span;
+        });
     database.query(fmt::format("SELECT name, scale, ranks, rank_set, step_us, log_variance, "
                                "degrees_of_freedom, speedup, efficiency, "
-                               "efficiency_low, efficiency_high{} FROM study_scale ORDER BY rowid",
-                               factor_columns("")),
-                   [&](const SqlRow& row) { study.points.push_back(point_in(row)); });
+                               "efficiency_low, efficiency_high{}, {} FROM study_scale ORDER BY rowid",
+                               factor_columns(""), study.series.empty() ? "NULL" : "series"),
+                   [&](const SqlRow& row) {
+                     const std::string name(row.text(row.size() - 1).value_or(""));
+                     if (study.curves.empty() || study.curves.back().name != name)
+                       study.curves.push_back({name});
+                     study.curves.back().points.push_back(point_in(row));
+                   });
+    add_stored_runs(study, file, database);
   } catch (const InputError& error) {
     throw std::runtime_error(fmt::format("cannot read the baseline {}: {}", printable(file), error.what()));
   }

@@ -12,7 +12,7 @@ std::vector<RunSample> read_samples(const std::vector<std::string>& paths, StepM
                                     NewHistory* history = nullptr);
 
 void add_study(const SqlConnection& database, const Study& study);
-/// `path` is a study's database or its folder. The points come without their runs.
+/// `path` is a study's database or its folder.
 Study read_study(const std::string& path);
 
 /// The one way in which all these results and a baseline can be measured. A note says if that is the old way.

@@ -7,4 +7,5 @@ datasources:
     access: proxy
     jsonData:
       path: /var/lib/rankfold/history.db
+      pathPrefix: "file:"
       pathOptions: mode=ro

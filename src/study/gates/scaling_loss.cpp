@@ -1,0 +1,65 @@
+#include "study/gates/scaling_loss.hpp"
+
+#include <fmt/core.h>
+
+#include "study/gates/changes.hpp"
+#include "study/gates/document.hpp"
+#include "support/text.hpp"
+
+namespace rankfold {
+namespace {
+
+constexpr double least_loss_share = 0.1;  // Of the loss; less explains little.
+
+/// Mean times in a step by name, of runs that all record these kinds.
+std::map<std::string, double> mean_costs(const Repeats& side, std::initializer_list<const char*> kinds) {
+  std::map<std::string, double> means_us;
+  for (const RunTimes& times : side.runs) {
+    for (const std::string kind : kinds) {
+      if (!times.run->costs.contains(kind)) continue;
+      for (const auto& [key, cost] : times.run->costs.at(kind))
+        means_us[cost.title.empty() ? key : cost.title] +=
+            cost.mean_us / static_cast<double>(side.runs.size());
+    }
+  }
+  return means_us;
+}
+
+/// The one that is furthest over its ideal time, and that time.
+std::pair<double, std::string> most_over_ideal(const Repeats& reference, const Repeats& point,
+                                               double ideal_gain, std::initializer_list<const char*> kinds) {
+  std::map<std::string, double> before_us = mean_costs(reference, kinds);
+  std::pair<double, std::string> most;
+  for (const auto& [name, time_us] : mean_costs(point, kinds))
+    most = std::max(most, {time_us - before_us[name] / ideal_gain, name});
+  return most;
+}
+
+}  // namespace
+
+std::string explain_loss(const Repeats& reference, const Repeats& point, double ideal_gain) {
+  const double step_us = point.mean_of(&RunTimes::step_us);
+  const double least_us = least_loss_share * (step_us - reference.mean_of(&RunTimes::step_us) / ideal_gain);
+  std::vector<std::string> sentences;
+  if (const auto [excess_us, name] = most_over_ideal(reference, point, ideal_gain, {"finding", "bottleneck"});
+      excess_us > least_us) {
+    const double cost_us = mean_costs(point, {"finding", "bottleneck"}).at(name);
+    sentences.push_back(fmt::format("Behind the loss is {}, which costs {} of the step.", name,
+                                    percent_text(cost_us / step_us)));
+  }
+  const Changes changes(reference, point);
+  std::vector<std::pair<double, std::string>> grown;
+  for (const Change& cause : changes.causes.empty() ? changes.parts : changes.causes)
+    grown.emplace_back(cause.new_us - cause.base_us / ideal_gain, cause.name);
+  std::sort(grown.rbegin(), grown.rend());
+  grown.push_back(most_over_ideal(reference, point, ideal_gain, {"operation"}));
+  std::vector<std::string> named;
+  for (const auto& [excess_us, name] : grown) {
+    if (excess_us > least_us) named.push_back(fmt::format("{} {}", name, signed_time(excess_us)));
+  }
+  if (!named.empty())
+    sentences.push_back(fmt::format("Beyond ideal scaling, a step has {}.", join(named, ", ")));
+  return join(sentences, " ");
+}
+
+}  // namespace rankfold
