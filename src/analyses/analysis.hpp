@@ -57,8 +57,8 @@ struct RankContext {
   const RankProfile& profile;
   Symbols& symbols;
   TableStore& tables;
-  DeferredRead deferred_read;
-  DeferredRead read_spans;  ///< Reads its timeline, again if need be. Empty if it has none.
+  const DeferredRead& deferred_read;
+  const DeferredRead& read_spans;  ///< Reads its timeline, again if need be. Empty if it has none.
 };
 
 /// The mode `budget` is the diagnosis with every rank's timeline opened.
@@ -135,7 +135,7 @@ class Analysis {
  protected:
   /// From combine() on. Throws std::out_of_range for a product that the analysis did not declare.
   template <class Product>
-  const Product& need() const {
+  [[nodiscard]] const Product& need() const {
     return *static_cast<const Product*>(needed_.at(typeid(Product)));
   }
   /// `product` must last as long as the analysis.

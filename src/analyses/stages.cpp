@@ -104,7 +104,7 @@ class ExchangeScan final : public TypedScan<ExchangeScan> {
   StepExchanges* step_ = nullptr;
 };
 
-std::vector<RankSet> as_rank_sets(std::map<int32_t, std::vector<Rank>> members) {
+std::vector<RankSet> as_rank_sets(std::map<int32_t, std::vector<Rank>>&& members) {
   std::vector<RankSet> sets;
   sets.reserve(members.size());
   for (auto& [key, ranks] : members) sets.emplace_back(std::move(ranks));

@@ -52,8 +52,7 @@ Command add_compare(CLI::App& program) {
   CLI::Option* history = command.add_option(
       "--history", arguments->history,
       "Add its runs since its last lasting change to the base, and take the noise from them");
-  command.add_option("--label", arguments->labels, "KEY=VALUE that the history's runs must have; may repeat")
-      ->needs(history);
+  add_label_option(command, arguments->labels)->needs(history);
   add_gate_options(command, arguments->gate);
   return {&command, [arguments] {
             return run_gate("compare", arguments->gate, [&] { return run_comparison(*arguments); });

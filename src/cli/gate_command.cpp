@@ -58,6 +58,14 @@ void add_gate_options(CLI::App& command, GateArguments& arguments) {
   command.add_option("--markdown", arguments.markdown_path, "Also write this Markdown file");
 }
 
+CLI::Option* add_label_option(CLI::App& command, std::vector<std::string>& labels) {
+  return command.add_option("--label", labels, "KEY=VALUE that the history's runs must have; may repeat")
+      ->allow_extra_args(false)
+      ->check([](const std::string& text) {
+        return text.find('=') != std::string::npos ? "" : "give KEY=VALUE";
+      });
+}
+
 void add_config_option(CLI::App& program) {
   program.set_config("--config")->group("");
   program.config_formatter(std::make_shared<GateConfig>(program));

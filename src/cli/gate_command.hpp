@@ -15,6 +15,9 @@ struct GateArguments {
 };
 
 void add_gate_options(CLI::App& command, GateArguments& arguments);
+/// --label KEY=VALUE, to choose among the runs of a history.
+CLI::Option* add_label_option(CLI::App& command, std::vector<std::string>& labels);
+
 /// Lets the gates take options from a TOML file: under their own names, or under none for whichever runs.
 void add_config_option(CLI::App& program);
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <vector>
+
 #include "output/result_folder.hpp"
 
 namespace rankfold {

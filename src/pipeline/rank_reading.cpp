@@ -131,8 +131,9 @@ bool read_rank(const Captures& captures, Rank rank, const AnalysisSet& analyses,
                std::optional<int64_t> only_step, TableStore& tables, Issues& issues) {
   const Capture& capture = *captures.back();
   Symbols symbols;
-  Fanout fanout({rank, capture.profile, symbols, tables, capture.deferred_read(), span_reader_of(captures)},
-                analyses, only_step);
+  const DeferredRead deferred_read = capture.deferred_read();
+  const DeferredRead read_spans = span_reader_of(captures);
+  Fanout fanout({rank, capture.profile, symbols, tables, deferred_read, read_spans}, analyses, only_step);
   read_cycles(captures, fanout.wanted, symbols, fanout, issues);
   fanout.finish();
   for (const Stream stream : fanout.lacking.members()) {

@@ -20,7 +20,7 @@ struct PageLink {
 };
 
 /// Likes are found around each link's own size, so that none is parted from its equals by a boundary.
-void compare_with_likes(std::vector<PageLink*> links) {
+void compare_with_likes(const std::vector<PageLink*>& links) {
   constexpr size_t least_likes = 3;  // Two may be the directions of one link.
   std::map<int, std::vector<double>> paces_by_size;
   const auto size_class = [](const PageLink& link) {
@@ -55,7 +55,7 @@ std::string links_json(const StoredResult& result) {
     if (link.size_bytes >= least_telling_bytes && link.time_us > 0 && std::isfinite(link.size_bytes))
       by_transport[link.transport].push_back(&link);
   }
-  for (auto& [transport, own] : by_transport) compare_with_likes(std::move(own));
+  for (auto& [transport, own] : by_transport) compare_with_likes(own);
   if (links.size() > most_page_links) {
     std::stable_sort(links.begin() + most_page_links - slowest_count, links.end(),
                      [](const PageLink& a, const PageLink& b) {

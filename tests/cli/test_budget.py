@@ -35,7 +35,9 @@ def bottlenecks(result):
 
 
 def assert_budgets_add_up(result):
-    sums = result.rows("SELECT sum(time_us), step_us FROM StepBudget b JOIN JobStep j ON b.step IS j.step GROUP BY b.step, rank_id")
+    sums = result.rows(
+        "SELECT sum(time_us), step_us FROM StepBudget b JOIN JobStep j ON b.step IS j.step GROUP BY b.step, rank_id"
+    )
     assert sums and [own for own, _ in sums] == pytest.approx([step for _, step in sums], rel=1e-6)
 
 
@@ -43,16 +45,37 @@ def text_of(result):
     return " ".join(run("summary", result.path).stdout.split())
 
 
-@pytest.mark.parametrize("cause, location, spans", [
-    ("data_loading", LOADER, [("user_annotation", LOADER)]),
-    ("data_loading", "set.py(3): read", [("python_function", "torch/utils/data/dataloader.py(7): __next__"),
-                                         ("python_function", "set.py(3): read")]),
-    ("garbage_collection", "a.py(1): tidy", [("python_function", "a.py(1): tidy"), ("python_function", "<built-in function collect>")]),
-    ("checkpoint", "a.py(1): keep", [("python_function", "a.py(1): keep"), ("python_function", "torch/serialization.py(9): save")]),
-    ("allocation", "grow", [("user_annotation", "grow"), ("cuda_runtime", "cudaMalloc")]),
-    ("host_code", "a.py(9): log", [("python_function", "a.py(2): step"), ("python_function", "a.py(9): log"),
-                                   ("python_function", "<built-in function sleep>")]),
-])
+@pytest.mark.parametrize(
+    "cause, location, spans",
+    [
+        ("data_loading", LOADER, [("user_annotation", LOADER)]),
+        (
+            "data_loading",
+            "set.py(3): read",
+            [("python_function", "torch/utils/data/dataloader.py(7): __next__"), ("python_function", "set.py(3): read")],
+        ),
+        (
+            "garbage_collection",
+            "a.py(1): tidy",
+            [("python_function", "a.py(1): tidy"), ("python_function", "<built-in function collect>")],
+        ),
+        (
+            "checkpoint",
+            "a.py(1): keep",
+            [("python_function", "a.py(1): keep"), ("python_function", "torch/serialization.py(9): save")],
+        ),
+        ("allocation", "grow", [("user_annotation", "grow"), ("cuda_runtime", "cudaMalloc")]),
+        (
+            "host_code",
+            "a.py(9): log",
+            [
+                ("python_function", "a.py(2): step"),
+                ("python_function", "a.py(9): log"),
+                ("python_function", "<built-in function sleep>"),
+            ],
+        ),
+    ],
+)
 def test_one_rank_s_delay_has_its_cause_place_and_price(job, merge, cause, location, spans):
     write_traces(paused(lambda rank, step: 8000 * (rank == 2), *spans), job)
     result = merge(mode=None)
@@ -73,7 +96,10 @@ def test_what_all_ranks_pay_is_a_bottleneck_and_leads_the_summary(job, merge, tm
     assert text.index("45.0 % of the step") < text.index("Findings") and "Nothing stands out" not in text
     assert "Top kernels 20.0 ms: gemm" in text and "Of no weight in this run: no_layout" in text
     assert result.rows("SELECT cause, round(time_us) FROM v_budget WHERE step = 2 AND time_us > 1") == [
-        ("compute", 20_000), ("data_loading", 18_000), ("transfer", 2000)]
+        ("compute", 20_000),
+        ("data_loading", 18_000),
+        ("transfer", 2000),
+    ]
     with h5py.File(result.path.with_suffix(".h5")) as arrays:
         assert arrays["budget/data_loading_us"][:] == pytest.approx(18_000, abs=1) and arrays["budget/compute_us"].shape == (4, 6)
     run("export", result.path, "--format", "openmetrics", "-o", tmp_path / "metrics")
@@ -99,7 +125,9 @@ def test_a_stall_and_a_delay_on_one_rank_are_told_apart(job, merge):
     traces[1].add("user_annotation", "save_checkpoint", 0, 48_000)["ts"] = long["ts"] + 5000
     write_traces(traces, job)
     assert merge(mode=None).rows("SELECT kind, cause, round(cost_us) FROM Finding") == [
-        ("stall", "checkpoint", 8000), ("host_delay", "data_loading", 5000)]
+        ("stall", "checkpoint", 8000),
+        ("host_delay", "data_loading", 5000),
+    ]
 
 
 def test_without_host_events_idle_time_is_unknown_and_a_notice_says_why(job, merge):
@@ -130,36 +158,74 @@ def test_hotspots_and_bandwidths(job, merge):
     write_traces(traces, job)
     result = merge(mode=None)
     assert result.rows("SELECT name, calls, time_us, max_us, max_rank_id FROM Hotspot WHERE kind = 'kernel'") == [
-        ("gemm", 48, 21_500, 26_000, 1)]
+        ("gemm", 48, 21_500, 26_000, 1)
+    ]
     # 8 MB in 1 ms; a ring of four moves each byte 2 * 3 / 4 times.
-    assert result.rows("SELECT kind, size_bytes, calls, transfer_us, algorithm_gb_per_s, bus_gb_per_s FROM CollectiveBandwidth") == [
-        ("all_reduce", 8_000_000, 12, pytest.approx(1000), pytest.approx(8), pytest.approx(12))]
+    assert result.rows(
+        "SELECT kind, size_bytes, calls, transfer_us, algorithm_gb_per_s, bus_gb_per_s FROM CollectiveBandwidth"
+    ) == [("all_reduce", 8_000_000, 12, pytest.approx(1000), pytest.approx(8), pytest.approx(12))]
     assert result.rows("SELECT cause, location, cost_us FROM Finding") == [("compute", "gemm", pytest.approx(6000))]
     assert ALL_REDUCE not in result.column("SELECT name FROM Hotspot")
 
 
-@pytest.mark.parametrize("cause", ["data_loading", "garbage_collection", "checkpoint", "synchronisation", "allocation",
-                                   "compilation", "launch_overhead", "host_code"])
+@pytest.mark.parametrize(
+    "cause",
+    [
+        "data_loading",
+        "garbage_collection",
+        "checkpoint",
+        "synchronisation",
+        "allocation",
+        "compilation",
+        "launch_overhead",
+        "host_code",
+    ],
+)
 def test_each_simulated_cause_on_one_rank_and_on_all(tmp_path, cause):
     def diagnose(name, *faults):
-        step_us = float(run("synth", tmp_path / name, "--profiler", "kineto", "--tp", 2, "--pp", 1, "--dp", 2, "--steps", 4,
-                            "--host-lead-ms", 9, *faults).stdout.split()[-2])
+        step_us = float(
+            run(
+                "synth",
+                tmp_path / name,
+                "--profiler",
+                "kineto",
+                "--tp",
+                2,
+                "--pp",
+                1,
+                "--dp",
+                2,
+                "--steps",
+                4,
+                "--host-lead-ms",
+                9,
+                *faults,
+            ).stdout.split()[-2]
+        )
         return harness.merge(tmp_path / name, tmp_path / f"{name}-out", mode=None), step_us
 
     (_, sound_us), (one, one_us), (every, every_us) = (
-        diagnose("sound"), diagnose("one", f"--fault=host_delay:3:1.4:{cause}"), diagnose("all", f"--fault=host_delay:0-3:1.4:{cause}"))
-    assert one.rows("SELECT kind, cause, cost_us FROM Finding") == [("host_delay", cause, pytest.approx(one_us - sound_us, rel=0.04))]
+        diagnose("sound"),
+        diagnose("one", f"--fault=host_delay:3:1.4:{cause}"),
+        diagnose("all", f"--fault=host_delay:0-3:1.4:{cause}"),
+    )
+    assert one.rows("SELECT kind, cause, cost_us FROM Finding") == [
+        ("host_delay", cause, pytest.approx(one_us - sound_us, rel=0.04))
+    ]
     assert findings(every) == set()
     assert every.column("SELECT cost_us FROM Bottleneck WHERE cause = ?", cause) == [pytest.approx(every_us - sound_us, rel=0.04)]
 
 
 @pytest.mark.parametrize("profiler", ["pytorch", "kineto"])
-@pytest.mark.parametrize("fault, ranks, words", [("slow_link:5/13:5", (5, 13), "The link between ranks 5,13"),
-                                                 ("slow_link:13:4", (13,), "Rank 13")])
+@pytest.mark.parametrize(
+    "fault, ranks, words", [("slow_link:5/13:5", (5, 13), "The link between ranks 5,13"), ("slow_link:13:4", (13,), "Rank 13")]
+)
 def test_a_slow_link_names_its_ends(job, merge, tmp_path, profiler, fault, ranks, words):
     layout = "--tp", 2, "--pp", 4, "--dp", 4, "--profiler", profiler
-    sound_us, slow_us = (float(run("synth", folder, *layout, *faults).stdout.split()[-2])
-                         for folder, faults in ((tmp_path / "sound", []), (job, ["--fault", fault])))
+    sound_us, slow_us = (
+        float(run("synth", folder, *layout, *faults).stdout.split()[-2])
+        for folder, faults in ((tmp_path / "sound", []), (job, ["--fault", fault]))
+    )
     result = merge(mode=None)
     assert findings(result) == {("slow_link", ranks)}
     [(evidence, cost_us)] = result.rows("SELECT evidence, cost_us FROM Finding")
@@ -175,10 +241,30 @@ def test_the_bubble_of_an_even_pipeline(job, merge):
 @pytest.mark.parametrize("seed", range(6))
 def test_budgets_add_up_for_any_number_of_processes(job, merge, seed):
     chance = random.Random(seed)
-    synth(job, "--seed", seed, "--tp", 2, "--pp", 2, "--dp", 2, "--steps", 4, "--clock-offset-ms", 900, "--kernels", 2,
-          *[["--profiler", "kineto", "--host-lead-ms", chance.choice([0, 30])], ["--timeline"]][seed % 2],
-          *chance.choice([["--fsdp"], ["--ep", 2], ["--schedule", "interleaved"]]), *["--overlap"] * chance.randrange(2),
-          "--fault", f"stall:{chance.randrange(8)}:3:checkpoint", "--fault", f"slow_compute:{chance.randrange(8)}:1.5")
+    synth(
+        job,
+        "--seed",
+        seed,
+        "--tp",
+        2,
+        "--pp",
+        2,
+        "--dp",
+        2,
+        "--steps",
+        4,
+        "--clock-offset-ms",
+        900,
+        "--kernels",
+        2,
+        *[["--profiler", "kineto", "--host-lead-ms", chance.choice([0, 30])], ["--timeline"]][seed % 2],
+        *chance.choice([["--fsdp"], ["--ep", 2], ["--schedule", "interleaved"]]),
+        *["--overlap"] * chance.randrange(2),
+        "--fault",
+        f"stall:{chance.randrange(8)}:3:checkpoint",
+        "--fault",
+        f"slow_compute:{chance.randrange(8)}:1.5",
+    )
     result = merge(mode=None)
     assert_budgets_add_up(result)
     assert sorted(kind for kind, _ in findings(result)) == ["slow_compute", "stall"]
@@ -210,55 +296,83 @@ def test_a_finding_outlives_its_neighbour_s_folder(job, merge):
 def test_a_finding_outlives_one_absurd_timestamp(job, merge):
     synth(job, *DEMO)
     [true_us] = merge(mode=None).column("SELECT cost_us FROM Finding")
-    execute(sorted(job.glob("*/*/analysis.db"))[40], "UPDATE CommAnalyzerTime SET start_timestamp = start_timestamp + 2e7 WHERE rowid = 90")
+    execute(
+        sorted(job.glob("*/*/analysis.db"))[40],
+        "UPDATE CommAnalyzerTime SET start_timestamp = start_timestamp + 2e7 WHERE rowid = 90",
+    )
     result = merge(mode=None)
     assert findings(result) == {("slow_compute", (21,))} and result.issues() == [(40, "bad_value", "times of operations")]
     assert result.column("SELECT cost_us FROM Finding") == [pytest.approx(true_us, rel=0.1)]
 
 
 def test_a_rank_and_its_kernels_are_held_to_the_same_peers(job, merge):
-    synth(job, "--profiler", "kineto", "--tp", 2, "--pp", 4, "--dp", 2, "--kernels", 4, "--noise", 0,
-          "--fault", "stage_imbalance:3:1.9", "--fault", "slow_compute:13:1.15")
+    synth(
+        job,
+        "--profiler",
+        "kineto",
+        "--tp",
+        2,
+        "--pp",
+        4,
+        "--dp",
+        2,
+        "--kernels",
+        4,
+        "--noise",
+        0,
+        "--fault",
+        "stage_imbalance:3:1.9",
+        "--fault",
+        "slow_compute:13:1.15",
+    )
     [sentence] = merge(mode="all,diagnose,compute_op_sum").column("SELECT evidence FROM Finding WHERE kind = 'slow_compute'")
     assert "computes 15 % longer" in sentence and sentence.count(" by 15 % ") == 3
 
 
 @needs_samples
-@pytest.mark.parametrize("name, kind, ranks, cause, place, twin_ms", [
-    ("ddp", None, (), None, None, None),
-    ("ddp-stack", None, (), None, None, None),
-    ("chain", None, (), "pipeline_bubble", None, None),
-    ("pp", None, (), "pipeline_bubble", None, None),
-    ("ddp-loader", None, (), "data_loading", None, 169.4 - 111.0),
-    ("ddp-op-1", "slow_compute", (1,), "compute", "Solve", 169.6 - 111.0),
-    ("ddp-loader-2", "host_delay", (2,), "data_loading", "DataLoader", 179.3 - 111.0),
-    ("ddp-log-3-stack", "host_delay", (3,), "host_code", "write_log", 150.9 - 113.7),
-    ("ddp-save-0-stack", "stall", (0,), "checkpoint", "save_checkpoint", 167.9 - 113.7),
-    ("ddp-gc-stack", "stall", (0, 1, 2, 3), "garbage_collection", "train.py", 437.2 - 113.7),
-    ("chain-stage-2", "stage_imbalance", (2,), "compute", "Solve", 276.2 - 173.0),
-    ("pp-stage-1", "stage_imbalance", (1,), "compute", "Solve", 234.8 - 159.4),
-])
+@pytest.mark.parametrize(
+    "name, kind, ranks, cause, place, twin_ms",
+    [
+        ("ddp", None, (), None, None, None),
+        ("ddp-stack", None, (), None, None, None),
+        ("chain", None, (), "pipeline_bubble", None, None),
+        ("pp", None, (), "pipeline_bubble", None, None),
+        ("ddp-loader", None, (), "data_loading", None, 169.4 - 111.0),
+        ("ddp-op-1", "slow_compute", (1,), "compute", "Solve", 169.6 - 111.0),
+        ("ddp-loader-2", "host_delay", (2,), "data_loading", "DataLoader", 179.3 - 111.0),
+        ("ddp-log-3-stack", "host_delay", (3,), "host_code", "write_log", 150.9 - 113.7),
+        ("ddp-save-0-stack", "stall", (0,), "checkpoint", "save_checkpoint", 167.9 - 113.7),
+        ("ddp-gc-stack", "stall", (0, 1, 2, 3), "garbage_collection", "train.py", 437.2 - 113.7),
+        ("chain-stage-2", "stage_imbalance", (2,), "compute", "Solve", 276.2 - 173.0),
+        ("pp-stage-1", "stage_imbalance", (1,), "compute", "Solve", 234.8 - 159.4),
+    ],
+)
 def test_planted_causes(tmp_path, name, kind, ranks, cause, place, twin_ms):
     result = harness.merge(SAMPLES / f"planted/gloo-{name}.tar.xz", tmp_path, mode=None)
     assert findings(result) == ({(kind, ranks)} if kind else set())
     assert_budgets_add_up(result)
     if cause:
-        [(found, location, cost_us)] = result.rows(f"SELECT cause, location, cost_us FROM {'Finding' if kind else 'Bottleneck'} WHERE id = 1")
+        [(found, location, cost_us)] = result.rows(
+            f"SELECT cause, location, cost_us FROM {'Finding' if kind else 'Bottleneck'} WHERE id = 1"
+        )
         assert found == cause and (place or "") in (location or "")
         assert not twin_ms or cost_us / 1000 == pytest.approx(twin_ms, rel=0.15, abs=12)
 
 
 @needs_samples
-@pytest.mark.parametrize("path, cause, share", [
-    ("field/copy-bound.tar.xz", "copy", 0.68),
-    ("field/loader-on-one-rank.tar.xz", "data_loading", 20 / 64),
-    ("field/wandering-pause.tar.xz", "host_code", 30 / 74),
-    ("other/kineto/loader-bound", "data_loading", (177 - 119) / 177),
-    ("other/kineto/dlrm-8rank", "launch_overhead", None),
-    ("other/kineto/ddp-nccl-args", "launch_overhead", None),
-    ("other/kineto/amd-mi250", "launch_overhead", None),
-    ("ascend/two-of-eight/input", "exposed_communication", None),
-])
+@pytest.mark.parametrize(
+    "path, cause, share",
+    [
+        ("field/copy-bound.tar.xz", "copy", 0.68),
+        ("field/loader-on-one-rank.tar.xz", "data_loading", 20 / 64),
+        ("field/wandering-pause.tar.xz", "host_code", 30 / 74),
+        ("other/kineto/loader-bound", "data_loading", (177 - 119) / 177),
+        ("other/kineto/dlrm-8rank", "launch_overhead", None),
+        ("other/kineto/ddp-nccl-args", "launch_overhead", None),
+        ("other/kineto/amd-mi250", "launch_overhead", None),
+        ("ascend/two-of-eight/input", "exposed_communication", None),
+    ],
+)
 def test_what_real_jobs_lead_with(tmp_path, path, cause, share):
     result = harness.merge(SAMPLES / path, tmp_path, mode=None)
     summary = json.loads(run("summary", result.path, "--json").stdout)

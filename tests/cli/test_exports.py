@@ -161,8 +161,12 @@ def test_datasette_serves_every_canned_query(history):
             server.terminate()
     assert all(answers.values()) and answers["slowest_ranks"][0]["rank_id"] == 9
     assert [(row["commit"], row["other_labels"]) for row in answers["runs"]] == [("r", "side=run"), ("b", "side=baseline")]
-    assert f'href="/history/findings?run={ids["run"]}"' in page and all(row["step_ms"] == round(row["step_ms"], 2) for row in answers["runs"])
-    assert sum(row["run_ms"] for row in answers["budget_against_baseline"]) == pytest.approx(answers["runs"][0]["step_ms"], abs=0.05)
+    assert f'href="/history/findings?run={ids["run"]}"' in page and all(
+        row["step_ms"] == round(row["step_ms"], 2) for row in answers["runs"]
+    )
+    assert sum(row["run_ms"] for row in answers["budget_against_baseline"]) == pytest.approx(
+        answers["runs"][0]["step_ms"], abs=0.05
+    )
     assert answers["recurring_hosts"] == [{"host": "node0001", "kind": "slow_compute", "runs": 1}]
 
 

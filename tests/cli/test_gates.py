@@ -111,10 +111,14 @@ def test_labels_thresholds_from_a_file_and_the_page(timed_run, gate, browser, tm
     study = gate(*arguments, status=4)
     assert study["junit"].find("testcase").get("name") == f"efficiency at {MARKUP}=2" and MARKUP not in study["markdown"]
     page = Page(browser, tmp_path / "study.html")
-    assert page.text("h1").startswith(f"Regression: 58.8 % efficiency at {MARKUP}=8") and browser.find_elements("css selector", "img") == []
+    assert (
+        page.text("h1").startswith(f"Regression: 58.8 % efficiency at {MARKUP}=8")
+        and browser.find_elements("css selector", "img") == []
+    )
     assert quantities(page.text("#scales tbody tr:nth-child(2)"))[:2] == about(550, 1000 / 1100)
     tips = [
-        tip.get_attribute("textContent") for tip in browser.find_elements("css selector", "#projection [data-curve=projected] title")
+        tip.get_attribute("textContent")
+        for tip in browser.find_elements("css selector", "#projection [data-curve=projected] title")
     ]
     assert [quantities(tip)[0] for tip in tips] == about(100 + 900 / 16, 100 + 900 / 32)
     assert gate(*arguments, "--weak")["kind"] == "weak"

@@ -57,15 +57,20 @@ def test_its_history_takes_new_runs(old, tmp_path):
 def test_its_history_has_a_trend_and_is_a_base(old, tmp_path):
     for copy in "ab":
         for table in "run", "step", "rank_step":
-            execute(old / "history.db", f"CREATE TEMP TABLE copy AS SELECT * FROM {table} WHERE length(run_id) > 1; "
-                                        f"UPDATE copy SET run_id = '{copy}'; INSERT INTO {table} SELECT * FROM copy")
+            execute(
+                old / "history.db",
+                f"CREATE TEMP TABLE copy AS SELECT * FROM {table} WHERE length(run_id) > 1; "
+                f"UPDATE copy SET run_id = '{copy}'; INSERT INTO {table} SELECT * FROM copy",
+            )
     assert "no lasting change in 3 runs" in run("trend", old / "history.db").stdout
     same = merged_now(tmp_path / "same")
     for _ in "as it was", "with a run of this version":
         said = " ".join(run("compare", "--history", old / "history.db", "--new", same.path).stdout.split())
         assert "+0.0 %" in said and OLD_WAY in said
         run("export", same.path, "--format", "history", "-o", old / "history.db")
-    assert query(old / "history.db", "SELECT step_measure FROM run ORDER BY captured, merged") == [("device_span",)] * 3 + [("wall_time",)]
+    assert query(old / "history.db", "SELECT step_measure FROM run ORDER BY captured, merged") == [("device_span",)] * 3 + [
+        ("wall_time",)
+    ]
 
 
 def test_a_gate_measures_both_sides_the_old_way_and_says_so(old, tmp_path):

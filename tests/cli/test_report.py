@@ -46,8 +46,10 @@ def traffic(result, where):
 def test_the_verdict_and_the_heat_maps(browser, result):
     page = Page(browser, result.folder / "report.html")
     assert str(result.folder / "report.html") in result.stdout
-    assert quantities(page.text("h1")) == about(max(result.column("SELECT cost_us FROM Finding UNION SELECT cost_us FROM Bottleneck"))
-                                                / result.column("SELECT avg(step_us) FROM v_step")[0])
+    assert quantities(page.text("h1")) == about(
+        max(result.column("SELECT cost_us FROM Finding UNION SELECT cost_us FROM Bottleneck"))
+        / result.column("SELECT avg(step_us) FROM v_step")[0]
+    )
     assert quantities(page.text("#step-time b")) == about(step_time(result))
     assert "15\nof 16; data incomplete" in page.text("#completeness") and "No profile for ranks 3." in page.text("#missing")
     assert sum(quantities(page.text("#parts"))[::2]) == pytest.approx(1, abs=0.002)

@@ -45,8 +45,10 @@ def demo(tmp_path_factory):
 
 
 @needs_samples
-@pytest.mark.parametrize("name, rank, place, least_ms, most_ms", [
-    ("gloo-ddp-save-0-stack", 0, "save_checkpoint", 400, 430), ("gloo-pp-stage-1", 1, "Solve", 20, 30)])
+@pytest.mark.parametrize(
+    "name, rank, place, least_ms, most_ms",
+    [("gloo-ddp-save-0-stack", 0, "save_checkpoint", 400, 430), ("gloo-pp-stage-1", 1, "Solve", 20, 30)],
+)
 def test_a_real_finding_leads_to_its_span(browser, tmp_path, name, rank, place, least_ms, most_ms):
     _, page = reported(browser, SAMPLES / f"planted/{name}.tar.xz", tmp_path)
     readout = open_named_span(page)
@@ -84,11 +86,17 @@ def test_the_budget_hotspots_bandwidths_and_modes(browser, demo):
     assert quantities(page.text("#parts"))[1:6:2] == about(budget["compute"], budget["transfer"], budget["wait"])
     assert demo.column("SELECT advice FROM Bottleneck")[0] in page.text("#bottleneck-0")
     [(name, time_us)] = demo.rows("SELECT name, max(time_us) FROM Hotspot WHERE kind = 'kernel'")
-    assert page.text("#hotspot-table tbody tr").startswith(name) and quantities(page.text("#hotspot-table tbody tr"))[:1] == about(time_us)
+    assert page.text("#hotspot-table tbody tr").startswith(name) and quantities(page.text("#hotspot-table tbody tr"))[
+        :1
+    ] == about(time_us)
     drawn = [quantities(title.get_attribute("textContent"))[1] for title in page.all("#bandwidth circle title")]
     assert max(drawn) == pytest.approx(1e9 * demo.column("SELECT max(bus_gb_per_s) FROM CollectiveBandwidth")[0], rel=0.03)
-    assert [cell.text for cell in page.all("#mode-HcclAllRankStats td:first-child")] == demo.column("SELECT OpType FROM HcclAllRankStats")
-    assert re.match(r"(pp|dp|tp) of ranks \d", page.text("#group-table tbody td")) and not re.search(r"\d{12}", page.text("#operations"))
+    assert [cell.text for cell in page.all("#mode-HcclAllRankStats td:first-child")] == demo.column(
+        "SELECT OpType FROM HcclAllRankStats"
+    )
+    assert re.match(r"(pp|dp|tp) of ranks \d", page.text("#group-table tbody td")) and not re.search(
+        r"\d{12}", page.text("#operations")
+    )
 
 
 def test_one_slow_link_among_1024_ranks(browser, job, tmp_path):
@@ -100,7 +108,9 @@ def test_one_slow_link_among_1024_ranks(browser, job, tmp_path):
     times = [float(re.search(r"([\d.]+) ×", row)[1]) for row in rows]
     assert all(row.startswith("rank 613 (node0076, device 5) rank ") for row in rows[:4])
     assert times[:4] == pytest.approx([4] * 4, rel=0.1) and times[4] < 1.2
-    assert re.search(r"^node0076 \+3 → node0092 \+3: [34]\.\d\d × the usual time, from rank 613 to 741$", page.cell("matrix", 23, 19))
+    assert re.search(
+        r"^node0076 \+3 → node0092 \+3: [34]\.\d\d × the usual time, from rank 613 to 741$", page.cell("matrix", 23, 19)
+    )
 
 
 def test_unknown_traffic_is_hatched(browser, job, tmp_path):
@@ -123,14 +133,17 @@ def test_the_search_and_the_address(browser, demo):
     page.find("#matrix canvas").send_keys(Keys.ENTER)
     page.find("#host-table-sort-0").click()
     page.find("#theme").click()
-    picture = "return [document.querySelector('main').innerText, ...[...document.querySelectorAll('canvas')].map((own) => own.toDataURL())]"
+    picture = """const canvases = [...document.querySelectorAll('canvas')];
+        return [document.querySelector('main').innerText, ...canvases.map((own) => own.toDataURL())]"""
     page.find("#to-timeline").click()
     seen, address = browser.execute_script(picture), browser.current_url
     page = Page(browser, demo.folder / "report.html")
     assert browser.execute_script(picture) != seen
-    page = Page(browser, demo.folder / "report.html", address[address.index("#"):])
+    page = Page(browser, demo.folder / "report.html", "#" + address.split("#")[1])
     assert page.is_in_sight("#timeline") and browser.execute_script(picture) == seen
-    page = Page(browser, demo.folder / "report.html", "#metric=x&zoom=[[1&tables=null&selectedRanks=0-999999999999&section=y&window=7")
+    page = Page(
+        browser, demo.folder / "report.html", "#metric=x&zoom=[[1&tables=null&selectedRanks=0-999999999999&section=y&window=7"
+    )
     assert page.text("#steps .note") == "Compute, per step"
 
 
@@ -139,17 +152,23 @@ def test_a_truncated_baseline_is_of_the_same_size(browser, tmp_path):
     next(sorted(base.iterdir())[2].glob("*/analysis.db")).write_bytes(b"SQLite format 3")
     results, page = with_baseline(browser, tmp_path, new, base)
     assert "Baseline: name=base" in page.text("#verdict") and "differ in" not in page.text("#verdict")
-    assert quantities(page.text("#finding-0"))[:2] == about(*(result.column("SELECT cost_us FROM Finding")[0] for result in results))
+    assert quantities(page.text("#finding-0"))[:2] == about(
+        *(result.column("SELECT cost_us FROM Finding")[0] for result in results)
+    )
     page.choose("linkMeasure", "bytes")
     now, before = quantities(page.cell("matrix", 0, 0))[:2]
     assert now == before and "links that both have" in page.text("#matrix .readout")
     page.find("#theme").click()
-    lightness = browser.execute_script("const colour = colourScaleOf({isChange: true, cells: []}); return [0, 1].map((v) => d3.lab(colour(v)).l)")
+    lightness = browser.execute_script(
+        "const colour = colourScaleOf({isChange: true, cells: []}); return [0, 1].map((v) => d3.lab(colour(v)).l)"
+    )
     assert lightness[0] < 30 < 70 < lightness[1]
 
 
 def test_a_baseline_of_another_layout_or_without_steps(browser, tmp_path):
-    _, page = with_baseline(browser, tmp_path, synth(tmp_path / "a", "--tp", 8, "--dp", 1), synth(tmp_path / "b", "--tp", 4, "--dp", 2))
+    _, page = with_baseline(
+        browser, tmp_path, synth(tmp_path / "a", "--tp", 8, "--dp", 1), synth(tmp_path / "b", "--tp", 4, "--dp", 2)
+    )
     page.choose("linkMeasure", "bytes")
     assert "differ in layout" in page.text("#verdict") and "%" not in page.text("#matrix .range")
     _, page = with_baseline(browser, tmp_path, synth(tmp_path / "c", "--profiler", "mindspore"), synth(tmp_path / "d"))
@@ -174,13 +193,18 @@ def test_missing_data_in_full(browser, job, tmp_path):
 
 def test_a_phone_long_host_names_and_the_keyboard(browser, job, tmp_path):
     for folder in synth(job, "--dp", 24, "--microbatches", 1, "--fault", "slow_compute:9:1.5").iterdir():
-        execute(next(folder.glob("*/ascend*.db")), "UPDATE HOST_INFO SET hostName = 'training-cluster-west-' || hostName || '.example.org'")
+        execute(
+            next(folder.glob("*/ascend*.db")),
+            "UPDATE HOST_INFO SET hostName = 'training-cluster-west-' || hostName || '.example.org'",
+        )
     _, page = reported(browser, job, tmp_path)
     labels = [label.text for label in page.all("#matrix svg > g:nth-of-type(2) text")]
     assert len(set(labels)) == len(labels) == 12
     page.find("#host-table-more").send_keys(Keys.ENTER)
     assert browser.switch_to.active_element.get_attribute("id") == "host-table-row-10"
-    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", {"width": 390, "height": 800, "deviceScaleFactor": 1, "mobile": True})
+    browser.execute_cdp_cmd(
+        "Emulation.setDeviceMetricsOverride", {"width": 390, "height": 800, "deviceScaleFactor": 1, "mobile": True}
+    )
     try:
         page = Page(browser, tmp_path / "cluster_analysis_output/report.html")
         assert page.find("#finding-0 > span:last-child").size["width"] > 280

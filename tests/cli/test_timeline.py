@@ -23,12 +23,31 @@ def slices(trace, category):
 
 
 def ranks_of(trace):
-    return sorted(int(event["args"]["name"].split(",")[0].split()[1]) for event in trace["traceEvents"] if event["name"] == "process_name")
+    return sorted(
+        int(event["args"]["name"].split(",")[0].split()[1]) for event in trace["traceEvents"] if event["name"] == "process_name"
+    )
 
 
 @pytest.mark.parametrize("profiler", [("--profiler", "kineto"), ("--timeline",)])
 def test_clocks_five_seconds_apart(job, tmp_path, profiler):
-    synth(job, *profiler, "--tp", 1, "--pp", 1, "--dp", 4, "--devices-per-host", 1, "--steps", 4, "--clock-offset-ms", 5000, "--seed", 3)
+    synth(
+        job,
+        *profiler,
+        "--tp",
+        1,
+        "--pp",
+        1,
+        "--dp",
+        4,
+        "--devices-per-host",
+        1,
+        "--steps",
+        4,
+        "--clock-offset-ms",
+        5000,
+        "--seed",
+        3,
+    )
     result = merge(job, tmp_path, mode=None)
     assert result.column("SELECT max(offset_us) - min(offset_us) FROM ClockOffset")[0] > 5e6
     trace, _ = exported(result, "--ranks", "0-3")
@@ -43,12 +62,19 @@ def test_clocks_five_seconds_apart(job, tmp_path, profiler):
 
     # Each arrow joins two parts of one collective, and goes forward in time.
     def part_at(anchor):
-        [name] = [event["name"] for event in slices(trace, "message")
-                  if event["tid"] == anchor["tid"] and event["ts"] <= anchor["ts"] <= event["ts"] + event["dur"]]
+        [name] = [
+            event["name"]
+            for event in slices(trace, "message")
+            if event["tid"] == anchor["tid"] and event["ts"] <= anchor["ts"] <= event["ts"] + event["dur"]
+        ]
         return name
+
     starts, ends = ([event for event in trace["traceEvents"] if event["ph"] == phase] for phase in "sf")
     assert len(starts) == 3 * len(parts)
-    assert all(part_at(start) == part_at(end) and start["ts"] < end["ts"] and start["pid"] != end["pid"] for start, end in zip(starts, ends))
+    assert all(
+        part_at(start) == part_at(end) and start["ts"] < end["ts"] and start["pid"] != end["pid"]
+        for start, end in zip(starts, ends)
+    )
     assert {event["args"]["value"] for event in trace["traceEvents"] if event["name"] == "open messages"} == {0, 1}
 
 
@@ -70,7 +96,8 @@ def test_choices_and_their_faults(job, tmp_path):
     stated = [event for event in json.loads(sorted(job.iterdir())[1].read_text())["traceEvents"] if event.get("cat") == "kernel"]
     assert ranks_of(whole) == [1, 3]
     assert [event["dur"] for event in slices(whole, "kernel") if event["pid"] == 2] == [
-        event["dur"] for event in stated if not event["name"].startswith("nccl")]
+        event["dur"] for event in stated if not event["name"].startswith("nccl")
+    ]
     some, _ = exported(result, "--steps", "2,5")
     assert ranks_of(some) == [0, 1, 2, 3] and {event["name"] for event in slices(some, "step")} == {"step 2", "step 5"}
     for options, cause in (("--ranks", "9"), "has 0-3"), (("--steps", "40"), "no step"), (("--finding", "2"), "no finding 2"):
@@ -86,21 +113,50 @@ def test_choices_and_their_faults(job, tmp_path):
 
 @pytest.mark.parametrize("ranks", [4, 40])
 def test_excerpts_are_bounded_and_the_same_for_any_process_count(job, tmp_path, ranks):
-    synth(job, "--profiler", "kineto", "--tp", 2, "--pp", 1, "--dp", ranks // 2, "--steps", 1, "--microbatches", 1, "--layers", 1,
-          "--kernels", 1000 if ranks == 4 else 2, "--fault", "slow_compute:3:1.5")
+    synth(
+        job,
+        "--profiler",
+        "kineto",
+        "--tp",
+        2,
+        "--pp",
+        1,
+        "--dp",
+        ranks // 2,
+        "--steps",
+        1,
+        "--microbatches",
+        1,
+        "--layers",
+        1,
+        "--kernels",
+        1000 if ranks == 4 else 2,
+        "--fault",
+        "slow_compute:3:1.5",
+    )
     result = merge(job, tmp_path / "alone", mode=None)
     tables = "Excerpt", "ExcerptRank", "ExcerptSpan"
     assert merge(job, tmp_path / "three", mode=None, processes=3).dump(*tables) == result.dump(*tables)
     assert result.rows("SELECT rank_id FROM ExcerptRank WHERE role = 'culprit'") == [(3,)]
     assert result.column("SELECT count(*) FROM ExcerptSpan GROUP BY rank_id, step ORDER BY 1 DESC")[0] <= 8000
     assert (result.column("SELECT max(shortest_us) FROM ExcerptRank") != [None]) == (ranks == 4)
-    [compute_us] = result.column("SELECT sum(duration_us) FROM ExcerptSpan WHERE rank_id = 3 AND lane = 'budget' AND kind = 'compute'")
-    assert compute_us == pytest.approx(result.column("SELECT computing FROM ClusterStepTraceTime WHERE [index] = '3'")[0], rel=0.05)
+    [compute_us] = result.column(
+        "SELECT sum(duration_us) FROM ExcerptSpan WHERE rank_id = 3 AND lane = 'budget' AND kind = 'compute'"
+    )
+    assert compute_us == pytest.approx(
+        result.column("SELECT computing FROM ClusterStepTraceTime WHERE [index] = '3'")[0], rel=0.05
+    )
 
 
 @needs_samples
-@pytest.mark.parametrize("path, category", [
-    ("planted/gloo-ddp-save-0-stack.tar.xz", "frame"), ("planted/halo-nsys-slow-2.tar.xz", "communication"), ("ascend/two-of-eight/input", "kernel")])
+@pytest.mark.parametrize(
+    "path, category",
+    [
+        ("planted/gloo-ddp-save-0-stack.tar.xz", "frame"),
+        ("planted/halo-nsys-slow-2.tar.xz", "communication"),
+        ("ascend/two-of-eight/input", "kernel"),
+    ],
+)
 def test_real_captures(tmp_path, path, category):
     result = merge(SAMPLES / path, tmp_path, mode=None)
     trace, done = exported(result)
@@ -109,11 +165,14 @@ def test_real_captures(tmp_path, path, category):
 
 
 def test_chromiums_viewer_loads_it(chromium, job, tmp_path):
-    result = merge(synth(job, "--profiler", "kineto", "--tp", 2, "--pp", 2, "--dp", 1, "--fault", "slow_compute:1:1.5"), tmp_path, mode=None)
+    result = merge(
+        synth(job, "--profiler", "kineto", "--tp", 2, "--pp", 2, "--dp", 1, "--fault", "slow_compute:1:1.5"), tmp_path, mode=None
+    )
     trace, _ = exported(result, "--ranks", "0-3")
     # The reader of the Performance panel, since Debian's Chromium is built without chrome://tracing.
     chromium.get("devtools://devtools/bundled/devtools_app.html")
-    loaded = chromium.execute_async_script("""const [events, done] = arguments;
+    loaded = chromium.execute_async_script(
+        """const [events, done] = arguments;
         import("./models/trace/trace.js").then(async ({ TraceModel }) => {
           const model = TraceModel.Model.createWithAllHandlers();
           await model.parse(events);
@@ -122,6 +181,10 @@ def test_chromiums_viewer_loads_it(chromium, job, tmp_path):
           const count = (nodes) => [...nodes].reduce((sum, node) => sum + (node.entry.ph === "X") + count(node.children), 0);
           done({ names: [...Meta.processNames.values()].map((event) => event.args.name),
             nested: threads.reduce((sum, thread) => sum + count(thread.tree?.roots ?? []), 0) });
-        }).catch((error) => done(String(error)));""", trace["traceEvents"])
-    assert loaded == {"names": [f"rank {rank}, node0000, device {rank}" for rank in range(4)],
-                      "nested": sum(event["ph"] == "X" for event in trace["traceEvents"])}
+        }).catch((error) => done(String(error)));""",
+        trace["traceEvents"],
+    )
+    assert loaded == {
+        "names": [f"rank {rank}, node0000, device {rank}" for rank in range(4)],
+        "nested": sum(event["ph"] == "X" for event in trace["traceEvents"]),
+    }

@@ -74,15 +74,39 @@ def draw_case(seed: int, scenario: str) -> Case:
     schedule = chance.choice(["1f1b", "gpipe", "interleaved" if pp > 1 and "%" not in scenario else "1f1b"])
     if schedule == "interleaved":
         microbatches, layers = pp * chance.choice([1, 2]), 2
-    sharding = [] if "%" in scenario else chance.choice([[], ["--fsdp"], ["--ep", 2], ["--fsdp", "--ep", dp]])
+    shardings: list[list[object]] = [[], ["--fsdp"], ["--ep", 2], ["--fsdp", "--ep", dp]]
+    sharding = [] if "%" in scenario else chance.choice(shardings)
     # Traces are large, and show a slow link only by what several groups share.
     is_traced = tp * pp * dp <= 64 and scenario != "slow_link" and chance.random() < 0.5
     options: list[object] = [
-        "--tp", tp, "--pp", pp, "--dp", dp, "--seed", seed, "--zero-waits", "--steps", chance.choice([2, 3, 4, 6]),
-        "--microbatches", microbatches, "--layers", layers, "--noise", chance.choice([0.01, 0.03, 0.05]), "--schedule", schedule,
-        "--clock-offset-ms", chance.choice([0, 50, 10_000]), "--clock-drift-ppm", chance.choice([0, 20, 100]),
-        *["--overlap"] * chance.randrange(2), *["--batch-p2p"] * chance.randrange(2), *sharding,
-        *["--profiler", "kineto", "--host-lead-ms", chance.choice([0, 20])] * is_traced]
+        "--tp",
+        tp,
+        "--pp",
+        pp,
+        "--dp",
+        dp,
+        "--seed",
+        seed,
+        "--zero-waits",
+        "--steps",
+        chance.choice([2, 3, 4, 6]),
+        "--microbatches",
+        microbatches,
+        "--layers",
+        layers,
+        "--noise",
+        chance.choice([0.01, 0.03, 0.05]),
+        "--schedule",
+        schedule,
+        "--clock-offset-ms",
+        chance.choice([0, 50, 10_000]),
+        "--clock-drift-ppm",
+        chance.choice([0, 20, 100]),
+        *["--overlap"] * chance.randrange(2),
+        *["--batch-p2p"] * chance.randrange(2),
+        *sharding,
+        *["--profiler", "kineto", "--host-lead-ms", chance.choice([0, 20])] * is_traced,
+    ]
     case = Case(scenario, options, [], set(), tp * pp * dp)
 
     def plant(kind: str, ranks: range, least: float, most: float, target: str = "") -> None:
@@ -204,7 +228,9 @@ def detection(bench: Bench) -> None:
             [(_, ranks)] = case.truth
             for size in sizes:
                 simulate(bench, case, [f"{kind}:{ranks[0]}:{1 + size / 100}"])
-                counts[size] += any((found["kind"], tuple(found["ranks"])) == (kind, ranks) for found in diagnose(bench)["findings"])
+                counts[size] += any(
+                    (found["kind"], tuple(found["ranks"])) == (kind, ranks) for found in diagnose(bench)["findings"]
+                )
         print(f"  {kind:<14}" + "".join(f"{counts[size]:5}" for size in sizes), flush=True)
 
 

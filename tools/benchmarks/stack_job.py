@@ -7,6 +7,7 @@ import json
 import pathlib
 import sys
 from collections.abc import Iterator
+from operator import itemgetter
 from typing import Any
 
 import torch  # type: ignore[import]
@@ -31,7 +32,7 @@ def record(path: pathlib.Path) -> None:
 
 
 def device_events(events: list[Event]) -> Iterator[Event]:
-    operators = sorted((event for event in events if event.get("cat") == "cpu_op"), key=lambda event: event["ts"])
+    operators = sorted((event for event in events if event.get("cat") == "cpu_op"), key=itemgetter("ts"))
     for correlation, (own, following) in enumerate(zip(operators, operators[1:]), start=1):
         if following["ts"] < own["ts"] + own["dur"] or own["dur"] < 2:
             continue

@@ -54,7 +54,7 @@ class RankDetail final : public TypedSink<RankDetail> {
  public:
   static constexpr StreamSet streams{Stream::step_bounds, Stream::idle_times, Stream::span_totals};
 
-  explicit RankDetail(const Spool& spool) : spool_(spool) {}
+  explicit RankDetail(Spool spool) : spool_(std::move(spool)) {}
 
   void add(std::span<const StepBounds> batch);
   void add(std::span<const IdleTime> batch);

@@ -71,7 +71,7 @@ class Diagnose final : public Analysis {
   void combine() override {
     Communicator& processes = run_.processes;
     Collector<ClockEdge> edges;
-    const JobSteps& steps = need<JobSteps>();
+    const auto& steps = need<JobSteps>();
     details_.load(steps, wants_every_budget(run_.options) ? run_.job.found : sample_of(run_.job.found));
     Timelines timelines = build_timelines({by_group_, steps, details_}, {edges, traffic_}, run_);
     gather_calls(timelines);

@@ -32,7 +32,7 @@ class RemediedTimes {
   void apply(size_t lane, const Remedy::Link& link);
 
   /// For each event in turn.
-  Times next_gap_us(uint32_t event);
+  Times next_gap_us(uint32_t index);
 
   std::vector<Factors> transfer_factors;  // By channel.
   std::array<bool, lane_count> drops_unseen_time{};

@@ -47,7 +47,7 @@ class ReplayedRank {
       // Hundreds of ranks take turns, which is more than a processor can foresee.
       __builtin_prefetch(&events[std::min<size_t>(next_ + 3, events.size() - 1)]);
       Times ready_us = foreground_end_us_;
-      Times awaited_us = every_lane<Times>(-HUGE_VAL);
+      auto awaited_us = every_lane<Times>(-HUGE_VAL);
       if (event.follows_back != 0) {
         const auto awaited = find_open(next_ - event.follows_back);
         if (!awaited->has_ended) return;

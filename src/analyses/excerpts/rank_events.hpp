@@ -63,7 +63,7 @@ class RankEvents final : public TypedSink<RankEvents> {
  public:
   static constexpr StreamSet streams = span_streams.with({Stream::busy_times, Stream::idle_times});
 
-  explicit RankEvents(const Spool& spool) : spool_(spool) {}
+  explicit RankEvents(Spool spool) : spool_(std::move(spool)) {}
 
   void add(std::span<const Span> batch);
   void add(std::span<const BusyTime> batch);

@@ -119,9 +119,9 @@ std::map<int64_t, diagnosis::Evidence> evidence_in(const SqlConnection& database
 
 std::string price_of(const diagnosis::Evidence& evidence) {
   const double share = evidence["cost_us"] / evidence["step_us"];
-  const std::string price = fmt::format(
-      "{}{}{}.", evidence["is_upper_bound"] == 1 ? "up to " : "", readable_time(evidence["cost_us"]),
-      is_known(share) ? fmt::format(", {:.1f} % of the step", 100 * share) : "");
+  std::string price = fmt::format("{}{}{}.", evidence["is_upper_bound"] == 1 ? "up to " : "",
+                                  readable_time(evidence["cost_us"]),
+                                  is_known(share) ? fmt::format(", {:.1f} % of the step", 100 * share) : "");
   if (!is_known(evidence["most_cost_us"])) return price;
   return fmt::format("{} The replay lacks some ranks or operations, so the cost may be from {} to {}.", price,
                      readable_time(evidence["least_cost_us"]), readable_time(evidence["most_cost_us"]));

@@ -84,7 +84,7 @@ std::vector<JudgedTraffic> judge_traffic(const std::vector<Traffic>& traffic, Tr
     if (entry.measure == measure)
       paces[{entry.transport, entry.likeness}].push_back(entry.time_ms / entry.size_mb);
   }
-  paces = reduce(processes, std::move(paces), [](Paces& all, Paces more) {
+  paces = reduce(processes, std::move(paces), [](Paces& all, Paces&& more) {
     for (auto& [like, values] : more) append(all[like], std::move(values));
   });
   TrafficNorms norms = broadcast(processes, norms_of(paces, least_likes));

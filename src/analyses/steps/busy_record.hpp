@@ -12,7 +12,7 @@ namespace rankfold {
 /// One rank's busy times, which wait in a spool until the job's boundaries are known.
 class BusyRecord {
  public:
-  explicit BusyRecord(const Spool& spool) : spool_(spool) {}
+  explicit BusyRecord(Spool spool) : spool_(std::move(spool)) {}
 
   void add(std::span<const BusyTime> batch);
   /// After the last add().

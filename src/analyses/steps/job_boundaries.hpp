@@ -27,7 +27,7 @@ class JobBoundaries {
   JobBoundaries(const std::vector<JobSteps::Row>& rows, std::vector<ClockEdge> edges);
 
   /// The job's step on this rank's clock.
-  [[nodiscard]] Interval on_clock_of(Rank rank, StepId step) const;
+  [[nodiscard]] Interval on_clock_of(Rank rank, StepId id) const;
   [[nodiscard]] double clock_jump_us(Rank rank, StepId step) const {
     return jump_in(clocks_.at(rank).jumps_us, step);
   }

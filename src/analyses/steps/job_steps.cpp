@@ -224,10 +224,9 @@ class JobStepAnalysis final : public Analysis {
     auto parts =
         ask_owners(run_, records, recorded_intervals(job, own_steps),
                    [](const BusyRecord& record, const auto& intervals) { return record.cut(intervals); });
-    for (auto row = steps_.rows.rbegin(); row != steps_.rows.rend(); ++row) {
-      if (!row->bounds || !parts.contains(row->rank)) continue;
-      row->cut = parts[row->rank].back();
-      parts[row->rank].pop_back();
+    std::map<Rank, size_t> taken_counts;
+    for (JobSteps::Row& row : steps_.rows) {
+      if (row.bounds && parts.contains(row.rank)) row.cut = parts[row.rank].at(taken_counts[row.rank]++);
     }
   }
 

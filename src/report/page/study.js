@@ -148,7 +148,8 @@ function scalesView(series) {
 
 function changesView() {
   const rowOf = (/** @type {Change} */ own) => [own.title, formatTime(own.base_us), formatTime(own.new_us),
-    (own.change_us < 0 ? "-" : "+") + formatTime(Math.abs(own.change_us)), own.noise_us === null ? "–" : formatTime(own.noise_us)];
+    (own.change_us < 0 ? "-" : "+") + formatTime(Math.round(Math.abs(own.change_us))),
+    own.noise_us === null ? "–" : formatTime(Math.round(own.noise_us))];
   const columns = ["Baseline", "New", "Change", "Noise"];
   const failing = study.checks.filter((check) => check.outcome === "regression").map((check) => check.name);
   const parts = allSeries.flatMap((series) => series.scales.flatMap((scale) => {

@@ -269,13 +269,14 @@ std::string Changes::sentence() const {
   if (main_part == "idle" && cause != causes.end() && !cause->location.empty())
     return fmt::format(" Most of it goes back to {}, in {}.", main_cause, cause->location);
   const auto is_about_main_part = [&](const Change& mover) {
+    if (mover.kind == "finding") return true;
     if (main_part == "transfer" || main_part == "communication") return mover.kind == "operation";
     return (mover.kind == "kernel" || mover.kind == "operator" || mover.kind == "frame") &&
            (main_part != "waiting" || mover.rank);
   };
   std::vector<std::string> named;
   std::string_view kind;
-  for (const char* wanted : {"kernel", "operator", "frame", "operation"}) {
+  for (const char* wanted : {"kernel", "operator", "frame", "operation", "finding"}) {
     for (const Change& mover : movers) {
       // A lesser share of the change would be a poor answer.
       if (mover.kind != wanted || (!kind.empty() && kind != wanted) || !is_about_main_part(mover) ||
@@ -288,6 +289,7 @@ std::string Changes::sentence() const {
   }
   return fmt::format(" Most of it goes back to {}{}{}.", main_cause,
                      named.empty()            ? ""
+                     : kind == "finding"      ? ", through the "
                      : main_part == "waiting" ? ", for "
                                               : ", in ",
                      join(named, " and "));

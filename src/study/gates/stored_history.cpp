@@ -5,7 +5,6 @@
 #include <filesystem>
 
 #include "input/folder.hpp"
-#include "rankfold/merge.hpp"
 #include "study/gates/repeats.hpp"
 #include "study/history.hpp"
 #include "support/statistics.hpp"
@@ -77,8 +76,7 @@ std::vector<StoredHistory::Run> StoredHistory::runs(const std::vector<std::strin
   std::erase_if(runs, [](const Run& run) { return run.steps_us.empty(); });
   for (const std::string& label : labels) {
     const size_t equals = label.find('=');
-    if (equals == 0 || equals == std::string::npos)
-      throw UsageError("--label takes KEY=VALUE, not '" + label + "'");
+
     std::erase_if(runs, [&](const Run& run) {
       const auto own = run.labels.find(label.substr(0, equals));
       return own == run.labels.end() || own->second != label.substr(equals + 1);
