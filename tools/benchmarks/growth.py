@@ -96,11 +96,11 @@ def project_to_nodes(bench: Bench, large: Cost, processes: int) -> None:
 
 
 def hundred_thousand(bench: Bench) -> None:
-    """The default run on 102,400 ranks under 16 processes, against 1,024 (needs 20 GB of disk)"""
+    """The default run on 102,400 ranks under 32 processes, against 1,024 (needs 20 GB of disk)"""
     rank_us = []
     for ranks, culprit, repeats in (1024, 777, bench.repeats), (102_400, 77_777, 1):
         job = simulated_job(bench, 8, 8, ranks // 64, *FEW_OPERATIONS, "--fault", f"slow_compute:{culprit}:1.5")
-        cost = bench.cold(job, bench.merge(job, "--timings", "--parallel-write", processes=16), repeats)
+        cost = bench.cold(job, bench.merge(job, "--timings", "--parallel-write", processes=32), repeats)
         print(f"  {ranks} ranks: {cost}", *(f"    {line}" for line in bench.last_output.splitlines()), sep="\n")
         named = re.findall(r"slow_compute: Rank (\d+) ", bench.last_output)
         bench.judge("the planted rank alone is named", named == [str(culprit)], least=1)
@@ -108,7 +108,7 @@ def hundred_thousand(bench: Bench) -> None:
         rank_us.append(1e6 * float(re.findall(r"total +([\d.]+)", bench.last_output)[0]) / ranks)
     bench.judge("time per operation, relative to 1,024 ranks", rank_us[1] / rank_us[0], most=1.5)
     bench.judge("MiB a process", cost.peak_mib, most=512)
-    project_to_nodes(bench, cost, processes=16)
+    project_to_nodes(bench, cost, processes=32)
 
 
 def slow_network(bench: Bench) -> None:

@@ -12,6 +12,7 @@
 #include "analyses/diagnosis/timeline_building.hpp"
 #include "analyses/excerpts/excerpts.hpp"
 #include "model/schema.hpp"
+#include "support/memory.hpp"
 
 namespace rankfold {
 namespace diagnosis {
@@ -75,6 +76,7 @@ class Diagnose final : public Analysis {
     details_.load(steps, wants_every_budget(run_.options) ? run_.job.found : sample_of(run_.job.found));
     Timelines timelines = build_timelines({by_group_, steps, details_}, {edges, traffic_}, run_);
     gather_calls(timelines);
+    release_freed_memory();
     std::map<Rank, double> first_call_us;
     for (const StepCalls& step : diagnosis_.calls) first_call_us.try_emplace(step.rank, step.first_start_us);
     diagnosis_.clocks = align_clocks(concatenate(processes, edges.take()), first_call_us);

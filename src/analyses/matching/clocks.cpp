@@ -34,6 +34,15 @@ ClockLine line_with_drift(const std::vector<ClockSample>& samples, double drift)
   return line;
 }
 
+ClockEdge reversed(ClockEdge edge) {
+  const ClockLine line = edge.line;
+  std::swap(edge.from, edge.to);
+  edge.line = {line.at_us + line.offset_us, -line.offset_us, -line.drift / (1 + line.drift),
+               line.deviation_us};
+  for (auto& [step, jump_us] : edge.jumps_us) jump_us = -jump_us;
+  return edge;
+}
+
 double variance_of(const ClockEdge& edge) {
   constexpr double unseen_jitter_us = 100;  // A few samples say little about their own spread.
   const double count = edge.sample_count;
@@ -97,19 +106,12 @@ std::map<Rank, RankClock> align_clocks(std::vector<ClockEdge> edges,
     return std::tie(a.from, a.to, a.line.at_us, a.line.offset_us) <
            std::tie(b.from, b.to, b.line.at_us, b.line.offset_us);
   });
-  std::map<Rank, std::vector<ClockEdge>> leaving;
-  for (const ClockEdge& edge : edges) {
-    const ClockLine& line = edge.line;
-    leaving[edge.from].push_back(edge);
-    leaving[edge.to].push_back(
-        {edge.to,
-         edge.from,
-         {line.at_us + line.offset_us, -line.offset_us, -line.drift / (1 + line.drift), line.deviation_us},
-         edge.sample_count,
-         edge.jumps_us,
-         edge.bias_us});
-    for (auto& [step, jump_us] : leaving[edge.to].back().jumps_us) jump_us = -jump_us;
-  }
+  // Each edge from both ends, by its index: a large job has too many for copies.
+  std::vector<std::pair<Rank, uint32_t>> ends;
+  ends.reserve(2 * edges.size());
+  for (uint32_t index = 0; index < edges.size(); ++index)
+    ends.insert(ends.end(), {{edges[index].from, index}, {edges[index].to, index}});
+  std::sort(ends.begin(), ends.end());
 
   std::map<Rank, RankClock> clocks;
   using Offer =
@@ -124,7 +126,10 @@ std::map<Rank, RankClock> align_clocks(std::vector<ClockEdge> edges,
                             RankClock{reference, {at_us, offset_us, drift, std::sqrt(variance)}, jumps_us})
                .second)
         continue;
-      for (const ClockEdge& edge : leaving[rank]) {
+      for (auto end = std::lower_bound(ends.begin(), ends.end(), std::pair(rank, 0U));
+           end != ends.end() && end->first == rank; ++end) {
+        const ClockEdge edge =
+            edges[end->second].from == rank ? edges[end->second] : reversed(edges[end->second]);
         if (clocks.contains(edge.to)) continue;
         ClockJumps passed_on_us = jumps_us;
         for (const auto& [step, jump_us] : edge.jumps_us) passed_on_us[step] += jump_us;
