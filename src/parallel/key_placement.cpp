@@ -53,7 +53,9 @@ std::vector<KeyRoute> place_keys(std::vector<KeyOffer> offers) {
   for (auto& [key, total] : positions) weights.push_back(std::exchange(total, weights.size()));
   const std::vector<int32_t> clusters = join_tied_keys(std::move(ties), positions, weights);
   std::vector<int32_t> owners(weights.size());
-  int32_t process = 0;
+  // From the last, since the first bin has the largest key, such as the world group, and the root has enough
+  // to hold.
+  auto process = static_cast<int32_t>(offers.size()) - 1;
   uint64_t busiest_bytes = 0;
   for (const auto& bin : balance(weights, std::vector<uint64_t>(offers.size()))) {
     uint64_t owned_bytes = 0;
@@ -62,7 +64,7 @@ std::vector<KeyRoute> place_keys(std::vector<KeyOffer> offers) {
       owned_bytes += weights[position];
     }
     busiest_bytes = std::max(busiest_bytes, owned_bytes);
-    ++process;
+    --process;
   }
   std::vector<KeyRoute> routes;
   for (const KeyOffer& offer : offers) {
