@@ -180,7 +180,8 @@ def test_a_finding_names_its_operators_in_either_order(job, tmp_path):
         synth(tmp_path / "sound", "--timeline", "--kernels", 2, "--noise", 0), tmp_path / "sound", mode="diagnose,compute_op_sum"
     )
     compared = run("compare", "--base", tmp_path / "sound", "--new", first.path, status=4).stdout
-    assert evidence in compared and "operator FlashAttentionScore" in compared
+    sign, priced = evidence.split(", which costs ")
+    assert f"{sign}. {priced.split('. ', 1)[1]}" in compared and "operator FlashAttentionScore" in compared
 
 
 def test_a_kineto_trace_has_the_statistics_of_its_ascend_form(tmp_path):

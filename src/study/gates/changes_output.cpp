@@ -29,7 +29,9 @@ JsonValue list_json(const std::vector<Change>& changes) {
 /// The sentence is one run's, so its price would differ from the table's mean.
 std::string without_price(const std::string& evidence) {
   const size_t price = evidence.rfind(", which costs ");
-  return price == std::string::npos ? evidence : evidence.substr(0, price) + '.';
+  if (price == std::string::npos) return evidence;
+  const size_t end = evidence.find(". ", price);
+  return evidence.substr(0, price) + (end == std::string::npos ? "." : evidence.substr(end));
 }
 
 }  // namespace
