@@ -25,7 +25,7 @@ add_layer(input USES support model LINKS simdjson::simdjson LibArchive::LibArchi
 add_layer(derive USES support model)
 add_layer(readers USES support model input derive)
 add_layer(parallel USES support LINKS MPI::MPI_CXX)
-add_layer(analyses USES support model parallel)
+add_layer(analyses USES support model parallel LINKS Boost::boost)
 add_layer(output USES support model parallel LINKS hdf5::hdf5 hdf5::hdf5_hl)
 add_layer(pipeline USES support model input derive readers parallel analyses output)
 add_layer(study USES support model input output LINKS nlohmann_json::nlohmann_json Boost::boost)

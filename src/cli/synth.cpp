@@ -14,15 +14,23 @@ struct SynthArguments {
   synth::JobSpec spec;
   std::string folder;
   std::vector<std::string> faults;
+  std::string hang;
 };
 
 ExitStatus run_synth(SynthArguments arguments) {
   synth::JobSpec& spec = arguments.spec;
   try {
     for (const std::string& fault : arguments.faults) spec.faults.push_back(synth::Fault::parse(fault));
+    if (!arguments.hang.empty()) spec.hang = synth::PlantedHang::parse(arguments.hang);
     spec.check();
   } catch (const std::invalid_argument& error) {
     throw UsageError(error.what());
+  }
+  if (spec.hang || spec.profiler == synth::Profiler::flight_recorder) {
+    const RankSet culprits = synth::write_dumps(spec, arguments.folder);
+    fmt::print("Simulated {} in {}\nCulprits: {}\n", counted(spec.layout.world_size(), "rank"),
+               printable(arguments.folder), culprits.empty() ? "none" : culprits.ranges());
+    return ExitStatus::done;
   }
   const double step_us = synth::write_job(spec, arguments.folder);
   fmt::print("Simulated {} in {}\nMean step time: {:.1f} us\n", counted(spec.layout.world_size(), "rank"),
@@ -69,6 +77,12 @@ Command add_synth(CLI::App& program) {
                   "KIND:TARGETS:FACTOR[:CAUSE], such as slow_compute:5:1.3; may repeat. The other kinds are "
                   "host_delay, slow_link, stage_imbalance, workload_imbalance and stall")
       ->allow_extra_args(false);
+  command.add_option("--hang", arguments->hang,
+                     "CAUSE:RANKS, such as never_arrived:5; writes dumps. The other causes are no_dump, "
+                     "never_finished, mismatch and deadlock");
+  add_number("--dump-entries", spec.dump_entries, "Calls that a flight recorder keeps", 0, many);
+  add_number("--enqueue-ahead", spec.enqueue_ahead,
+             "In dumps, the most calls that a host has enqueued past its device", 0, many);
   add_number("--host-lead-ms", spec.host_lead_ms, "How far a host launches ahead of its device", 0, 1e9);
   add_number("--clock-offset-ms", spec.clock_offset_ms, "Largest offset of a host's clock", 0, 1e9);
   add_number("--clock-drift-ppm", spec.clock_drift_ppm, "Largest drift of a host's clock", 0, 1e4);
@@ -77,7 +91,8 @@ Command add_synth(CLI::App& program) {
               {"mindspore", synth::Profiler::mindspore},
               {"msprof", synth::Profiler::msprof},
               {"msmonitor", synth::Profiler::msmonitor},
-              {"kineto", synth::Profiler::kineto}},
+              {"kineto", synth::Profiler::kineto},
+              {"flight-recorder", synth::Profiler::flight_recorder}},
              "Whose layout to write");
   add_choice(command, "--form", spec.form,
              {{"db", synth::Form::database}, {"text", synth::Form::text}, {"both", synth::Form::both}},

@@ -131,6 +131,13 @@ std::optional<Cause> cause_in_users_name(std::string_view name, Category categor
 
 }  // namespace
 
+bool is_users_file(std::string_view path) {
+  // A checkout of PyTorch lies outside any site-packages.
+  return !path.empty() && !is_library_frame(path) &&
+         !mentions(path, {"/torch/distributed/", "/torch/nn/", "/torch/autograd/", "/torch/_", ".cpp", ".so",
+                          "??"});
+}
+
 HostMeaning host_meaning(Category category, std::string_view name) {
   HostMeaning meaning;
   if (category != Category::frame && category != Category::annotation) {

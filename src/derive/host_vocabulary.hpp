@@ -17,4 +17,7 @@ struct HostMeaning {
 
 HostMeaning host_meaning(Category category, std::string_view name);
 
+/// Of a frame's whole path: whether it is the user's own Python, and neither a library's nor C++.
+bool is_users_file(std::string_view path);
+
 }  // namespace rankfold::vocabulary

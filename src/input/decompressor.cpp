@@ -5,6 +5,7 @@
 #include <array>
 
 #include "support/handle.hpp"
+#include "support/text.hpp"
 
 namespace rankfold {
 
@@ -75,6 +76,21 @@ size_t Decompressor::read(std::span<char> target) {
   const size_t count = file_.read_at(offset_, target);
   offset_ += count;
   return count;
+}
+
+void read_unzipped(const File& file, uint64_t limit_bytes, std::string& bytes, std::string_view end_mark) {
+  constexpr size_t least_bytes = size_t{1} << 14;
+  Decompressor input(file);
+  size_t size = 0;
+  bytes.resize(end_mark.empty() ? std::min(input.stored_bytes(), limit_bytes) + 1 : least_bytes);
+  while (const size_t count = input.read(std::span(bytes).subspan(size))) {
+    size += count;
+    if (size > limit_bytes) throw_over_limit("its size", readable_size(limit_bytes));
+    if (size < bytes.size()) continue;
+    if (!end_mark.empty() && bytes.find(end_mark) != std::string::npos) break;
+    bytes.resize(std::min<uint64_t>(2 * size + least_bytes, limit_bytes + 1));
+  }
+  bytes.resize(size);
 }
 
 }  // namespace rankfold

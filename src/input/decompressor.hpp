@@ -26,4 +26,8 @@ class Decompressor {
   uint64_t offset_ = 0;
 };
 
+/// Reads a file's contents, unzipped, into `bytes`: all of them, or at least up to the first `end_mark`.
+void read_unzipped(const File& file, uint64_t limit_bytes, std::string& bytes,
+                   std::string_view end_mark = {});
+
 }  // namespace rankfold

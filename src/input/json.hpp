@@ -6,6 +6,7 @@
 #include "input/file.hpp"
 #include "model/issue.hpp"
 #include "support/function_ref.hpp"
+#include "support/text.hpp"
 
 namespace rankfold {
 
@@ -24,6 +25,7 @@ class Json {
 
   /// A string's contents, or any other value as it is written. Lasts as long as the document.
   std::string_view text();
+  std::optional<int64_t> integer() { return parse_integer(text()); }
   /// As written, with the quotes of a string and the whole of an object or array.
   std::string_view source();
   /// A number, also if it is quoted. null is unknown; anything else is unknown and counted as bad.

@@ -7,6 +7,7 @@
 #include <variant>
 
 #include "model/budget.hpp"
+#include "model/dump.hpp"
 #include "model/events.hpp"
 #include "model/issue.hpp"
 #include "model/message.hpp"
@@ -74,12 +75,14 @@ struct Function {
 };
 
 /// Every type of row.
-using Batch = std::variant<std::span<const Message>, std::span<const Span>, std::span<const Sample>,
-                           std::span<const Transfer>, std::span<const Link>, std::span<const Step>,
-                           std::span<const StepBounds>, std::span<const BusyTime>, std::span<const IdleTime>,
-                           std::span<const SpanTotal>, std::span<const Worker>, std::span<const Function>,
-                           std::span<const Kernel>, std::span<const Dispatch>, std::span<const Mark>,
-                           std::span<const Probed>, std::span<const MemorySample>>;
+using Batch =
+    std::variant<std::span<const Message>, std::span<const Span>, std::span<const Sample>,
+                 std::span<const Transfer>, std::span<const Link>, std::span<const Step>,
+                 std::span<const StepBounds>, std::span<const BusyTime>, std::span<const IdleTime>,
+                 std::span<const SpanTotal>, std::span<const Worker>, std::span<const Function>,
+                 std::span<const Kernel>, std::span<const Dispatch>, std::span<const Mark>,
+                 std::span<const Probed>, std::span<const MemorySample>, std::span<const DumpedMessage>,
+                 std::span<const DumpedGroup>, std::span<const DumpMoment>>;
 
 /// Receives one capture's batches, on one thread.
 class BatchSink {

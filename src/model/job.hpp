@@ -11,6 +11,7 @@ struct Job {
   int32_t world_size = 0;
   /// The user declared which ranks to expect, and they are fewer than the job's.
   bool is_sample = false;
+  bool has_dumps = false;
   std::optional<Layout> layout;
   OwnedText launch_arguments_json;
   Groups groups;
@@ -21,7 +22,7 @@ struct Job {
   }
 
   static auto fields(auto& self) {
-    return std::tie(self.found, self.expected, self.world_size, self.is_sample, self.layout,
+    return std::tie(self.found, self.expected, self.world_size, self.is_sample, self.has_dumps, self.layout,
                     self.launch_arguments_json, self.groups);
   }
 };

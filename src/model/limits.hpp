@@ -11,6 +11,10 @@ constexpr uint64_t database_cell_bytes = 1 << 27;
 constexpr uint64_t json_bytes = uint64_t{1} << 31;
 constexpr uint64_t json_piece_bytes = 1 << 26;  // An event or the header of a trace.
 constexpr int json_depth = 64;
+constexpr uint64_t dump_bytes = 1 << 28;
+constexpr uint64_t pickle_values = 1 << 23;
+constexpr uint64_t pickle_depth = 64;
+constexpr uint64_t pickle_visits_per_byte = 32;
 constexpr uint64_t probe_bytes = 1 << 28;
 constexpr uint64_t csv_bytes = 1 << 26;
 

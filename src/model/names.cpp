@@ -1,5 +1,7 @@
 #include "model/names.hpp"
 
+#include <fmt/format.h>
+
 #include <tuple>
 
 #include "support/text.hpp"
@@ -23,6 +25,24 @@ std::string group_name_of(std::string_view group_id) {
     low = low * 131 + static_cast<unsigned char>(letter);
   }
   return std::to_string(uint64_t{high} << 32U | low);
+}
+
+std::string ranks_in_words(const RankSet& ranks) {
+  constexpr size_t most_ranges = 8;
+  if (ranks.size() == 2) return fmt::format("ranks {} and {}", ranks.at(0), ranks.at(1));
+  return fmt::format("rank{} {}", ranks.size() == 1 ? "" : "s", ranks.ranges(most_ranges));
+}
+
+std::string group_words(std::string_view role, std::string_view name) {
+  const std::string lowered = lower_case(role);
+  std::vector<std::string> words;
+  for (const std::string_view word : split(lowered, '_')) {
+    if (word != "parallel" && word != "group" && word != "pg" && word != "mesh" && word != "undefined" &&
+        !word.empty())
+      words.emplace_back(word);
+  }
+  if (words.size() == 2 && words.back() == "model") words.pop_back();
+  return words.empty() ? fmt::format("group {}", name) : fmt::format("the {} group", join(words, " "));
 }
 
 }  // namespace rankfold

@@ -2,8 +2,10 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 
+#include "model/rank_set.hpp"
 #include "model/symbols.hpp"
 
 /// The conventions of step and operation names in the model and in the merged tables.
@@ -26,5 +28,11 @@ std::string group_name_of(std::string_view group_id);
 inline std::string_view group_tag_of(std::string_view group_name) {
   return group_name.substr(group_name.size() < 3 ? 0 : group_name.size() - 3);
 }
+
+/// "rank 2", "ranks 9 and 14", "ranks 0-7,64".
+std::string ranks_in_words(const RankSet& ranks);
+
+/// "the expert group" for the role EXPERT_MODEL_PARALLEL_GROUP; "group 12" where the role says nothing.
+std::string group_words(std::string_view role, std::string_view name);
 
 }  // namespace rankfold

@@ -55,6 +55,10 @@ struct Host {
   static auto fields(auto& self) { return std::tie(self.uid, self.name); }
 };
 
+/// A rank may have one of each. The first kind that the input holds says which ranks were found, and the
+/// others are read beside it.
+enum class CaptureKind : uint8_t { profile, dump, probe };
+
 /// What a capture says about itself, known before any of its rows is read.
 struct RankProfile {
   std::string path;
@@ -66,8 +70,7 @@ struct RankProfile {
   bool has_data = true;
   bool is_text = false;
   bool is_refused = false;  // Its issues say why.
-  /// A probe is read beside its rank's profile, and stands for the rank only if there are none.
-  bool is_probe = false;
+  CaptureKind kind = CaptureKind::profile;
   /// Its profiler writes a file for each cycle of a schedule, so an older capture may be of the same run.
   bool may_be_cycle = false;
   std::string archive;  // The outermost one that holds it, if any.
@@ -82,9 +85,9 @@ struct RankProfile {
 
   static auto fields(auto& self) {
     return std::tie(self.path, self.profiler, self.richness, self.rank, self.numbered_by_device,
-                    self.has_data, self.is_text, self.is_refused, self.is_probe, self.may_be_cycle,
-                    self.archive, self.captured_at_ms, self.host, self.devices, self.world_size,
-                    self.least_world_size, self.layout, self.launch_arguments_json, self.groups);
+                    self.has_data, self.is_text, self.is_refused, self.kind, self.may_be_cycle, self.archive,
+                    self.captured_at_ms, self.host, self.devices, self.world_size, self.least_world_size,
+                    self.layout, self.launch_arguments_json, self.groups);
   }
 };
 

@@ -422,7 +422,10 @@ Tables all_tables() {
           &caveat,
           &excerpt,
           &excerpt_rank,
-          &excerpt_span};
+          &excerpt_span,
+          &hang,
+          &hang_rank,
+          &late_enqueue};
 }
 
 }  // namespace rankfold::schema

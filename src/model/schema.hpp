@@ -45,6 +45,9 @@ extern const Table caveat;
 extern const Table excerpt;
 extern const Table excerpt_rank;
 extern const Table excerpt_span;
+extern const Table hang;
+extern const Table hang_rank;
+extern const Table late_enqueue;
 
 /// Every table above, in the manual's order.
 Tables all_tables();

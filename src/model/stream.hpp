@@ -29,7 +29,10 @@ enum class Stream : uint8_t {
   work_spans,   // Spans of kernels, copies and communication, by start. Streams are numbered from 0.
   frequencies,  // Samples, in MHz.
   probed,
-  memory_samples
+  memory_samples,
+  dumped_messages,
+  dumped_groups,
+  dump_moments
 };
 
 class StreamSet {
@@ -64,5 +67,6 @@ constexpr StreamSet timeline_streams{Stream::kernels,       Stream::timeline_mes
 
 constexpr StreamSet span_streams{Stream::host_spans, Stream::work_spans};
 constexpr StreamSet probe_streams{Stream::probed, Stream::memory_samples};
+constexpr StreamSet dump_streams{Stream::dumped_messages, Stream::dumped_groups, Stream::dump_moments};
 
 }  // namespace rankfold

@@ -38,9 +38,14 @@ class CaptureSelector {
       if (profile.is_refused) {
         use_of(profile).keep_issues = true;
       } else {
-        (profile.is_probe ? probes_ : candidates_).push_back(&profile);
+        (profile.kind == CaptureKind::probe  ? probes_
+         : profile.kind == CaptureKind::dump ? dumps_
+                                             : candidates_)
+            .push_back(&profile);
       }
     }
+    selection_.job.has_dumps = !dumps_.empty();
+    if (candidates_.empty()) candidates_.swap(dumps_);
     if (candidates_.empty()) candidates_.swap(probes_);
     std::sort(candidates_.begin(), candidates_.end(), [](auto* a, auto* b) { return a->path < b->path; });
   }
@@ -58,6 +63,7 @@ class CaptureSelector {
     describe_job();
     admit();
     admit_probes();
+    admit_dumps();
     return std::move(selection_);
   }
 
@@ -242,11 +248,29 @@ class CaptureSelector {
     }
   }
 
-  /// Each rank's newest, even if the rank left no profile: its memory may say why.
-  void admit_probes() {
-    std::sort(probes_.begin(), probes_.end(), [](auto* a, auto* b) {
+  static void sort_newest_first(std::vector<RankProfile*>& captures) {
+    std::sort(captures.begin(), captures.end(), [](auto* a, auto* b) {
       return std::pair(age_order(*b), a->path) < std::pair(age_order(*a), b->path);
     });
+  }
+
+  /// Each rank's newest, expected or not: jobs profile a few ranks, and dump them all.
+  void admit_dumps() {
+    sort_newest_first(dumps_);
+    std::set<Rank> dumped;
+    for (const RankProfile* dump : dumps_) {
+      if (!dump->rank) {
+        selection_.issues.push_back({IssueCode::unknown_rank, "dump", dump->path,
+                                     "left out: its name has no number; see --rank-pattern"});
+      } else if (dumped.insert(dump->rank.value_or(0)).second) {
+        use_of(*dump) = {dump->rank, true, true};
+      }
+    }
+  }
+
+  /// Each rank's newest, even if the rank left no profile: its memory may say why.
+  void admit_probes() {
+    sort_newest_first(probes_);
     std::set<Rank> probed;
     for (RankProfile* probe : probes_) {
       if (probes_.size() == 1 && !probe->rank && selection_.job.found.size() == 1)
@@ -275,6 +299,7 @@ class CaptureSelector {
 
   std::vector<RankProfile> profiles_;
   std::vector<RankProfile*> probes_;
+  std::vector<RankProfile*> dumps_;
   const Plan& plan_;
   std::vector<RankProfile*> candidates_;  // The captures still in the running.
   Rank highest_rank_ = 0;

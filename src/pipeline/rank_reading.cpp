@@ -9,12 +9,17 @@
 namespace rankfold {
 namespace {
 
+CaptureKind kind_that_holds(StreamSet streams) {
+  if (streams.has(Stream::probed)) return CaptureKind::probe;
+  return streams.has(Stream::dumped_messages) ? CaptureKind::dump : CaptureKind::profile;
+}
+
 class Fanout final : public BatchSink {
  public:
   Fanout(const RankContext& rank, const AnalysisSet& analyses, std::optional<int64_t> only_step)
       : symbols_(rank.symbols), only_step_(only_step) {
     for (const auto& [kind, analysis] : analyses.members()) {
-      if (kind->streams.empty() || kind->streams.has(Stream::probed) != rank.profile.is_probe) continue;
+      if (kind->streams.empty() || kind_that_holds(kind->streams) != rank.profile.kind) continue;
       const StreamSet streams = kind->streams.with(analysis->extra_streams());
       wanted.add(streams);
       lacking.add(kind->required_streams);
@@ -48,7 +53,9 @@ class Fanout final : public BatchSink {
  private:
   template <class Row>
   [[nodiscard]] bool is_selected(const Row& row) const {
-    if constexpr (std::is_same_v<Row, StepBounds> || std::is_same_v<Row, SpanTotal>) {
+    if constexpr (std::is_same_v<Row, DumpedMessage>) {
+      return true;
+    } else if constexpr (std::is_same_v<Row, StepBounds> || std::is_same_v<Row, SpanTotal>) {
       return row.step == only_step_;
     } else if constexpr (requires { row.step; }) {
       return step_number(symbols_[row.step]) == only_step_;

@@ -40,7 +40,10 @@ std::optional<DatabaseFiles> find_database(const Listing& contents, const std::s
 
 RankSet read_members(Json& list) {
   if (!list.is_array()) throw InputError("global_ranks is not a list");
-  const std::string_view source = list.flat_array_source();
+  return parse_members(list.flat_array_source());
+}
+
+RankSet parse_members(std::string_view source) {
   // Every rank repeats the world group, which would make parsing quadratic in the job's size.
   thread_local std::pair<std::string, RankSet> longest;
   if (source == longest.first) return longest.second;
@@ -49,7 +52,8 @@ RankSet read_members(Json& list) {
   const std::string_view items = trimmed(between(source, "[", "]").value_or(source));
   for (const std::string_view item : items.empty() ? std::vector<std::string_view>() : split(items, ',')) {
     const auto rank = parse_rank(between(trimmed(item), "\"", "\"").value_or(item));
-    if (!rank) throw InputError(fmt::format("global_ranks holds '{}'", trimmed(item).substr(0, 30)));
+    if (!rank)
+      throw InputError(fmt::format("a list of global_ranks holds '{}'", trimmed(item).substr(0, 30)));
     ranks.push_back(*rank);
   }
   RankSet members(std::move(ranks));

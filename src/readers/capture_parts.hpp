@@ -19,6 +19,8 @@ std::optional<Rank> rank_in_file_name(std::string_view path);
 void take_launch_variables(FunctionRef<OwnedText(std::string_view name)> value_of, RankProfile& profile);
 /// From a JSON array.
 RankSet read_members(Json& list);
+/// From "[0, 4, 8]".
+RankSet parse_members(std::string_view source);
 std::optional<Host> host_named(Text name);
 
 std::optional<File> find_file(const Listing& contents, std::string_view name);

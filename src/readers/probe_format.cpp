@@ -44,7 +44,7 @@ class ProbeCapture final : public Capture {
     };
     profile = {.path = file_.path,
                .rank = parse_rank(text_of(header_, "rank").value_or("")),
-               .is_probe = true,
+               .kind = CaptureKind::probe,
                .captured_at_ms = integer("started_ms"),
                .host = host_named(text_of(header_, "host")),
                .world_size = as_world_size(integer("world_size").value_or(0))};

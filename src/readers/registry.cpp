@@ -25,6 +25,7 @@ static const std::array formats{
     RANKFOLD_REGISTERED(Format, vtune_format),
     RANKFOLD_REGISTERED(Format, itac_format),
     RANKFOLD_REGISTERED(Format, probe_format),
+    RANKFOLD_REGISTERED(Format, flight_recorder_format),
 };
 
 namespace {

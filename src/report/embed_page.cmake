@@ -22,6 +22,6 @@ function(embed variable html)
 endfunction()
 
 file(WRITE ${OUTPUT} "")
-embed(report_template index.html elements formats runs state measures grid table verdict excerpts timeline-layout
+embed(report_template index.html elements formats runs state measures grid table verdict hang excerpts timeline-layout
   timeline-painting timeline ranks matrix hotspots tables missing main)
 embed(study_template study.html elements formats curves study)

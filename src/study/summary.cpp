@@ -160,6 +160,7 @@ Summary summarise_times(const StoredResult& result) {
 
 Summary summarise(const StoredResult& result) {
   Summary summary = summarise_times(result);
+  summary.dumps = summarise_hangs(result);
   add_memory(result, summary);
   add_odd_hosts(result, summary);
   add_budget(result, summary);

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "model/rank_set.hpp"
+#include "study/hang_summary.hpp"
 #include "study/stored_result.hpp"
 
 namespace rankfold {
@@ -56,6 +57,7 @@ struct Summary {
   double found_ranks = unknown;
   std::optional<bool> is_complete;  // msprof-analyze does not record it.
   std::vector<Cause> warnings;
+  HangSummary dumps;
 
   std::vector<double> steps_us;
   bool has_step_markers = true;

@@ -42,6 +42,42 @@ SummaryJson json_of_bottleneck(const Summary::Bottleneck& bottleneck) {
           {"advice", bottleneck.advice}};
 }
 
+SummaryJson json_of_dumps(const HangSummary& dumps) {
+  constexpr size_t most_ranges = 1000;
+  if (!dumps.has_dumps()) return {};
+  return {{"no_hang", json_or_null(dumps.no_hang)},
+          {"states", json_list(dumps.states,
+                               [&](const HangSummary::State& state) {
+                                 return SummaryJson{{"role", state.is_culprit ? "culprit" : "waiting"},
+                                                    {"count", state.ranks.size()},
+                                                    {"ranks", state.ranks.ranges()},
+                                                    {"call", state.call},
+                                                    {"location", json_or_null(state.location)},
+                                                    {"waits_for", state.awaited.ranges(most_ranges)},
+                                                    {"waits_for_states", state.awaited_states}};
+                               })},
+          {"late_ranks", json_list(dumps.late_ranks, [](const HangSummary::LateRank& late) {
+             return SummaryJson{{"rank", late.rank},
+                                {"calls", late.calls},
+                                {"late_calls", late.late_calls},
+                                {"late_us", late.late_us}};
+           })}};
+}
+
+SummaryJson json_of_hang(const HangSummary::Hang& hang) {
+  return {{"id", hang.id},
+          {"cause", hang.cause},
+          {"culprits", hang.culprits.to_vector()},
+          {"hosts", hang.hosts},
+          {"group_name", json_or_null(hang.group_name)},
+          {"sequence", json_or_null(hang.sequence)},
+          {"operation", json_or_null(hang.operation)},
+          {"location", json_or_null(hang.location)},
+          {"evidence", hang.evidence},
+          {"advice", hang.advice},
+          {"doubt", json_or_null(hang.doubt)}};
+}
+
 }  // namespace
 
 std::string summary_json(const Summary& summary) {
@@ -64,6 +100,8 @@ std::string summary_json(const Summary& summary) {
            [](auto& cause) {
              return SummaryJson{{"code", cause.code}, {"subject", cause.subject}, {"count", cause.count}};
            })},
+      {"hangs", summary.dumps.has_dumps() ? json_list(summary.dumps.hangs, json_of_hang) : SummaryJson()},
+      {"dumps", json_of_dumps(summary.dumps)},
       {"step_markers", summary.has_step_markers},
       {"steps", summary.steps_us.size()},
       {"step_us",

@@ -1,8 +1,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "model/budget.hpp"
+#include "model/names.hpp"
 #include "study/summary.hpp"
 #include "support/statistics.hpp"
 #include "support/text.hpp"
@@ -158,6 +160,33 @@ void add_hotspots(Screen& screen, const std::vector<Summary::Hotspot>& hotspots)
   screen.add(kind == "kernel" ? "Top kernels" : kind == "operator" ? "Operators" : "Frames", lines);
 }
 
+void add_hangs(Screen& screen, const HangSummary& dumps) {
+  std::vector<std::string> lines;
+  for (const HangSummary::Hang& hang : dumps.hangs) {
+    if (lines.size() < most_shown)
+      lines.push_back(fmt::format("{}: {}{} {}", hang.cause, hang.evidence,
+                                  hang.doubt ? " In doubt: " + *hang.doubt : "", hang.advice));
+  }
+  if (dumps.hangs.size() > most_shown)
+    lines.push_back(fmt::format("{} more are in the table Hang.", dumps.hangs.size() - most_shown));
+  if (dumps.no_hang) lines.push_back("None. " + *dumps.no_hang);
+  screen.add("Hang", std::exchange(lines, {}));
+  for (const HangSummary::State& state : dumps.states) {
+    if (!state.is_culprit && lines.size() < 2 * most_shown)
+      lines.push_back(fmt::format("{} in {}{}, for {}", ranks_in_words(state.ranks), state.call,
+                                  state.location ? " at " + *state.location : "",
+                                  ranks_in_words(state.awaited)));
+  }
+  screen.add("Waiting", std::exchange(lines, {}));
+  for (const HangSummary::LateRank& late : dumps.late_ranks) {
+    if (lines.size() < most_shown)
+      lines.push_back(fmt::format(
+          "Rank {} enqueued {} of {} collectives late, by {} on average, if the hosts' clocks agree.",
+          late.rank, late.late_calls, late.calls, readable_time(late.late_us)));
+  }
+  screen.add("Often late", lines);
+}
+
 std::vector<std::string> caveats_of(const Summary& summary) {
   std::vector<std::string> lines;
   std::vector<std::string> harmless;
@@ -172,7 +201,12 @@ std::vector<std::string> caveats_of(const Summary& summary) {
 
 std::string summary_text(const Summary& summary) {
   Screen screen;
+  add_hangs(screen, summary.dumps);
   screen.add("Data", {completeness_of(summary)});
+  if (summary.dumps.has_dumps() && summary.steps_us.empty()) {
+    screen.add("Memory", summary.memory);
+    return screen.text;
+  }
   screen.add("Step time", {step_time_of(summary)});
   const bool bottleneck_leads =
       !summary.bottlenecks.empty() &&

@@ -42,6 +42,17 @@ Fault Fault::parse(std::string_view text) {
   return fault;
 }
 
+PlantedHang PlantedHang::parse(std::string_view text) {
+  constexpr std::array<std::string_view, 5> causes{"never_arrived", "no_dump", "never_finished", "mismatch",
+                                                   "deadlock"};
+  const auto parts = split(text, ':');
+  const auto* cause = std::find(causes.begin(), causes.end(), parts.front());
+  if (parts.size() != 2 || cause == causes.end())
+    throw std::invalid_argument(fmt::format("'{}' is not a hang such as no_dump:5; the causes are {}", text,
+                                            join({causes.begin(), causes.end()}, ", ")));
+  return {static_cast<Cause>(cause - causes.begin()), RankSet::parse(parts[1])};
+}
+
 void JobSpec::check() const {
   constexpr double most_events = 1e9;
   const double rank_count = static_cast<double>(layout.tensor) * layout.data * layout.pipeline;
@@ -58,6 +69,8 @@ void JobSpec::check() const {
           fmt::format("the job has no {} {}", is_stage ? "stage" : "rank", fault.targets.back()));
     }
   }
+  if (hang && (hang->targets.empty() || hang->targets.back() >= layout.world_size()))
+    throw std::invalid_argument("--hang needs ranks that the job has");
   if (layout.data % expert_size != 0) throw std::invalid_argument("--ep must divide --dp");
   if (schedule == Schedule::interleaved &&
       (layout.pipeline < 2 || microbatches % layout.pipeline != 0 || layers_per_stage % 2 != 0))

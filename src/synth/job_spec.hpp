@@ -9,7 +9,7 @@
 namespace rankfold::synth {
 
 enum class Schedule : uint8_t { one_forward_one_backward, gpipe, interleaved };
-enum class Profiler : uint8_t { pytorch, mindspore, msprof, msmonitor, kineto };
+enum class Profiler : uint8_t { pytorch, mindspore, msprof, msmonitor, kineto, flight_recorder };
 enum class Form : uint8_t { database, text, both };
 
 struct Fault {
@@ -32,6 +32,15 @@ struct Fault {
   static Fault parse(std::string_view text);
 };
 
+struct PlantedHang {
+  enum class Cause : uint8_t { never_arrived, no_dump, never_finished, mismatch, deadlock };
+  Cause cause = Cause::never_arrived;
+  RankSet targets;
+
+  /// Reads CAUSE:RANKS. Throws std::invalid_argument.
+  static PlantedHang parse(std::string_view text);
+};
+
 /// The training job to simulate, and how it was profiled.
 struct JobSpec {
   Layout layout{.tensor = 2, .data = 4, .pipeline = 2};
@@ -49,6 +58,10 @@ struct JobSpec {
   uint64_t seed = 1;
   double noise = 0.02;  // Standard deviation of each duration, relative to it.
   std::vector<Fault> faults;
+  std::optional<PlantedHang> hang;
+  int32_t dump_entries = 2000;
+  int32_t enqueue_ahead = 0;  // Each host has enqueued up to this many calls past its device.
+
   double host_lead_ms = 0;     // How far ahead of its device a host launches, where it can.
   double clock_offset_ms = 0;  // Each host's clock is off by up to this much,
   double clock_drift_ppm = 0;  // and runs fast or slow by up to this much.

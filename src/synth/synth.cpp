@@ -8,6 +8,7 @@
 #include "support/workers.hpp"
 #include "synth/ascend_files.hpp"
 #include "synth/kineto_trace.hpp"
+#include "synth/recorder_dump.hpp"
 
 namespace rankfold::synth {
 namespace {
@@ -17,6 +18,10 @@ constexpr std::string_view stamp = "20251217193320";
 std::string made(const std::string& folder) {
   std::filesystem::create_directories(folder);
   return folder;
+}
+
+void make_empty(const std::string& folder) {
+  if (!std::filesystem::is_empty(made(folder))) throw std::runtime_error(folder + " is not empty");
 }
 
 std::string make_msprof_folder(const Recording& recording, const std::string& parent) {
@@ -66,8 +71,18 @@ void write_framework(const Recording& recording, const std::string& parent) {
 
 }  // namespace
 
+RankSet write_dumps(const JobSpec& spec, const std::string& folder) {
+  make_empty(folder);
+  const HungJob job(spec);
+  Workers(0).for_each(job.ranks.size(), [&](size_t rank) {
+    if (job.ranks[rank].is_culprit && spec.hang && spec.hang->cause == PlantedHang::Cause::no_dump) return;
+    write_file(fmt::format("{}/trace_{}", folder, rank), recorder_dump(job, static_cast<Rank>(rank)));
+  });
+  return job.culprits();
+}
+
 double write_job(const JobSpec& spec, const std::string& folder) {
-  if (!std::filesystem::is_empty(made(folder))) throw std::runtime_error(folder + " is not empty");
+  make_empty(folder);
   const Simulation simulation(spec);
   Workers(0).for_each(simulation.events.size(), [&](size_t index) {
     const Recording recording(simulation, static_cast<Rank>(index));

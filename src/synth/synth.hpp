@@ -8,4 +8,7 @@ namespace rankfold::synth {
 /// Returns the job's true mean step time in microseconds.
 double write_job(const JobSpec& spec, const std::string& folder);
 
+/// Writes the flight recorder's dumps in place of profiles, and returns the ranks that hung the job.
+RankSet write_dumps(const JobSpec& spec, const std::string& folder);
+
 }  // namespace rankfold::synth

@@ -40,6 +40,7 @@ void read_source(const Source& source) {
                     Stream::steps,      Stream::workers,     Stream::functions};
   streams.add(timeline_streams);
   streams.add(probe_streams);
+  streams.add(dump_streams);
   ReadOptions options;
   options.wants_timelines = true;
   for (const auto& capture : open_source(source, options)) {

@@ -6,6 +6,7 @@ import sys
 import agreement
 import diagnosing
 import growth
+import hanging
 import merging
 import real_jobs
 import root_load
@@ -19,7 +20,8 @@ BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (
     diagnosing.accuracy, diagnosing.damaged, diagnosing.detection, real_jobs.real_jobs,
     diagnosing.slow_rank, diagnosing.diagnosis, viewing.dashboards, viewing.study,
     tracing.kineto, tracing.stacks, tracing.huge_trace, summaries.modes, summaries.mode_agreement,
-    root_load.root_load, growth.linear, growth.groups, growth.hundred_thousand, growth.slow_network)}
+    root_load.root_load, growth.linear, growth.groups, growth.hundred_thousand, growth.slow_network,
+    hanging.hang_accuracy, hanging.real_hangs, hanging.hang_speed)}
 
 
 def main() -> int:

@@ -1,5 +1,6 @@
 /** In the page's order. A view that gives nothing hides its section. */
 const sections = {
+  hang: { title: "Hang", view: hangView },
   verdict: { title: "Verdict", view: verdictView },
   timeline: { title: "Timeline", view: timelineView },
   steps: { title: "Steps", view: stepsView },
@@ -58,7 +59,8 @@ function update(changes) {
   document.documentElement.dataset.theme = isDark() ? "dark" : "light";
   const focusedId = document.activeElement?.id ?? "";
   fill("controls", controlsView());
-  for (const [id, { view }] of Object.entries(sections)) fill(id, view());
+  const hasOnlyDumps = run.summary.dumps && !run.summary.steps;
+  for (const [id, { view }] of Object.entries(sections)) fill(id, hasOnlyDumps && id !== "hang" && id !== "missing" ? [] : view());
   fill("sections", [element("strong", {}, "rankfold"), ...Object.entries(sections).filter(([id]) => !document.getElementById(id)?.hidden)
     .map(([id, { title }]) => button({ id: `to-${id}`, class: "link" }, () => goTo(id, {}), title))]);
   if (focusedId) document.getElementById(focusedId)?.focus({ preventScroll: true });

@@ -7,7 +7,8 @@
  *   step_us: Record<"mean" | "min" | "max", number | null>, breakdown: { part: string, time_us: number, share: number }[],
  *   budget: { cause: string, time_us: number, share: number }[],
  *   parallel_efficiency: number | null, slowdown: number | null, findings: Finding[] | null,
- *   bottlenecks: Bottleneck[] | null, caveats: { detail: string, matters: boolean }[], memory: string[], odd_hosts: string[] }} Summary
+ *   bottlenecks: Bottleneck[] | null, caveats: { detail: string, matters: boolean }[], memory: string[], odd_hosts: string[],
+ *   hangs: Hang[] | null, dumps: Dumps | null }} Summary
  * @typedef {{ rank_id: number, host: string | null, device_id: number | null, dp_index: number | null,
  *   pp_index: number | null, tp_index: number | null }} Place
  * @typedef {{ src_rank: number, dst_rank: number, transport: string | null, size_bytes: number | null,

@@ -1,0 +1,379 @@
+#include "analyses/hangs/culprits.hpp"
+
+#include <algorithm>
+#include <deque>
+#include <set>
+
+#include "analyses/hangs/wait_graph.hpp"
+#include "support/collector.hpp"
+
+namespace rankfold::hangs {
+namespace {
+
+using Stop = Snapshot::Stop;
+using Node = WaitGraph::Node;
+
+class CulpritFinder {
+ public:
+  explicit CulpritFinder(const Snapshot& snapshot) : snapshot_(snapshot), graph_(snapshot) {}
+
+  std::vector<Hang> find() && {
+    for (Node node = 0; node < graph_.edges.size(); ++node) {
+      const Stop* stop = graph_.stop_at(node);
+      if (stop != nullptr && blame_mismatch(*stop)) graph_.edges[node] = {};
+    }
+    for (const auto& cycle : graph_.components(/*with_unseen=*/false)) {
+      if (stops_in(cycle).size() > 1) blame_cycle(cycle, /*is_certain=*/true);
+    }
+    blame_awaited_ranks();
+    for (const auto& end : graph_.components(/*with_unseen=*/true)) {
+      if (end.is_end) blame_end(end);
+    }
+    blame_unstated_members();
+    for (const Stop& stop : snapshot_.stops) {
+      // In a running job some rank is always the last to finish.
+      if (stop.was_passed && (!blamed_.empty() || snapshot_[stop.present.front()]->has_timed_out))
+        blame_stuck(stop);
+    }
+    std::vector<Hang> hangs = grouped();
+    add_waiting_ranks(hangs);
+    std::stable_sort(hangs.begin(), hangs.end(),
+                     [](auto& a, auto& b) { return a.waiting.size() > b.waiting.size(); });
+    if (!hangs.empty() && hangs.front().doubt == Doubt::none) doubt_completeness(hangs);
+    return hangs;
+  }
+
+ private:
+  struct Blame {
+    Cause cause;
+    const RecordedCall* call;
+    Doubt doubt = Doubt::none;
+    const RecordedCall* usual = nullptr;
+  };
+
+  void blame(Rank rank, const Blame& reason) { blamed_.try_emplace(rank, reason); }
+
+  void blame_stuck(const Stop& stop, Doubt doubt = Doubt::none) {
+    if (mismatched_.contains(&stop)) return;
+    for (const Rank rank : stop.present) blame(rank, {Cause::never_finished, stop.call, doubt});
+  }
+
+  bool blame_mismatch(const Stop& stop) {
+    if (is_point_to_point(stop.call->kind)) return false;
+    std::map<std::string_view, std::vector<std::pair<Rank, const RecordedCall*>>> sides;
+    for (const Rank rank : snapshot_.group_of(*stop.call).members.to_vector()) {
+      const GroupPosition* own =
+          snapshot_[rank] == nullptr ? nullptr : snapshot_[rank]->in_group(stop.call->group);
+      if (own == nullptr) continue;
+      for (const RecordedCall& call : own->edge_calls) {
+        if (call.sequence == stop.call->sequence) sides[call.terms].emplace_back(rank, &call);
+      }
+    }
+    if (sides.size() < 2) return false;
+    // Between sides of one size, the one that kept to its earlier rounds is right.
+    const auto merit_of = [&](const auto& side) {
+      const RankPosition& position = *snapshot_[side.second.front().first];
+      return std::pair(side.second.size(), !position.left_its_order && !position.changed_its_terms);
+    };
+    const auto& best = *std::max_element(sides.begin(), sides.end(),
+                                         [&](auto& a, auto& b) { return merit_of(a) < merit_of(b); });
+    const bool is_tie = std::count_if(sides.begin(), sides.end(),
+                                      [&](auto& side) { return merit_of(side) == merit_of(best); }) > 1;
+    const bool is_close = !merit_of(best).second && best.second.size() <= stop.unseen.size() + 1;
+    for (const auto& side : sides) {
+      if (&side == &best && !is_tie) continue;
+      const auto& other = &side != &best ? best : &best == &*sides.begin() ? *sides.rbegin() : *sides.begin();
+      for (const auto& [rank, call] : side.second)
+        blame(rank, {Cause::mismatch, call, is_tie || is_close ? Doubt::no_minority : Doubt::none,
+                     other.second.front().second});
+    }
+    mismatched_[&stop] = sides.begin()->first == best.first && !is_tie ? sides.rbegin()->second.front().first
+                                                                       : sides.begin()->second.front().first;
+    return true;
+  }
+
+  [[nodiscard]] std::vector<const Stop*> stops_in(const WaitGraph::Component& component) const {
+    std::vector<const Stop*> stops;
+    for (const Node node : component.nodes) {
+      if (const Stop* stop = graph_.stop_at(node)) stops.push_back(stop);
+    }
+    return stops;
+  }
+
+  [[nodiscard]] std::vector<Rank> ranks_in(const WaitGraph::Component& component, bool are_seen) const {
+    std::vector<Rank> ranks;
+    for (const Node node : component.nodes) {
+      const auto rank = static_cast<Rank>(node);
+      if (graph_.is_rank(node) && (snapshot_[rank] != nullptr) == are_seen) ranks.push_back(rank);
+    }
+    return ranks;
+  }
+
+  /// Of the ranks that left the same collective last: how many went on as this one did, and how many
+  /// otherwise.
+  std::pair<size_t, size_t> votes_for(const RankPosition& position) {
+    const auto next_of = [&](const RankPosition& each) {
+      return std::pair(snapshot_.group_of(each.current.front()).role, each.current.front().kind);
+    };
+    const auto can_vote = [](const RankPosition& each) {
+      return each.last_ended && !each.current.empty() && !is_point_to_point(each.last_ended->kind);
+    };
+    const auto ballot_of = [&](const RankPosition& each) -> auto& {
+      const RecordedCall& last = each.last_ended.value();
+      return ballots_[{last.group, last.sequence}];
+    };
+    if (!can_vote(position)) return {1, 0};
+    for (const RankPosition& each :
+         ballots_.empty() ? std::span(snapshot_.positions) : std::span<const RankPosition>()) {
+      if (can_vote(each)) ++ballot_of(each)[next_of(each)];
+    }
+    size_t all = 0;
+    for (const auto& [next, count] : ballot_of(position)) all += count;
+    const size_t same = ballot_of(position)[next_of(position)];
+    return {same, all - same};
+  }
+
+  bool blame_cycle(const WaitGraph::Component& cycle, bool is_certain) {
+    std::vector<Rank> ranks = ranks_in(cycle, /*are_seen=*/true);
+    std::vector<Rank> odd;
+    std::vector<Rank> outvoted;
+    for (const Rank rank : ranks) {
+      const auto [same, other] = votes_for(*snapshot_[rank]);
+      if (snapshot_[rank]->left_its_order && (same == 1 || same <= other)) odd.push_back(rank);
+      if (same < other) outvoted.push_back(rank);
+    }
+    // Batches and work in the background make cycles that some other culprit holds open.
+    if (odd.empty() && !(is_certain && cycle.is_end)) return false;
+    const Doubt doubt = !odd.empty()        ? Doubt::none
+                        : !outvoted.empty() ? Doubt::only_peers
+                                            : Doubt::whole_cycle;
+    const std::vector<Rank>& culprits = !odd.empty() ? odd : !outvoted.empty() ? outvoted : ranks;
+    std::map<Rank, const RecordedCall*> awaited_in;
+    for (const Stop* stop : stops_in(cycle)) {
+      for (const Rank rank : stop->awaited) awaited_in.try_emplace(rank, stop->call);
+    }
+    for (const Rank rank : culprits)
+      blame(rank, {Cause::deadlock, &snapshot_[rank]->current.front(), doubt, awaited_in[rank]});
+    return true;
+  }
+
+  /// Ranks that others wait for, and that wait for nobody.
+  void blame_awaited_ranks() {
+    std::map<Rank, const Stop*> stuck_in;
+    std::vector<const Stop*> stops;
+    for (const Stop& stop : snapshot_.stops) {
+      if (!stop.was_passed) stops.push_back(&stop);
+      for (const Rank rank : stop.was_passed ? stop.present : std::vector<Rank>()) stuck_in[rank] = &stop;
+    }
+    // The operation that lacks the fewest is the first that the rank missed.
+    std::stable_sort(stops.begin(), stops.end(), [](auto* a, auto* b) {
+      return a->awaited.size() * b->present.size() < b->awaited.size() * a->present.size();
+    });
+    std::stable_partition(stops.begin(), stops.end(), [&](const Stop* stop) {
+      return !is_point_to_point(stop->call->kind) &&
+             std::all_of(stop->awaited.begin(), stop->awaited.end(),
+                         [&](Rank rank) { return graph_.edges[rank].empty(); });
+    });
+    for (const Stop* stop : stops) {
+      for (const Rank rank : stop->awaited) {
+        const std::vector<RecordedCall>& current = snapshot_[rank]->current;
+        if (current.empty()) {
+          blame(rank, {Cause::never_arrived, stop->call});
+        } else if (stuck_in.contains(rank)) {
+          blame_stuck(*stuck_in[rank]);
+        } else if (graph_.edges[rank].empty()) {
+          blame(rank, {Cause::never_finished, &current.front()});
+        }
+      }
+    }
+  }
+
+  /// Where waits end without a culprit so far.
+  void blame_end(const WaitGraph::Component& end) {
+    const std::vector<const Stop*> stops = stops_in(end);
+    const std::vector<Rank> seen = ranks_in(end, /*are_seen=*/true);
+    if (std::any_of(seen.begin(), seen.end(), [&](Rank rank) { return blamed_.contains(rank); })) return;
+    if (stops.size() > 1 && blame_cycle(end, /*is_certain=*/false)) return;
+    if (end.nodes.size() == 1 && !stops.empty()) {
+      const Stop& stop = *stops.front();
+      if (!stop.was_passed && !mismatched_.contains(&stop)) full_stops_.push_back(&stop);
+      return;
+    }
+    if (awaited_unseen_.empty()) list_awaited_unseen();
+    std::vector<Rank> unseen = ranks_in(end, /*are_seen=*/false);
+    std::erase_if(unseen, [&](Rank rank) { return !awaited_unseen_.contains(rank); });
+    for (const Rank rank : unseen) {
+      const Stop& stop = *awaited_unseen_[rank];
+      const RankPosition& waiter = *snapshot_[stop.present.front()];
+      const bool is_waiter_odd =
+          stop.present.size() == 1 && (waiter.left_its_order || waiter.changed_its_terms);
+      const bool has_unseen_group = has_unseen_neighbours(rank);
+      blame_unseen(rank, *stop.call,
+                   unseen.size() > 1  ? Doubt::one_of_unseen
+                   : is_waiter_odd    ? Doubt::odd_waiter
+                   : has_unseen_group ? Doubt::others_unseen
+                                      : Doubt::none);
+    }
+  }
+
+  /// Whether it may have waited in a group of which no dump is left, such as its tensor group.
+  [[nodiscard]] bool has_unseen_neighbours(Rank rank) const {
+    const Stop& stop = *awaited_unseen_.at(rank);
+    const auto count = std::count_if(snapshot_.groups.begin(), snapshot_.groups.end(),
+                                     [&](auto& group) { return group.second.members.contains(rank); });
+    return snapshot_.unseen.size() > 1 && count < std::ssize(snapshot_[stop.present.front()]->groups);
+  }
+
+  void list_awaited_unseen() {
+    for (Node node = 0; node < graph_.edges.size(); ++node) {
+      const Stop* stop = graph_.stop_at(node);
+      for (const Node target : stop != nullptr ? graph_.edges[node] : std::vector<Node>()) {
+        const auto rank = static_cast<Rank>(target);
+        const std::vector<Node>& own = graph_.edges[target];
+        if (snapshot_[rank] != nullptr) continue;
+        const Stop*& first = awaited_unseen_[rank];
+        if (first == nullptr || std::find(own.begin(), own.end(), node) != own.end()) first = stop;
+      }
+    }
+  }
+
+  void blame_unseen(Rank rank, const RecordedCall& call, Doubt doubt) {
+    const bool has_dump =
+        std::binary_search(snapshot_.positions.begin(), snapshot_.positions.end(), RankPosition{.rank = rank},
+                           [](auto& a, auto& b) { return a.rank < b.rank; });
+    const bool is_outdated = snapshot_.moving.contains(rank);
+    blame(rank, {has_dump && !is_outdated ? Cause::never_arrived : Cause::no_dump, &call,
+                 is_outdated ? Doubt::outdated_dump : doubt});
+  }
+
+  /// For operations that all known members have entered.
+  void blame_unstated_members() {
+    if (!blamed_.empty()) return;
+    for (const Stop* stop : full_stops_) {
+      if (snapshot_.group_of(*stop->call).is_stated) {
+        if (snapshot_[stop->present.front()]->has_timed_out) blame_stuck(*stop, Doubt::all_entered);
+        continue;
+      }
+      std::vector<Rank> suspects = snapshot_.unseen.to_vector();
+      // Its entries of a rare group may have left a rank's ring.
+      for (const Rank rank : suspects.empty() ? idle_ranks() : std::vector<Rank>()) {
+        if (snapshot_[rank]->in_group(stop->call->group) == nullptr) suspects.push_back(rank);
+      }
+      for (const Rank rank : suspects)
+        blame_unseen(rank, *stop->call, suspects.size() > 1 ? Doubt::one_of_unseen : Doubt::none);
+      if (suspects.empty()) suspects = {snapshot_.world_size()};
+      blame(suspects.front(), {Cause::no_dump, stop->call, Doubt::unstated_size});
+      unstated_waits_[stop] = suspects.front();
+    }
+  }
+
+  [[nodiscard]] std::vector<Rank> idle_ranks() const {
+    std::vector<Rank> ranks;
+    for (const RankPosition& position : snapshot_.positions) {
+      if (snapshot_[position.rank] != nullptr && position.current.empty()) ranks.push_back(position.rank);
+    }
+    return ranks;
+  }
+
+  /// Culprits of one cause at the same point of the program are one hang, though their groups differ.
+  [[nodiscard]] std::vector<Hang> grouped() const {
+    std::map<std::tuple<Cause, std::string_view, std::string_view, int64_t>, std::vector<Rank>> alike;
+    for (const auto& [rank, reason] : blamed_) {
+      if (reason.doubt == Doubt::whole_cycle)
+        alike[{reason.cause, "", "", 0}].push_back(rank);
+      else
+        alike[{reason.cause, snapshot_.group_of(*reason.call).role, reason.call->operation,
+               reason.call->sequence}]
+            .push_back(rank);
+    }
+    std::vector<Hang> hangs;
+    for (const auto& [key, ranks] : alike) {
+      const Blame& first = blamed_.at(ranks.front());
+      Hang& hang = hangs.emplace_back(Hang{first.cause, RankSet(ranks), first.call, first.usual});
+      for (const Rank rank : ranks) {
+        hang.has_many_groups = hang.has_many_groups || blamed_.at(rank).call->group != first.call->group;
+        hang.doubt = std::max(hang.doubt, blamed_.at(rank).doubt);
+      }
+    }
+    return hangs;
+  }
+
+  /// Walks the edges backwards from all culprits at once, so each rank goes to the nearest.
+  void add_waiting_ranks(std::vector<Hang>& hangs) const {
+    std::vector<std::vector<Node>> waiters(graph_.edges.size() + 1);
+    const auto node_of = [&](Rank rank) {
+      return rank < snapshot_.world_size() ? rank : graph_.edges.size();
+    };
+    for (Node node = 0; node < graph_.edges.size(); ++node) {
+      for (const Node target : graph_.edges[node]) waiters[target].push_back(node);
+    }
+    for (const auto* waits : {&unstated_waits_, &mismatched_}) {
+      for (const auto& [stop, rank] : *waits)
+        waiters[node_of(rank)].insert(waiters[node_of(rank)].end(), stop->present.begin(),
+                                      stop->present.end());
+    }
+    struct Visit {
+      size_t node;
+      Rank nearest;
+      Hang* hang;
+    };
+    std::deque<Visit> queue;
+    std::vector<bool> is_reached(waiters.size());
+    for (Hang& hang : hangs) {
+      for (const Rank rank : hang.culprits.to_vector()) {
+        queue.push_back({node_of(rank), rank, &hang});
+        is_reached[node_of(rank)] = true;
+        if (hang.cause == Cause::deadlock) hang.culprits_waiting[rank] = first_awaited_by(rank);
+      }
+    }
+    for (; !queue.empty(); queue.pop_front()) {
+      const Visit visit = queue.front();
+      for (const Node node : waiters[visit.node]) {
+        if (is_reached[node]) continue;
+        is_reached[node] = true;
+        const auto rank = static_cast<Rank>(node);
+        if (graph_.is_rank(node) && snapshot_[rank] != nullptr) visit.hang->waiting[rank] = visit.nearest;
+        queue.push_back({node, graph_.is_rank(node) ? rank : visit.nearest, visit.hang});
+      }
+    }
+  }
+
+  [[nodiscard]] Rank first_awaited_by(Rank rank) const {
+    return static_cast<Rank>(graph_.edges[graph_.edges[rank].front()].front());
+  }
+
+  /// A second culprit can hide behind the first.
+  void doubt_completeness(std::vector<Hang>& hangs) const {
+    std::vector<Rank> idle = idle_ranks();
+    std::erase_if(idle, [&](Rank rank) { return blamed_.contains(rank); });
+    std::vector<Rank> unexplained;
+    for (const Stop* stop : full_stops_) {
+      const Rank rank = stop->present.front();
+      if (!blamed_.contains(rank) && !unstated_waits_.contains(stop)) append(unexplained, stop->present);
+    }
+    Hang& hang = hangs.front();
+    hang.doubt = !idle.empty()          ? Doubt::others_idle
+                 : !unexplained.empty() ? Doubt::others_unseen
+                                        : Doubt::none;
+    hang.doubted = RankSet(!idle.empty() ? idle : unexplained);
+  }
+
+  const Snapshot& snapshot_;
+  WaitGraph graph_;
+  std::map<Rank, Blame> blamed_;
+  std::map<const Stop*, Rank> mismatched_;      // With a culprit each,
+  std::map<const Stop*, Rank> unstated_waits_;  // as here.
+  std::vector<const Stop*> full_stops_;         // That lack nobody, as far as the dumps tell.
+  std::map<Rank, const Stop*> awaited_unseen_;
+  std::map<std::pair<std::string, int64_t>, std::map<std::pair<std::string, MessageKind>, size_t>> ballots_;
+};
+
+}  // namespace
+
+std::vector<Hang> find_hangs(const Snapshot& snapshot) {
+  // A few outdated dumps may be left from an earlier run; more were taken while the job ran.
+  if (5 * static_cast<size_t>(snapshot.moving.size()) > snapshot.positions.size()) return {};
+  return CulpritFinder(snapshot).find();
+}
+
+}  // namespace rankfold::hangs

@@ -1,0 +1,198 @@
+#include "analyses/hangs/snapshot.hpp"
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "analyses/matching/meetings.hpp"
+
+namespace rankfold::hangs {
+namespace {
+
+/// Whether finishing it proves that every member had enqueued it. An all-to-all may skip members.
+bool needs_all_members(const RecordedCall& call) {
+  return synchronises(call.kind) && call.kind != MessageKind::all_to_all && call.kind != MessageKind::other;
+}
+
+bool is_blank(const RankPosition& position) {
+  return std::all_of(position.groups.begin(), position.groups.end(),
+                     [](auto& group) { return group.is_from_status && group.enqueued < 0; });
+}
+
+}  // namespace
+
+Snapshot::Snapshot(std::vector<RankPosition> all, int32_t least_world_size)
+    : positions(std::move(all)), by_rank_(least_world_size) {
+  list_groups();
+  reopen_timed_out_calls();
+  set_moving_ranks_aside();
+  std::vector<Rank> ranks;
+  for (Rank rank = 0; rank < world_size(); ++rank) {
+    if (by_rank_[rank] == nullptr) ranks.push_back(rank);
+  }
+  unseen = RankSet(std::move(ranks));
+  for (const RankPosition& position : positions) {
+    for (const GroupPosition& own : position.groups) {
+      Group& group = groups[own.name];
+      if (!own.is_from_status || !group.has_transfers) group.ended = std::max(group.ended, own.ended);
+    }
+  }
+  find_collective_stops();
+  find_transfer_stops();
+}
+
+Rank Snapshot::peer_of(const RecordedCall& transfer) const {
+  const Group& group = group_of(transfer);
+  const bool is_told = (group.is_stated || group.role == default_role) && transfer.peer_position >= 0 &&
+                       transfer.peer_position < group.members.size();
+  return is_told ? group.members.at(transfer.peer_position) : -1;
+}
+
+void Snapshot::list_groups() {
+  std::map<std::string_view, std::vector<Rank>> named_by;
+  Rank highest = world_size() - 1;
+  for (const RankPosition& position : positions) {
+    highest = std::max(highest, position.rank);
+    for (const GroupPosition& own : position.groups) {
+      Group& group = groups[own.name];
+      if (group.role.empty()) group.role = own.role;
+      group.has_transfers = group.has_transfers || own.has_transfers;
+      if (own.members.empty()) {
+        named_by[own.name].push_back(position.rank);
+      } else if (!std::exchange(group.is_stated, true)) {
+        group.members = own.members;
+        highest = std::max(highest, own.members.back());
+      }
+    }
+  }
+  by_rank_.resize(highest + 1);
+  for (const RankPosition& position : positions)
+    by_rank_[position.rank] = is_blank(position) ? nullptr : &position;
+  for (auto& [name, group] : groups) {
+    if (!group.is_stated)
+      group.members = group.role == default_role ? RankSet::first(world_size()) : RankSet(named_by[name]);
+  }
+}
+
+/// Gloo marks a call that timed out as finished. It cannot have finished if a member never enqueued it, or
+/// if that member's is of another kind.
+void Snapshot::reopen_timed_out_calls() {
+  std::map<std::string_view, int64_t> least_enqueued;
+  std::map<std::pair<std::string_view, int64_t>, std::set<std::string_view>> terms;
+  for (const RankPosition& position : positions) {
+    for (const GroupPosition& own : position.groups) {
+      int64_t& least = least_enqueued.try_emplace(own.name, INT64_MAX).first->second;
+      if (own.enqueued >= 0) least = std::min(least, own.enqueued);
+      for (const RecordedCall& call : own.edge_calls) terms[{own.name, call.sequence}].insert(call.terms);
+    }
+  }
+  for (RankPosition& position : positions) {
+    if (!position.may_hide_timeout || !position.last_ended) continue;
+    const RecordedCall& last = *position.last_ended;
+    const bool lacks_member = least_enqueued[last.group] == last.sequence - 1;
+    // A member that died leaves no sign but the length of the wait.
+    const bool may_lack_member = position.has_timed_out && positions.size() < by_rank_.size() &&
+                                 least_enqueued[last.group] == last.sequence;
+    if (lacks_member || may_lack_member || terms[{last.group, last.sequence}].size() > 1)
+      position.reopen_last_call();
+  }
+}
+
+/// If a member has finished a collective that this rank's dump has not enqueued, the rank went on after it.
+void Snapshot::set_moving_ranks_aside() {
+  std::map<std::string_view, int64_t> entered_by_all;
+  for (const RankPosition& position : positions) {
+    for (const GroupPosition& own : position.groups) {
+      if (own.edge_calls.empty() || own.edge_calls.front().sequence > own.ended ||
+          !needs_all_members(own.edge_calls.front()))
+        continue;
+      entered_by_all[own.name] = std::max(entered_by_all[own.name], own.edge_calls.front().sequence);
+    }
+  }
+  std::vector<Rank> ranks;
+  for (const RankPosition& position : positions) {
+    const bool is_outdated =
+        std::any_of(position.groups.begin(), position.groups.end(), [&](const GroupPosition& own) {
+          return own.enqueued >= 0 && own.enqueued < entered_by_all[own.name] &&
+                 !(own.is_from_status && groups[own.name].has_transfers);
+        });
+    if (!is_outdated && !position.was_active) continue;
+    ranks.push_back(position.rank);
+    by_rank_[position.rank] = nullptr;
+  }
+  moving = RankSet(std::move(ranks));
+}
+
+void Snapshot::find_collective_stops() {
+  std::map<std::string_view, uint32_t> numbers;
+  MeetingFinder finder;
+  for (const RankPosition* position : by_rank_) {
+    if (position == nullptr || position->current.empty() || is_point_to_point(position->current.front().kind))
+      continue;
+    const RecordedCall& call = position->current.front();
+    finder.add({static_cast<uint32_t>(position->rank), 0},
+               {unmarked_step, numbers.try_emplace(call.group, numbers.size()).first->second,
+                static_cast<uint32_t>(call.sequence), Label::sequence});
+  }
+  const Meetings meetings = finder.find();
+  for (size_t meeting = 0; meeting < meetings.size(); ++meeting) {
+    Stop& stop = stops.emplace_back();
+    for (const Attendee& attendee : meetings[meeting])
+      stop.present.push_back(static_cast<Rank>(attendee.member));
+    stop.call = &by_rank_[stop.present.front()]->current.front();
+    place_members(stop);
+  }
+}
+
+void Snapshot::place_members(Stop& stop) const {
+  const RecordedCall& call = *stop.call;
+  const Group& group = group_of(call);
+  bool have_all_enqueued = true;
+  for (const Rank rank : group.members.to_vector()) {
+    if (std::binary_search(stop.present.begin(), stop.present.end(), rank)) continue;
+    if (by_rank_[rank] == nullptr) {
+      stop.unseen.push_back(rank);
+      continue;
+    }
+    const GroupPosition* own = by_rank_[rank]->in_group(call.group);
+    const bool is_told = own != nullptr && !(own->is_from_status && group.has_transfers);
+    have_all_enqueued = have_all_enqueued && is_told && own->enqueued >= call.sequence;
+    is_told && own->ended >= call.sequence ? void(stop.was_passed = true) : stop.awaited.push_back(rank);
+  }
+  // The root of a broadcast may leave before the others have come.
+  if (!needs_all_members(call))
+    stop.was_passed =
+        stop.was_passed && have_all_enqueued && (synchronises(call.kind) || stop.awaited.empty());
+  if (stop.was_passed || !stop.awaited.empty()) return;
+
+  // Where the device's work is timed, a member that has enqueued it may be seen not to have begun.
+  const auto has_begun = [&](Rank rank) { return by_rank_[rank]->current.front().has_begun; };
+  const auto late = std::stable_partition(stop.present.begin(), stop.present.end(), has_begun);
+  if (late == stop.present.begin()) return;
+  stop.awaited.assign(late, stop.present.end());
+  stop.present.erase(late, stop.present.end());
+}
+
+void Snapshot::find_transfer_stops() {
+  for (const RankPosition* position : by_rank_) {
+    if (position == nullptr || position->current.empty() ||
+        !is_point_to_point(position->current.front().kind))
+      continue;
+    Stop stop{&position->current.front(), {position->rank}};
+    for (const RecordedCall& call : position->current) {
+      const Rank peer = peer_of(call);
+      if (peer < 0 || peer == position->rank) continue;
+      const RankPosition* other = by_rank_[peer];
+      const bool has_come =
+          other != nullptr &&
+          std::any_of(other->current.begin(), other->current.end(), [&](const RecordedCall& theirs) {
+            return theirs.group == call.group && is_point_to_point(theirs.kind) && theirs.kind != call.kind &&
+                   peer_of(theirs) == position->rank;
+          });
+      if (!has_come) (other == nullptr ? stop.unseen : stop.awaited).push_back(peer);
+    }
+    stops.push_back(std::move(stop));
+  }
+}
+
+}  // namespace rankfold::hangs

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "analyses/hangs/rank_position.hpp"
+
+namespace rankfold::hangs {
+
+/// Where every rank of the job stands.
+class Snapshot {
+ public:
+  struct Group {
+    std::string role;
+    RankSet members;  // As stated, or else the ranks whose dumps name it.
+    bool is_stated = false;
+    bool has_transfers = false;
+    int64_t ended = -1;  // The highest collective that any member has finished.
+  };
+
+  /// Ranks that stand at one collective, or one rank at a send or a receive.
+  struct Stop {
+    const RecordedCall* call = nullptr;
+    std::vector<Rank> present;
+    std::vector<Rank> awaited;  // Their dumps show that they have not come.
+    std::vector<Rank> unseen;   // Nothing is known of them.
+    bool was_passed = false;    // Another member has finished it, so those present wait for nobody.
+  };
+
+  Snapshot(std::vector<RankPosition> positions, int32_t least_world_size);
+
+  [[nodiscard]] Rank world_size() const { return static_cast<Rank>(by_rank_.size()); }
+  /// Null for a rank whose dump is missing, damaged, blank or outdated.
+  [[nodiscard]] const RankPosition* operator[](Rank rank) const {
+    return rank < world_size() ? by_rank_[rank] : nullptr;
+  }
+  [[nodiscard]] const Group& group_of(const RecordedCall& call) const { return groups.at(call.group); }
+  /// -1 if the dump does not tell.
+  [[nodiscard]] Rank peer_of(const RecordedCall& transfer) const;
+
+  std::vector<RankPosition> positions;
+  std::map<std::string, Group> groups;
+  std::vector<Stop> stops;
+  RankSet moving;  // Ranks that were still at work when they were dumped.
+  RankSet unseen;
+
+ private:
+  void list_groups();
+  void reopen_timed_out_calls();
+  void set_moving_ranks_aside();
+  void find_collective_stops();
+  void place_members(Stop& stop) const;
+  void find_transfer_stops();
+
+  std::vector<const RankPosition*> by_rank_;
+};
+
+constexpr std::string_view default_role = "default_pg";
+
+}  // namespace rankfold::hangs

@@ -1,0 +1,292 @@
+#include "input/pickle.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <string>
+
+#include "model/issue.hpp"
+#include "model/limits.hpp"
+#include "support/text.hpp"
+
+namespace rankfold {
+
+/// The opcodes are those of Python's `pickletools`, under its names.
+class Pickle::Parser {
+ public:
+  Parser(Pickle& pickle, std::string_view last_key)
+      : pickle_(pickle), bytes_(pickle.bytes_), last_key_(last_key) {}
+
+  Item parse() {
+    while (!is_done_) {
+      const auto opcode = take<uint8_t>();
+      if (!push_value(opcode) && !build(opcode)) keep_books(opcode);
+    }
+    if (stack_.size() != 1 || !marks_.empty()) fail("it ends with unfinished values");
+    return stack_.front();
+  }
+
+ private:
+  [[noreturn]] void fail(std::string_view cause) const {
+    throw InputError(fmt::format("the pickle is malformed at byte {}: {}", offset_, cause));
+  }
+
+  size_t pass(uint64_t count) {
+    if (count > bytes_.size() - offset_) throw InputError("the pickle is cut short");
+    return (offset_ += count) - count;
+  }
+
+  template <class Number>
+  Number take() {
+    static_assert(std::endian::native == std::endian::little);
+    Number number;
+    std::memcpy(&number, bytes_.data() + pass(sizeof number), sizeof number);
+    return number;
+  }
+
+  static void check_count(size_t count) {
+    if (count > limits::pickle_values)
+      throw_over_limit("the number of the pickle's values", std::to_string(limits::pickle_values));
+  }
+
+  static void check_depth(size_t depth) {
+    if (depth > limits::pickle_depth)
+      throw_over_limit("the pickle's depth", std::to_string(limits::pickle_depth));
+  }
+
+  bool push(Item item) {
+    check_count(stack_.size() + pickle_.items_.size());
+    stack_.push_back(item);
+    return true;
+  }
+
+  bool push_text(uint64_t size) {
+    const size_t start = pass(size);
+    const bool is_last_key = !last_key_.empty() && marks_.size() == 1 &&
+                             (stack_.size() - marks_.back()) % 2 == 0 &&
+                             bytes_.substr(start, size) == last_key_;
+    if (!is_last_key) return push({Type::text, static_cast<uint32_t>(size), static_cast<int64_t>(start)});
+    return is_done_ = add_to_container(Type::dict, close_mark());
+  }
+
+  /// One that 64 bits cannot hold is kept as a number of no value.
+  bool push_long(uint64_t size) {
+    const size_t start = pass(size);
+    if (size > sizeof(int64_t)) return push({Type::real});
+    int64_t number = size > 0 && static_cast<int8_t>(bytes_[start + size - 1]) < 0 ? -1 : 0;
+    std::memcpy(&number, bytes_.data() + start, size);
+    return push({Type::integer, 0, number});
+  }
+
+  bool push_remembered(uint32_t index) {
+    if (index >= memo_.size()) fail("it refers to a value that it never stored");
+    return push(memo_[index]);
+  }
+
+  bool push_value(uint8_t opcode) {
+    switch (opcode) {
+      case 'h':
+        return push_remembered(take<uint8_t>());  // BINGET
+      case 'j':
+        return push_remembered(take<uint32_t>());  // LONG_BINGET
+      case 'K':
+        return push({Type::integer, 0, take<uint8_t>()});  // BININT1
+      case 'M':
+        return push({Type::integer, 0, take<uint16_t>()});  // BININT2
+      case 'J':
+        return push({Type::integer, 0, take<int32_t>()});  // BININT
+      case 0x8a:
+        return push_long(take<uint8_t>());  // LONG1
+      case 'G':
+        return push({Type::real, 0, take<int64_t>()});  // BINFLOAT
+      case 'N':
+        return push({});  // NONE
+      case 0x88:          // NEWTRUE
+      case 0x89:
+        return push({Type::boolean, 0, 0x89 - opcode});  // NEWFALSE
+      case 0x8c:                                         // SHORT_BINUNICODE
+      case 'U':
+        return push_text(take<uint8_t>());  // SHORT_BINSTRING
+      case 'X':                             // BINUNICODE
+      case 'T':
+        return push_text(take<uint32_t>());  // BINSTRING
+      default:
+        return false;
+    }
+  }
+
+  Item new_container(Type type) {
+    check_count(pickle_.runs_.size());
+    const auto index = static_cast<uint32_t>(pickle_.runs_.size());
+    pickle_.runs_.push_back({.last = index});
+    return {type, 0, index};
+  }
+
+  size_t close_mark() {
+    if (marks_.empty()) fail("a container has no start");
+    const size_t first = marks_.back();
+    marks_.pop_back();
+    return first;
+  }
+
+  [[nodiscard]] size_t top(size_t count) const {
+    if (stack_.size() < count + (marks_.empty() ? 0 : marks_.back())) fail("an opcode lacks its values");
+    return stack_.size() - count;
+  }
+
+  /// Moves the stack's items from `first` on into the container.
+  void fill(Item container, size_t first) {
+    std::vector<Run>& runs = pickle_.runs_;
+    std::vector<Item>& items = pickle_.items_;
+    const auto head = static_cast<size_t>(container.number);
+    if (container.type == Type::dict && (stack_.size() - first) % 2 != 0) fail("a key has no value");
+    if (runs[head].end > runs[head].begin) {
+      const auto next = static_cast<uint32_t>(new_container(container.type).number);
+      runs[runs[head].last].next = next;
+      runs[head].last = next;
+    }
+    Run& run = runs[runs[head].last];
+    run.begin = static_cast<uint32_t>(items.size());
+    items.insert(items.end(), stack_.begin() + static_cast<ptrdiff_t>(first), stack_.end());
+    run.end = static_cast<uint32_t>(items.size());
+    for (size_t index = first; index < stack_.size(); ++index) {
+      if (stack_[index].type >= Type::list)
+        runs[head].depth = std::max(runs[head].depth, runs[stack_[index].number].depth + 1);
+    }
+    check_depth(runs[head].depth);
+    stack_.resize(first);
+  }
+
+  bool add_to_container(Type type, size_t first) {
+    if (first == (marks_.empty() ? 0 : marks_.back()) || stack_[first - 1].type != type)
+      fail("it adds to something that is no container");
+    fill(stack_[first - 1], first);
+    return true;
+  }
+
+  bool push_tuple(size_t first) {
+    const Item tuple = new_container(Type::list);
+    fill(tuple, first);
+    return push(tuple);
+  }
+
+  bool build(uint8_t opcode) {
+    switch (opcode) {
+      case '(':  // MARK
+        check_depth(marks_.size());
+        marks_.push_back(stack_.size());
+        return true;
+      case ']':  // EMPTY_LIST
+      case ')':
+        return push(new_container(Type::list));  // EMPTY_TUPLE
+      case '}':
+        return push(new_container(Type::dict));  // EMPTY_DICT
+      case 'a':
+        return add_to_container(Type::list, top(1));  // APPEND
+      case 'e':
+        return add_to_container(Type::list, close_mark());  // APPENDS
+      case 's':
+        return add_to_container(Type::dict, top(2));  // SETITEM
+      case 'u':
+        return add_to_container(Type::dict, close_mark());  // SETITEMS
+      case 't':
+        return push_tuple(close_mark());  // TUPLE
+      case 0x85:
+      case 0x86:
+      case 0x87:
+        return push_tuple(top(opcode - 0x84));  // TUPLE1 to TUPLE3
+      default:
+        return false;
+    }
+  }
+
+  void remember(size_t index) {
+    check_count(index);
+    if (index >= memo_.size()) memo_.resize(index + 1);
+    memo_[index] = stack_[top(1)];
+  }
+
+  void keep_books(uint8_t opcode) {
+    switch (opcode) {
+      case 'q':
+        return remember(take<uint8_t>());  // BINPUT
+      case 'r':
+        return remember(take<uint32_t>());  // LONG_BINPUT
+      case 0x94:
+        return remember(memo_.size());  // MEMOIZE
+      case 0x80:
+        return void(take<uint8_t>());  // PROTO
+      case 0x95:
+        return void(take<uint64_t>());  // FRAME
+      case '.':
+        return void(is_done_ = true);  // STOP
+      default:
+        throw InputError(fmt::format(
+            "the pickle has the opcode 0x{:02x} at byte {}, which is not plain data; nothing was executed",
+            opcode, offset_ - 1));
+    }
+  }
+
+  Pickle& pickle_;
+  std::string_view bytes_;
+  std::string_view last_key_;
+  size_t offset_ = 0;
+  bool is_done_ = false;
+  std::vector<Item> stack_;
+  std::vector<size_t> marks_;
+  std::vector<Item> memo_;
+};
+
+Pickle::Pickle(std::string_view bytes, std::string_view last_key)
+    : bytes_(bytes), visits_left_(limits::pickle_values + limits::pickle_visits_per_byte * bytes.size()) {
+  if (last_key.empty()) items_.reserve(std::min<size_t>(bytes.size() / 2, limits::pickle_values));
+  root_ = Parser(*this, last_key).parse();
+}
+
+void Pickle::Value::for_each_item(Type type, const auto& visit) {
+  if (item_.type != type)
+    throw InputError(
+        fmt::format("the pickle has something else in place of a {}", type == Type::dict ? "dict" : "list"));
+  auto index = static_cast<uint32_t>(item_.number);
+  do {
+    const Run& run = pickle_.runs_[index];
+    // A few bytes can refer to one large value again and again.
+    const uint64_t visits = run.end - run.begin + 1;
+    if (visits > pickle_.visits_left_)
+      throw_over_limit("the pickle's reuse of values",
+                       fmt::format("{} values a byte", limits::pickle_visits_per_byte));
+    pickle_.visits_left_ -= visits;
+    for (uint32_t place = run.begin; place < run.end; place += type == Type::dict ? 2 : 1)
+      visit(&pickle_.items_[place]);
+    index = run.next;
+  } while (index != 0);
+}
+
+void Pickle::Value::for_each_field(FunctionRef<void(std::string_view key, Value& value)> visit) {
+  for_each_item(Type::dict, [&](const Item* pair) {
+    Value value(pickle_, pair[1]);
+    pair->type == Type::integer ? visit(std::to_string(pair->number), value)
+                                : visit(Value(pickle_, *pair).text(), value);
+  });
+}
+
+void Pickle::Value::for_each_element(FunctionRef<void(Value& value)> visit) {
+  for_each_item(Type::list, [&](const Item* item) {
+    Value value(pickle_, *item);
+    visit(value);
+  });
+}
+
+std::string_view Pickle::Value::text() const {
+  if (item_.type == Type::text) return {pickle_.bytes_.data() + item_.number, item_.size};
+  if (item_.type == Type::boolean) return item_.number != 0 ? "true" : "false";
+  return item_.type == Type::none ? "null" : "";
+}
+
+std::optional<int64_t> Pickle::Value::integer() const {
+  return item_.type == Type::integer ? item_.number : parse_integer(text());
+}
+
+}  // namespace rankfold

@@ -1,0 +1,293 @@
+#include "readers/dump/dump_contents.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "derive/host_vocabulary.hpp"
+#include "derive/vocabulary.hpp"
+#include "input/decompressor.hpp"
+#include "input/pickle.hpp"
+#include "model/limits.hpp"
+#include "readers/capture_parts.hpp"
+#include "support/text.hpp"
+
+namespace rankfold::flight_recorder {
+namespace {
+
+/// What an entry's `profiling_name` says.
+struct Operation {
+  MessageKind kind = MessageKind::other;
+  Symbol call = no_symbol;
+  int32_t position = -1;
+  int32_t peer_position = -1;
+  bool needs_equal_sizes = false;
+  bool closes_batch = false;
+  bool is_gloo = false;
+};
+
+/// Of "nccl:all_reduce", "nccl:send 0->1" and "nccl:recv 0<-8".
+Operation operation_named(std::string_view name, Symbols& symbols) {
+  using enum MessageKind;
+  const std::string_view call =
+      name.substr(0, name.find(' ')).substr(name.substr(0, name.find(' ')).find(':') + 1);
+  Operation operation{vocabulary::message_kind(call), symbols.intern(call)};
+  const bool is_one_tensor = call.ends_with("_base") || call.ends_with("_tensor");
+  operation.needs_equal_sizes =
+      operation.kind == all_reduce || operation.kind == broadcast || operation.kind == reduce ||
+      (is_one_tensor && (operation.kind == all_gather || operation.kind == reduce_scatter));
+  operation.closes_batch = call == "coalesced";
+  operation.is_gloo = name.starts_with("gloo:");
+  const std::string_view ends = name.substr(name.rfind(' ') + 1);
+  if (const size_t arrow = ends.find_first_of("-<");
+      is_point_to_point(operation.kind) && arrow < ends.size() - 1) {
+    operation.position = parse_rank(ends.substr(0, arrow)).value_or(-1);
+    operation.peer_position = parse_rank(ends.substr(arrow + 2)).value_or(-1);
+  }
+  return operation;
+}
+
+/// `Node` is Json or Pickle::Value.
+template <class Node>
+class DumpReader {
+ public:
+  DumpReader(Symbols& symbols, Part part) : symbols_(symbols), part_(part) {}
+
+  Contents read(Node& root) && {
+    root.for_each_field([&](std::string_view key, Node& value) {
+      if (key == "pg_config" && value.is_object()) {
+        value.for_each_field([&](std::string_view name, Node& group) { read_group(name, group); });
+      } else if (key == "pg_status" && value.is_object()) {
+        value.for_each_field([&](std::string_view id, Node& status) { read_status(id, status); });
+      } else if (key == "entries" && part_ == Part::all && value.is_array()) {
+        value.for_each_element([&](Node& entry) { read_entry(entry); });
+      } else {
+        value.skip();
+      }
+    });
+    give_statuses_to_groups();
+    end_batches();
+    return std::move(contents_);
+  }
+
+ private:
+  struct Numbers {
+    int64_t collective = -1;
+    int64_t transfer = -1;
+    bool is_transfer = false;
+    bool closes_batch = false;
+  };
+
+  DumpedGroup& group_named(Symbol name) {
+    DumpedGroup& group = contents_.groups[name];
+    group.name = name;
+    return group;
+  }
+
+  void read_group(std::string_view name, Node& config) {
+    if (name.empty()) return;  // Gloo's, which states nothing.
+    DumpedGroup& group = group_named(symbols_.intern(name));
+    config.for_each_field([&](std::string_view key, Node& value) {
+      if (key == "desc") group.role = symbols_.intern(value.text());
+      if (key != "ranks") return;
+      if (!value.is_array()) return void(group.members = parse_members(value.text()));
+      std::vector<Rank> ranks;
+      value.for_each_element([&](Node& rank) {
+        ranks.push_back(parse_rank(std::to_string(rank.integer().value_or(0))).value_or(0));
+      });
+      group.members = RankSet(std::move(ranks));
+    });
+  }
+
+  static int64_t count_in(Node& value) {
+    return std::clamp<int64_t>(value.integer().value_or(-1), -1, INT64_MAX / 4 * 3);
+  }
+
+  void read_status(std::string_view id, Node& status) {
+    auto& [enqueued, ended] = statuses_.try_emplace(parse_integer(id).value_or(-1), -1, -1).first->second;
+    status.for_each_field([&, &enqueued = enqueued, &ended = ended](std::string_view key, Node& value) {
+      if (key == "last_enqueued_collective") enqueued = count_in(value);
+      if (key == "last_completed_collective") ended = count_in(value);
+    });
+  }
+
+  void read_entry(Node& entry) {
+    DumpedMessage message;
+    Numbers numbers;
+    int64_t group_id = -1;
+    double elements = unknown;
+    entry.for_each_field([&](std::string_view key, Node& value) {
+      if (key == "frames" && value.is_array()) return void(message.location = read_location(value));
+      if (key == "pg_id") return void(group_id = count_in(value));
+      if (key == "process_group" && value.is_array()) return void(message.group = read_group_name(value));
+      if (key == "collective_seq_id" || key == "seq_id") return void(numbers.collective = count_in(value));
+      if (key == "p2p_seq_id") return void(numbers.transfer = count_in(value));
+      if (key == "profiling_name") return void(message.name = symbols_.intern(value.text()));
+      if (key == "time_created_ns") return void(message.requested_ns = std::max<int64_t>(0, count_in(value)));
+      if (key == "input_sizes" && value.is_array()) return void(elements = read_elements(value));
+      if (key == "input_dtypes" && value.is_array())
+        return value.for_each_element([&](Node& type) { message.data_type = symbols_.intern(type.text()); });
+      if (key == "retired") return void(message.has_ended |= value.text() == "true");
+      if (key == "is_p2p") return void(numbers.is_transfer = value.text() == "true");
+      if (key == "timeout_ms")
+        return void(contents_.moment.timeout_ns = std::min<int64_t>(count_in(value), INT32_MAX) * 1'000'000);
+      if (key != "state") return value.skip();
+      const std::string_view state = value.text();
+      message.has_begun = state == "started";
+      message.has_ended |= state == "completed";
+    });
+    if (message.group == no_symbol)
+      throw InputError("an entry names no process_group, as before PyTorch 2.4");
+    group_names_[group_id] = message.group;
+    describe(message, numbers, elements);
+    contents_.messages.push_back(message);
+    numbers_.push_back(numbers);
+  }
+
+  void describe(DumpedMessage& message, Numbers& numbers, double elements) {
+    const auto [known, is_new] = operations_.try_emplace(message.name);
+    if (is_new) known->second = operation_named(symbols_[message.name].value_or(""), symbols_);
+    const Operation& operation = known->second;
+    message.kind = operation.kind;
+    message.call = operation.call;
+    message.position = operation.position;
+    message.peer_position = operation.peer_position;
+    message.needs_equal_sizes = operation.needs_equal_sizes;
+    message.sequence = is_point_to_point(message.kind) ? numbers.transfer : numbers.collective;
+    const auto [bytes, is_new_type] = element_bytes_.try_emplace(message.data_type);
+    if (is_new_type) bytes->second = vocabulary::element_bytes(symbols_[message.data_type].value_or(""));
+    message.size_bytes = elements * bytes->second;
+    numbers.closes_batch = operation.closes_batch;
+    if (operation.is_gloo)
+      std::tie(contents_.moment.records_transfers, contents_.moment.ends_failed_messages) =
+          std::pair(false, true);
+  }
+
+  Symbol read_group_name(Node& pair) {
+    Symbol name = no_symbol;
+    pair.for_each_element([&](Node& part) {
+      const Symbol text = symbols_.intern(part.text());
+      name == no_symbol ? void(name = text) : void(group_named(name).role = text);
+    });
+    return name == no_symbol ? name : group_named(name).name;
+  }
+
+  static double read_elements(Node& shapes) {
+    double sum = 0;
+    shapes.for_each_element([&](Node& shape) {
+      double product = 1;
+      if (shape.is_array())
+        shape.for_each_element([&](Node& length) { product *= static_cast<double>(count_in(length)); });
+      sum += product;
+    });
+    return sum;
+  }
+
+  Symbol read_location(Node& frames) {
+    Symbol location = no_symbol;
+    frames.for_each_element([&](Node& frame) {
+      if (location != no_symbol) return frame.skip();
+      std::string_view file;
+      std::string_view function;
+      int64_t line = 0;
+      frame.for_each_field([&](std::string_view key, Node& value) {
+        if (key == "filename") file = value.text();
+        if (key == "name") function = value.text();
+        if (key == "line") line = count_in(value);
+      });
+      const auto [known, is_new] = users_files_.try_emplace(file);
+      if (is_new) known->second = vocabulary::is_users_file(file);
+      if (!known->second) return;
+      Symbol& name = locations_[{line, function, file}];
+      if (name == no_symbol) name = symbols_.intern(fmt::format("{}({}): {}", file, line, function));
+      location = name;
+    });
+    return location;
+  }
+
+  /// A status goes by the rank's own number for a group. Entries tell that number; and since both it and the
+  /// groups' usual names count up as groups are made, two lists of one length pair off.
+  void give_statuses_to_groups() {
+    std::map<int64_t, Symbol> by_number;
+    for (const auto& [name, group] : contents_.groups) {
+      if (const auto number = parse_integer(symbols_[name].value_or(""))) by_number[*number] = name;
+    }
+    std::map<int64_t, Symbol> paired = group_names_;
+    bool do_lists_pair_off = by_number.size() == statuses_.size();
+    auto name = by_number.begin();
+    for (auto status = statuses_.begin(); do_lists_pair_off && status != statuses_.end(); ++status, ++name)
+      do_lists_pair_off = paired.try_emplace(status->first, name->second).first->second == name->second;
+    for (const auto& [id, group] : do_lists_pair_off ? paired : group_names_) {
+      if (const auto status = statuses_.find(id); status != statuses_.end())
+        std::tie(group_named(group).last_enqueued, group_named(group).last_ended) = status->second;
+    }
+  }
+
+  /// The parts of a batch are never marked as ended. The entry that closes it is, if the dump has it.
+  void end_batches() {
+    std::vector<DumpedMessage>& messages = contents_.messages;
+    std::map<Symbol, size_t> next_in_group;
+    std::map<Symbol, int64_t> ended_transfers;
+    for (size_t index = messages.size(); index-- > 0;) {
+      DumpedMessage& message = messages[index];
+      const Numbers& own = numbers_[index];
+      const auto [next, is_newest] = next_in_group.try_emplace(message.group, index);
+      if (is_newest) {
+        const DumpedGroup& group = group_named(message.group);
+        const bool counts_transfers =
+            (own.is_transfer || is_point_to_point(message.kind)) && group.last_enqueued == own.transfer;
+        ended_transfers[message.group] = counts_transfers ? group.last_ended : -1;
+      } else if (const Numbers& later = numbers_[next->second];
+                 later.closes_batch && later.collective == own.collective && later.transfer == own.transfer) {
+        message.has_ended = messages[next->second].has_ended;
+        message.has_begun = messages[next->second].has_begun;
+        messages[next->second].group = no_symbol;
+        continue;
+      }
+      next->second = index;
+      if (own.closes_batch && own.is_transfer) message.group = no_symbol;
+      if (is_point_to_point(message.kind) && own.transfer > 0 &&
+          own.transfer <= ended_transfers[message.group])
+        message.has_ended = true;
+    }
+    std::erase_if(messages, [](const DumpedMessage& message) { return message.group == no_symbol; });
+  }
+
+  Symbols& symbols_;
+  Part part_;
+  Contents contents_;
+  std::vector<Numbers> numbers_;  // One for each message.
+  std::map<int64_t, std::pair<int64_t, int64_t>> statuses_;
+  std::map<int64_t, Symbol> group_names_;
+  std::map<Symbol, Operation> operations_;
+  std::map<Symbol, double> element_bytes_;
+  std::unordered_map<std::string_view, bool> users_files_;
+  std::map<std::tuple<int64_t, std::string_view, std::string_view>, Symbol> locations_;
+};
+
+}  // namespace
+
+Contents read_dump(const File& file, Symbols& symbols, Part part) {
+  constexpr std::string_view entries_key = "entries";
+  std::string bytes;
+  read_unzipped(file, limits::dump_bytes, bytes, part == Part::groups ? entries_key : "");
+  const bool is_pickle = bytes.starts_with('\x80');
+  // PyTorch pickles the groups first, so the many entries need not be read to learn the job's size.
+  const bool stops_early =
+      is_pickle && part == Part::groups && bytes.find("pg_config") < bytes.find(entries_key);
+  if (part == Part::groups && !stops_early) read_unzipped(file, limits::dump_bytes, bytes);
+  Contents contents;
+  if (is_pickle) {
+    Pickle pickle(bytes, stops_early ? entries_key : "");
+    Pickle::Value root = pickle.root();
+    contents = DumpReader<Pickle::Value>(symbols, part).read(root);
+  } else {
+    remove_byte_order_mark(bytes);
+    parse_json(bytes, [&](Json& root) { contents = DumpReader<Json>(symbols, part).read(root); });
+  }
+  contents.moment.written_ns = file.modified_ns;
+  return contents;
+}
+
+}  // namespace rankfold::flight_recorder

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "input/file.hpp"
+#include "model/dump.hpp"
+
+namespace rankfold::flight_recorder {
+
+struct Contents {
+  std::map<Symbol, DumpedGroup> groups;
+  std::vector<DumpedMessage> messages;
+  DumpMoment moment;
+};
+
+enum class Part : uint8_t { groups, all };
+
+/// Reads a dump, pickled or JSON. Throws InputError.
+Contents read_dump(const File& file, Symbols& symbols, Part part);
+
+}  // namespace rankfold::flight_recorder
