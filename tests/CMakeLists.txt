@@ -45,6 +45,17 @@ foreach(name fail_write kill_on_read hold_back_reads)
   set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} CXX_VISIBILITY_PRESET default)
 endforeach()
 
+add_executable(mpi_programs cli/mpi_programs.cpp)
+target_link_libraries(mpi_programs PRIVATE MPI::MPI_CXX)
+# A tracer is preloaded into it, before a sanitizer's library could be.
+target_compile_options(mpi_programs PRIVATE -fno-sanitize=all)
+target_link_options(mpi_programs PRIVATE -fno-sanitize=all)
+if(RANKFOLD_OTF2_LIBRARY AND RANKFOLD_OTF2_INCLUDE_DIR)
+  add_executable(otf2_stencil cli/otf2_stencil.cpp)
+  target_include_directories(otf2_stencil PRIVATE ../src ${RANKFOLD_OTF2_INCLUDE_DIR})
+  target_link_libraries(otf2_stencil PRIVATE ${RANKFOLD_OTF2_LIBRARY})
+endif()
+
 # The system's Python, since that is the one that the package manager gives pytest to.
 find_program(TEST_PYTHON python3 HINTS /usr/bin REQUIRED)
 file(GLOB cli_tests CONFIGURE_DEPENDS cli/test_*.py)

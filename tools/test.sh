@@ -14,7 +14,7 @@ if [[ ${1:-} == --sanitize ]]; then
     "-DRANKFOLD_SANITIZE=address,undefined")
 fi
 
-install_packages libgtest-dev python3-pytest python3-h5py python3-yaml python3-selenium zstd shellcheck iproute2 dpkg-dev file
+install_packages libgtest-dev python3-pytest python3-h5py python3-yaml python3-selenium zstd shellcheck iproute2 dpkg-dev file eztrace
 install_packages chromium chromium-driver || echo "No Chromium package, so the report's tests will be skipped" >&2
 
 # Unpacked and not installed, since its package would start a Prometheus server.

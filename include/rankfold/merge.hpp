@@ -35,6 +35,7 @@ struct MergeOptions {
   bool writes_in_parallel = false;
   std::string communication_pattern;  ///< A regular expression for further kernels that communicate.
   bool may_write_in_parallel = true;  ///< Where the file system and the size call for it.
+  bool infers_steps = true;           ///< Where a capture marks none.
 };
 
 struct PhaseTime {

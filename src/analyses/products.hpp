@@ -27,6 +27,8 @@ struct UsedGroups {
 struct Stages {
   std::vector<RankSet> all;       // A job without a pipeline is one stage. A rank may be in none.
   std::vector<RankSet> declared;  // Those that groups declared as pipelines reveal.
+  /// Of each rank that sends with MPI: how far its receivers' numbers are from its own, sorted.
+  std::map<Rank, std::vector<int32_t>> neighbours;
 };
 
 /// Each device's steps, with the work that they launched.

@@ -21,9 +21,10 @@ struct Exchanges {
   std::vector<Place> own_places;  // In the groups that it uses so.
   bool names_peers = false;
   std::optional<Place> upstream;  // Whose data it must have, and work on, before it sends any.
+  std::vector<int32_t> neighbours;
 
   static auto fields(auto& self) {
-    return std::tie(self.rank, self.own_places, self.names_peers, self.upstream);
+    return std::tie(self.rank, self.own_places, self.names_peers, self.upstream, self.neighbours);
   }
 };
 
@@ -40,13 +41,14 @@ class ExchangeScan final : public TypedScan<ExchangeScan> {
 
   void discard(Stream /*messages*/) override {
     steps_.clear();
+    neighbours_.clear();
     step_ = nullptr;
   }
 
   void finish() override {
     std::erase_if(steps_,
                   [&](const auto& entry) { return rank_.symbols[entry.first] == outside_steps_name; });
-    Exchanges exchanges{rank_.rank};
+    Exchanges exchanges{.rank = rank_.rank, .neighbours = {neighbours_.begin(), neighbours_.end()}};
     std::map<Exchanges::Place, size_t> own_counts;
     std::map<Exchanges::Place, size_t> upstream_counts;
     for (const auto& [name, step] : steps_) {
@@ -93,6 +95,9 @@ class ExchangeScan final : public TypedScan<ExchangeScan> {
     step_->last_end_ns = std::max(step_->last_end_ns, end_ns);
     ++step_->count;
     if (sends(message.kind)) step_->first_send_ns = std::min(step_->first_send_ns, message.start_ns);
+    constexpr size_t most_neighbours = 32;  // A cube has 26.
+    if (message.waited_in != 0 && message.kind == MessageKind::send && neighbours_.size() < most_neighbours)
+      neighbours_.insert(peer - message.position);
     if (receives(message.kind) && end_ns < step_->first_receive.end_ns)
       step_->first_receive = {message.group, peer, end_ns};
   }
@@ -102,6 +107,7 @@ class ExchangeScan final : public TypedScan<ExchangeScan> {
   std::map<Symbol, StepExchanges> steps_;
   Symbol step_name_ = no_symbol;
   StepExchanges* step_ = nullptr;
+  std::set<int32_t> neighbours_;
 };
 
 std::vector<RankSet> as_rank_sets(std::map<int32_t, std::vector<Rank>>&& members) {
@@ -187,6 +193,9 @@ class StageAnalysis final : public Analysis {
     });
     if (run_.processes.is_root())
       stages_.all = run_.job.layout ? by_layout(*run_.job.layout) : by_work(exchanges);
+    for (const Exchanges& rank : exchanges) {
+      if (!rank.neighbours.empty()) stages_.neighbours[rank.rank] = rank.neighbours;
+    }
     give(stages_);
   }
 

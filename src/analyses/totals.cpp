@@ -20,19 +20,31 @@ class TotalsScan final : public TypedScan<TotalsScan> {
     for (const Function& row : batch)
       functions_->add({rank_.rank, rank_.symbols[row.name], row.calls, row.time_us});
   }
-  void discard(Stream stream) override { (stream == Stream::workers ? workers_ : functions_).reset(); }
+  void add(std::span<const Metric> batch) {
+    if (!metrics_) metrics_ = rank_.tables.open(schema::rank_metric, rank_.rank);
+    for (const Metric& row : batch)
+      metrics_->add({rank_.rank, rank_.symbols[row.name], rank_.symbols[row.unit], row.sample_count,
+                     row.least, row.most, row.last});
+  }
+
+  void discard(Stream stream) override {
+    (stream == Stream::workers ? workers_ : stream == Stream::functions ? functions_ : metrics_).reset();
+  }
+
   void finish() override {
-    if (workers_) workers_->commit();
-    if (functions_) functions_->commit();
+    for (RowSink* rows : {workers_.get(), functions_.get(), metrics_.get()}) {
+      if (rows != nullptr) rows->commit();
+    }
   }
 
  private:
   RankContext rank_;
   std::unique_ptr<RowSink> workers_;
   std::unique_ptr<RowSink> functions_;
+  std::unique_ptr<RowSink> metrics_;
 };
 
-/// The times of workers and functions, from tools that report totals.
+/// The times of workers and functions, and counters, over whole captures.
 class Totals final : public Analysis {
  public:
   using Analysis::Analysis;
@@ -43,8 +55,9 @@ class Totals final : public Analysis {
 
 }  // namespace
 
-extern const AnalysisKind totals_analysis{.tables = {&schema::worker_time, &schema::function_time},
-                                          .streams = {Stream::workers, Stream::functions},
-                                          .make = make_analysis<Totals>};
+extern const AnalysisKind totals_analysis{
+    .tables = {&schema::worker_time, &schema::function_time, &schema::rank_metric},
+    .streams = {Stream::workers, Stream::functions, Stream::metrics},
+    .make = make_analysis<Totals>};
 
 }  // namespace rankfold

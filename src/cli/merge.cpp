@@ -160,6 +160,8 @@ Command add_merge(CLI::App& program) {
                    "A regular expression whose first group is the rank in a path");
   merge.add_option("--step-pattern", options.step_pattern,
                    "One that matches the names of steps' ranges; its first group is the number");
+  merge.add_flag("!--no-inferred-steps", options.infers_steps,
+                 "Keep one window where a capture marks no steps");
   merge.add_option("--communication-pattern", options.communication_pattern,
                    "One that matches the names of further kernels that communicate");
   merge.add_option("--label", arguments->labels, "KEY=VALUE to keep in RunInfo; may repeat");

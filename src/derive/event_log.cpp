@@ -18,6 +18,13 @@ Message with_times_of(const Span& span, const Message* stated) {
   return message;
 }
 
+std::vector<StepRange> ranges_of(const std::vector<StepBounds>& steps) {
+  std::vector<StepRange> ranges;
+  ranges.reserve(steps.size());
+  for (const StepBounds& step : steps) ranges.push_back({step.start_ns, step.end_ns, step.step});
+  return ranges;
+}
+
 }  // namespace
 
 const EventLog::KernelName& EventLog::kernel_name(Symbol name) {
@@ -65,7 +72,9 @@ bool EventLog::is_sound(int64_t start_ns, int64_t end_ns) {
 }
 
 void EventLog::add_step(const StepRange& range) {
-  if (is_sound(range.start_ns, range.end_ns)) marked_steps_.push_back(range);
+  if (!is_sound(range.start_ns, range.end_ns)) return;
+  marked_steps_.push_back(range);
+  unmarked_.give_up();
 }
 
 void EventLog::add(const Span& span, const Message* stated) {
@@ -81,6 +90,7 @@ void EventLog::add(const Span& span, const Message* stated) {
       return add_host_message(with_times_of(span, stated), span.track.id);
     case Category::annotation:
       if (!is_context) return add_range(span, stated);
+      if (has_operators_) unmarked_.add_operator(span);
       break;
     case Category::launch:
       host.category = host_name(span.name).runtime_category;
@@ -92,6 +102,7 @@ void EventLog::add(const Span& span, const Message* stated) {
     case Category::operation:
       host.is_communication_operator = host_name(span.name).is_communication_operator;
       has_operators_ = has_operators_ || !host.is_communication_operator;
+      unmarked_.add_operator(span);
       if (stated != nullptr)
         requests_.add(MessageRequests::Source::framework_record, span.track.id, with_times_of(span, stated));
       break;
@@ -119,6 +130,7 @@ void EventLog::add_device_work(const Span& span, const Message* stated) {
   }
   constexpr size_t last_stream = 127;
   work.stream = std::min(last_stream, streams_.try_emplace(span.track.id, streams_.size()).first->second);
+  if (work.activity == Activity::compute) unmarked_.add_kernel(span);
   if (!first_device_) first_device_ = work.device;
   compute_ns_[work.device] +=
       work.activity == Activity::compute ? static_cast<double>(span.duration_ns()) : 0;
@@ -224,18 +236,24 @@ Span EventLog::span_of(const Work& work, int64_t origin_ns) const {
 
 uint64_t EventLog::deliver(const std::string& path, const CaptureHints& hints, int64_t origin_ns) {
   const StepRanges ranges(std::move(marked_steps_), bad);
+  // msprof-analyze's tables go by the marked steps alone; all else takes the inferred ones in their place.
+  const std::vector<StepBounds> inferred = unmarked_.infer(messages_, world_size);
+  const StepRanges steps = inferred.empty() ? ranges : StepRanges(ranges_of(inferred), bad);
   requests_.sort();
   const Computer computer = first_device_    ? Computer::devices
                             : has_operators_ ? Computer::operators
                                              : Computer::host_outside_calls;
   WorkRows rows(request_, ranges, messages_, computer, origin_ns);
   rows.has_only_tasks = has_only_tasks;
+  rows.own_steps = inferred;
+  if (steps.empty() && window) rows.own_steps = {{unmarked_step, window->start_ns, window->end_ns}};
   // Without its kernel, a library's call is all that shows of a message.
   requests_.for_each_library_call(
       [&](const Message& call) { first_device_ ? rows.add_link(call) : add_host_message(call, 0); });
   place_host_messages(ranges);
-  SpanTotals totals(request_, ranges);
-  HostActivity activity(request_.symbols, ranges, totals);
+  SpanTotals totals(request_, steps);
+  HostActivity activity(request_.symbols, steps, totals,
+                        /*wants_stretches=*/computer != Computer::host_outside_calls);
   read_host_spans(ranges, origin_ns, activity);
 
   LaunchJoin join(ranges, requests_, messages_);
@@ -245,7 +263,8 @@ uint64_t EventLog::deliver(const std::string& path, const CaptureHints& hints, i
   if (request_.streams.has(Stream::idle_times) && computer != Computer::host_outside_calls)
     idle.emplace(request_, activity,
                  IdleSweep::Setting{busiest_device(), main_thread.value_or(activity.first_thread.value_or(0)),
-                                    ranges.empty() ? 0 : ranges[0].start_ns, origin_ns});
+                                    steps.empty() ? window.value_or(Interval()).start_ns : steps[0].start_ns,
+                                    origin_ns});
   Batcher<Span> spans(request_.sink, Stream::work_spans);
   uint64_t work_count = 0;
   while (const Work* work = work_.next()) {
@@ -257,7 +276,8 @@ uint64_t EventLog::deliver(const std::string& path, const CaptureHints& hints, i
     name_by_kernel(*work);
     const StepRanges::Index step = rows.add(*work);
     if (work->activity == Activity::compute)
-      totals.add(step, SpanKind::kernel, work->name, 1, work->end_ns - work->start_ns);
+      totals.add(inferred.empty() ? step : steps.containing(work->start_ns), SpanKind::kernel, work->name, 1,
+                 work->end_ns - work->start_ns);
     if (idle) idle->add(*work);
     // Without a device, computing is the host's operators.
     if (request_.streams.has(Stream::work_spans) &&
@@ -265,11 +285,13 @@ uint64_t EventLog::deliver(const std::string& path, const CaptureHints& hints, i
       spans.add(span_of(*work, origin_ns));
     ++work_count;
   }
-  if (idle) idle->finish(ranges.empty() ? 0 : ranges[ranges.size() - 1].end_ns);
+  if (idle) idle->finish(steps.empty() ? window.value_or(Interval()).end_ns : steps[steps.size() - 1].end_ns);
   spans.flush();
   totals.finish();
   rows.finish(first_device_ ? join.steps : std::vector<StepLaunches>());
-  report(path, hints, !ranges.empty(), rows.message_rows);
+  if (!metrics.empty() && request_.streams.has(Stream::metrics))
+    request_.sink.consume(Stream::metrics, std::span<const Metric>(metrics));
+  report(path, hints, !steps.empty(), rows.message_rows);
   return work_count;
 }
 

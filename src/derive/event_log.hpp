@@ -6,6 +6,7 @@
 #include "derive/message_requests.hpp"
 #include "derive/message_rows.hpp"
 #include "derive/row_request.hpp"
+#include "derive/unmarked_steps.hpp"
 #include "derive/user_patterns.hpp"
 #include "derive/vocabulary.hpp"
 #include "derive/work.hpp"
@@ -25,7 +26,9 @@ struct CaptureHints {
 class EventLog {
  public:
   EventLog(const RowRequest& request, UserPatterns patterns)
-      : request_(request), patterns_(std::move(patterns)) {}
+      : request_(request),
+        patterns_(std::move(patterns)),
+        unmarked_(request.symbols, patterns_.infers_steps) {}
 
   /// A range becomes a step or a message, and a kernel communication, if its name says so.
   void add(const Span& span) { add(span, nullptr); }
@@ -47,10 +50,14 @@ class EventLog {
   uint64_t deliver(const std::string& path, const CaptureHints& hints, int64_t origin_ns = 0);
 
   BadValues bad;
+  std::vector<Metric> metrics;
+  std::optional<Interval>
+      window;  // Where there are no steps, in place of the time from the first work to the last.
   /// The reader gives what msprof-analyze counts, and no more. So copying is unknown, and `preparing` is 0.
   bool has_only_tasks = false;
   /// The thread that runs the training loop. It is found from the steps' ranges, if they have one.
   std::optional<uint32_t> main_thread;
+  int32_t world_size = 1;  // It bounds the number of inferred steps.
 
  private:
   /// Worked out once for each name.
@@ -90,6 +97,7 @@ class EventLog {
 
   const RowRequest& request_;
   UserPatterns patterns_;
+  UnmarkedSteps unmarked_;
   ByName<KernelName> kernel_names_;
   ByName<RangeName> range_names_;
   ByName<HostName> host_names_;

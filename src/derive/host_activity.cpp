@@ -88,7 +88,7 @@ bool HostActivity::add(const HostSpan& span) {
   const auto cause = cause_of(span, meaning.cause);
   const bool names_cause = cause && (!open.cause || cause == Cause::garbage_collection);
   if (names_cause) open.cause = cause;
-  if (meaning.is_users) {
+  if (meaning.is_users && wants_stretches_) {
     open.users_place = {extended(thread.inner_of(&Open::users_place), span.name), span.start_ns};
   } else if (names_cause || (layer != frames && open.library_place.name == no_symbol)) {
     open.library_place = {span.name, span.start_ns};
@@ -136,6 +136,7 @@ void HostActivity::note(Thread& thread, int64_t end_ns) {
   totals_.add(step, SpanKind::operation, thread.innermost(operators).name, 0, end_ns - start_ns);
   totals_.add(step, SpanKind::frame, thread.inner_of(&Open::counted), 0, end_ns - start_ns);
 
+  if (!wants_stretches_) return;
   HostStretch stretch{start_ns, end_ns, place_of(thread), thread.held.thread};
   if (const auto cause = thread.cause()) {
     stretch.cause = *cause;

@@ -26,8 +26,8 @@ using HostStretches = ExternalSorter<HostStretch, &HostStretch::start_ns>;
 /// times. A thread has no stretch while it is in none of them.
 class HostActivity {
  public:
-  HostActivity(Symbols& symbols, const StepRanges& ranges, SpanTotals& totals)
-      : symbols_(symbols), ranges_(ranges), totals_(totals) {}
+  HostActivity(Symbols& symbols, const StepRanges& ranges, SpanTotals& totals, bool wants_stretches)
+      : symbols_(symbols), ranges_(ranges), totals_(totals), wants_stretches_(wants_stretches) {}
 
   /// By start. Returns true if the span serves something other than the job's work, such as its loader.
   bool add(const HostSpan& span);
@@ -76,6 +76,7 @@ class HostActivity {
   Symbols& symbols_;
   const StepRanges& ranges_;
   SpanTotals& totals_;
+  bool wants_stretches_;
   std::map<uint32_t, Thread> threads_;
   std::array<std::vector<std::optional<vocabulary::HostMeaning>>, layer_count> meanings_;  // By name.
   std::unordered_map<uint64_t, Symbol> places_;  // By outer place and name.

@@ -10,6 +10,7 @@ namespace rankfold {
 struct UserPatterns {
   std::optional<NumberPattern> steps;          // In place of the usual names of steps.
   std::optional<NumberPattern> communication;  // Kernels, besides the known ones.
+  bool infers_steps = true;
 };
 
 }  // namespace rankfold

@@ -184,6 +184,15 @@ Category runtime_call_category(std::string_view name) {
   return first_contained(runtime_calls, name).value_or(Category::launch);
 }
 
+bool is_optimiser(std::string_view name) {
+  constexpr std::array words{"adam",      "sgd",     "optimizer", "applymomentum",      "applylamb",
+                             "lambstage", "rmsprop", "adagrad",   "multi_tensor_apply", "_foreach_add"};
+  const std::string letters = lower_case(name);
+  // A Hadamard transform has the first word in it.
+  return !contains(letters, "hadamard") &&
+         std::any_of(words.begin(), words.end(), [&](const char* word) { return contains(letters, word); });
+}
+
 bool launches_kernel(std::string_view name) {
   return std::any_of(kernel_launches.begin(), kernel_launches.end(),
                      [&](const char* word) { return contains(name, word); });

@@ -44,6 +44,9 @@ bool is_communication_operator(std::string_view name);
 
 /// A launch, a synchronisation or an allocation.
 Category runtime_call_category(std::string_view name);
+/// Whether a kernel or an operator updates a model's weights.
+bool is_optimiser(std::string_view name);
+
 /// Whether the call always leads to a kernel.
 bool launches_kernel(std::string_view name);
 

@@ -111,6 +111,7 @@ BusySweep& WorkRows::sweep_of(int32_t device, int64_t start_ns) {
   BusySweep& sweep =
       sweeps_.try_emplace(device, device, [this](const BusyTime& busy) { add_busy_time(busy); })
           .first->second;
+  if (!own_steps.empty()) start_ns = std::min(start_ns, own_steps.front().start_ns);
   if (computer_ == Computer::host_outside_calls)
     sweep.compute_in_gaps_from(ranges_.empty() ? start_ns : std::min(start_ns, ranges_[0].start_ns));
   return sweep;
@@ -230,7 +231,8 @@ void WorkRows::mark_flaws(const std::vector<StepLaunches>& launches) {
 
 void WorkRows::deliver_bounds() {
   if (first_start_ns_ == 0) return;
-  for (StepBounds bounds : ranges_.empty()
+  for (StepBounds bounds : !own_steps.empty() ? own_steps
+                           : ranges_.empty()
                                ? std::vector<StepBounds>{{unmarked_step, first_start_ns_, busy_until_ns_}}
                                : tile_steps(steps_)) {
     bounds.start_ns += origin_ns_;

@@ -74,15 +74,26 @@ struct Function {
   double time_us = unknown;
 };
 
+/// A counter that the tracer sampled, over the whole capture.
+struct Metric {
+  static constexpr Stream stream = Stream::metrics;
+  Symbol name = no_symbol;
+  Symbol unit = no_symbol;
+  int64_t sample_count = 0;
+  double least = unknown;
+  double most = unknown;
+  double last = unknown;
+};
+
 /// Every type of row.
 using Batch =
     std::variant<std::span<const Message>, std::span<const Span>, std::span<const Sample>,
                  std::span<const Transfer>, std::span<const Link>, std::span<const Step>,
                  std::span<const StepBounds>, std::span<const BusyTime>, std::span<const IdleTime>,
                  std::span<const SpanTotal>, std::span<const Worker>, std::span<const Function>,
-                 std::span<const Kernel>, std::span<const Dispatch>, std::span<const Mark>,
-                 std::span<const Probed>, std::span<const MemorySample>, std::span<const DumpedMessage>,
-                 std::span<const DumpedGroup>, std::span<const DumpMoment>>;
+                 std::span<const Metric>, std::span<const Kernel>, std::span<const Dispatch>,
+                 std::span<const Mark>, std::span<const Probed>, std::span<const MemorySample>,
+                 std::span<const DumpedMessage>, std::span<const DumpedGroup>, std::span<const DumpMoment>>;
 
 /// Receives one capture's batches, on one thread.
 class BatchSink {

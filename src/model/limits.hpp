@@ -11,6 +11,7 @@ constexpr uint64_t database_cell_bytes = 1 << 27;
 constexpr uint64_t json_bytes = uint64_t{1} << 31;
 constexpr uint64_t json_piece_bytes = 1 << 26;  // An event or the header of a trace.
 constexpr int json_depth = 64;
+constexpr uint64_t protobuf_bytes = uint64_t{1} << 31;
 constexpr uint64_t dump_bytes = 1 << 28;
 constexpr uint64_t pickle_values = 1 << 23;
 constexpr uint64_t pickle_depth = 64;
@@ -23,5 +24,9 @@ constexpr uint64_t archive_allowance_bytes = uint64_t{1} << 30;
 constexpr uint64_t archive_expansion_ratio = 500;
 constexpr int archive_nesting = 2;
 constexpr uint64_t archive_path_depth = 128;
+
+/// Past these, a capture without marks keeps one window, and several of its rounds make one step.
+constexpr uint64_t events_to_infer_steps = 2'000'000;
+constexpr uint64_t inferred_rank_steps = 131'072;
 
 }  // namespace rankfold::limits

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 
+#include "model/mpi.hpp"
 #include "model/numbers.hpp"
 #include "model/rank_set.hpp"
 #include "model/stream.hpp"
@@ -78,7 +79,8 @@ struct Message : OperationRow {
   /// Its size is one member's share of what the group reduces and scatters, as NCCL's own ranges give it.
   bool has_size_of_share = false;
   bool completes_known_requests = false;  // For a `wait`: they have its times.
-  Symbol call = no_symbol;                // "hcom_allReduce", "nccl_allreduce", "MPI_Isend"
+  MpiFunction waited_in = 0;
+  Symbol call = no_symbol;  // "hcom_allReduce", "nccl_allreduce", "MPI_Isend"
   Symbol data_type = no_symbol;
   Rank peer = -1;
   /// This rank's and the peer's numbers within the group, which may be known where global ranks are not.

@@ -387,6 +387,24 @@ const Table excerpt_span{
      {"wait_us", real, "us", "Of a call: its first part, spent waiting; NULL if it was not matched"},
      {"late_rank_id", integer, "", "Of a call that held the rank up: the one that came last"}}};
 
+const Table wait_state{
+    "WaitState",
+    "Each rank's waiting in MPI, over all steps, by its [kind](mpi.md#kinds-of-waiting) and its call.",
+    {rank_id,
+     {"kind", text, "", "`late_sender`, `late_receiver` or `collective`"},
+     {"call", text, "", "The function in which the rank waited, such as `MPI_Waitall`"},
+     {"waited_us", real, "us", "The sum"}}};
+
+const Table rank_metric{"RankMetric",
+                        "The counters that an OTF2 trace sampled, such as PAPI's, for each thread.",
+                        {rank_id,
+                         {"name", text, "", "The counter"},
+                         {"unit", text, "", "As the trace states it"},
+                         {"samples", integer, "", "Their number"},
+                         {"least", real, "", "The lowest value"},
+                         {"most", real, "", "The highest"},
+                         {"last", real, "", "The last, which for a counter that accumulates is its total"}}};
+
 Tables all_tables() {
   return {&run_info,
           &data_issue,
@@ -405,6 +423,7 @@ Tables all_tables() {
           &rank_stage,
           &worker_time,
           &function_time,
+          &rank_metric,
           &host_hardware,
           &rank_memory,
           &memory_sample,
@@ -417,6 +436,7 @@ Tables all_tables() {
           &finding_rank,
           &finding_evidence,
           &rank_wait,
+          &wait_state,
           &clock_offset,
           &step_efficiency,
           &caveat,

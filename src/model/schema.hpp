@@ -48,6 +48,8 @@ extern const Table excerpt_span;
 extern const Table hang;
 extern const Table hang_rank;
 extern const Table late_enqueue;
+extern const Table wait_state;
+extern const Table rank_metric;
 
 /// Every table above, in the manual's order.
 Tables all_tables();

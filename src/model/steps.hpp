@@ -61,7 +61,16 @@ struct Step {
 };
 
 /// Why a capture does not show how long a step took.
-enum class StepFlaw : uint8_t { none, unrecorded_work, late_start, lost_kernels, empty, clock_jump, absurd };
+enum class StepFlaw : uint8_t {
+  none,
+  unrecorded_work,
+  late_start,
+  lost_kernels,
+  empty,
+  clock_jump,
+  absurd,
+  start_up
+};
 
 /// One step on one rank's clock. Those of a capture tile it, with no gap and no overlap.
 struct StepBounds {
@@ -71,6 +80,8 @@ struct StepBounds {
   int64_t end_ns = 0;
   bool follows_previous = false;  // It begins where the step before it ends.
   StepFlaw flaw = StepFlaw::none;
+  /// 0 for a step that the program marked. Otherwise how many rounds of its repeating work it holds.
+  uint16_t inferred_rounds = 0;
 };
 
 enum class Activity : uint8_t { compute, communication, receive, memory };

@@ -18,6 +18,7 @@ enum class Stream : uint8_t {
   span_totals,
   workers,
   functions,
+  metrics,
   kernels,
   timeline_messages,  // Messages with exact times, whose `group` is the framework's id.
   runtime_calls,      // Spans.

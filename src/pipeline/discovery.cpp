@@ -34,6 +34,17 @@ bool is_worth_visiting(std::string_view folder) {
   return folder != result_files::folder && folder != "__MACOSX";
 }
 
+/// A file that holds many ranks may need others beside it, so it is claimed with its folder.
+std::vector<Source> claim_named_file(const std::string& path, const ReadOptions& options) {
+  const auto source = claim_file(disk_file(path), options);
+  if (!source) return {};
+  if (source->share_count > 0) return {*source};
+  std::vector<Source> sources =
+      claim_folder(*disk_folder(std::filesystem::path(path).parent_path(), is_wanted_file), options).sources;
+  std::erase_if(sources, [&](const Source& other) { return other.path != path; });
+  return sources;
+}
+
 Visit visit(const std::string& path, const ReadOptions& options) {
   std::error_code error;
   // Device numbers would be cheaper, but differ between the hosts that mount one file system.
@@ -41,9 +52,8 @@ Visit visit(const std::string& path, const ReadOptions& options) {
   if (error) found.real_path = path;
   try {
     if (std::filesystem::is_regular_file(path, error)) {
-      auto source = claim_file(disk_file(path), options);
-      if (!source) throw InputError("it is neither a folder nor a profile or an archive");
-      found.sources.push_back(std::move(*source));
+      found.sources = claim_named_file(path, options);
+      if (found.sources.empty()) throw InputError("it is neither a folder nor a profile or an archive");
       return found;
     }
     Claims claims = claim_folder(*disk_folder(path, is_wanted_file), options);
@@ -132,7 +142,7 @@ std::vector<Source> discover(const std::vector<std::string>& inputs, const ReadO
     for (Visit& found : visit_together(std::exchange(level, {}), options, processes, workers)) {
       if (!visited.insert(found.real_path).second) continue;
       for (Source& source : found.sources)
-        sources.emplace(source.path + '\0' + source.format, std::move(source));
+        sources.emplace(source.path + '\0' + source.format + std::to_string(source.share), std::move(source));
       append(level, std::move(found.next_paths));
       issues.add_all(std::move(found.issues));
     }

@@ -6,6 +6,7 @@
 #include <chrono>
 #include <ctime>
 #include <filesystem>
+#include <set>
 
 #include "analyses/findings/sentences.hpp"
 #include "analyses/registry.hpp"
@@ -60,7 +61,8 @@ class Merge {
     result_.thread_count = workers_.thread_count();
   }
 
-  MergeResult run() && {
+  /// Nothing if the ranks' inferred steps disagree, and so are none of the job's.
+  std::optional<MergeResult> run() && {
     std::vector<Source> share;
     std::vector<size_t> capture_counts;
     phase("discover", [&] {
@@ -74,6 +76,7 @@ class Merge {
     });
     phase("decide", [&] { decide(capture_counts); });
     phase("read", [&] { read(); });
+    if (!do_inferred_steps_agree()) return std::nullopt;
     phase("combine", [&] {
       analyses_->combine();
       write_tables([&](TableStore& tables, Post /*post*/, Ask /*ask*/) { analyses_->finish(tables); });
@@ -218,8 +221,10 @@ class Merge {
       } else if (rank) {
         const bool had_host = capture->profile.host.has_value();
         report_unused_patterns(*capture, plan_.reading.patterns, issues);
-        const bool has_rows = read_rank(archived.cycles_of(capture, earlier_paths, plan_.reading), *rank,
-                                        *analyses_, plan_.options.step, tables, issues);
+        const auto [has_rows, inferred_rounds] =
+            read_rank(archived.cycles_of(capture, earlier_paths, plan_.reading), *rank, *analyses_,
+                      plan_.options.step, tables, issues);
+        if (has_rows) inferred_rounds_.add(inferred_rounds);
         if (const auto& host = capture->profile.host; host && !had_host) late_hosts.add({*rank, *host});
         const bool has_site = capture->profile.host && !capture->profile.is_refused;
         post(pack(has_rows || (has_site && !plan_.options.step) ? RankDone::with_rows
@@ -241,6 +246,13 @@ class Merge {
         [&](const Bytes& question) { return queue.answer(question); });
     for (auto& [rank, host] : concatenate(processes_, late_hosts.take()))
       sites_.at(rank).host = std::move(host);
+  }
+
+  bool do_inferred_steps_agree() {
+    const std::vector<int64_t> own = inferred_rounds_.take();
+    const auto counts = reduce(processes_, std::set(own.begin(), own.end()),
+                               [](auto& all, const auto& more) { all.insert(more.begin(), more.end()); });
+    return broadcast(processes_, counts.size() <= 1);
   }
 
   [[nodiscard]] std::optional<EarlierResult> result_to_add_to() const {
@@ -311,6 +323,7 @@ class Merge {
   RunListener& listener_;
   Workers workers_;
   Collector<Issue> issues_;
+  Collector<int64_t> inferred_rounds_;
   Captures captures_;
   std::vector<CaptureUse> uses_;
   Job job_;
@@ -337,7 +350,15 @@ class Merge {
 }  // namespace
 
 MergeResult run_merge(const Plan& plan, Communicator& processes, RunListener& listener) {
-  return Merge(plan, processes, listener).run();
+  if (auto result = Merge(plan, processes, listener).run()) return std::move(*result);
+  Plan without_inference = plan;
+  without_inference.reading.patterns.infers_steps = false;
+  without_inference.notices.push_back({IssueCode::not_recorded, "common period",
+                                       join(plan.options.inputs, ", "),
+                                       "the ranks repeat their work unequally often, so no steps were "
+                                       "inferred; --no-inferred-steps saves finding that out",
+                                       Severity::notice});
+  return Merge(without_inference, processes, listener).run().value_or(MergeResult());
 }
 
 }  // namespace rankfold

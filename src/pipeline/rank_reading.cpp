@@ -28,6 +28,9 @@ class Fanout final : public BatchSink {
   }
 
   void consume(Stream stream, const Batch& batch) override {
+    if (const auto* steps = std::get_if<std::span<const StepBounds>>(&batch)) {
+      for (const StepBounds& step : *steps) inferred_rounds += step.inferred_rounds;
+    }
     lacking.remove({stream});
     // Spans are cut by time, since a frame may have begun many steps earlier.
     only_step_ && !span_streams.has(stream)
@@ -36,6 +39,7 @@ class Fanout final : public BatchSink {
   }
   void discard(Stream stream) override {
     delivered.remove({stream});
+    if (stream == Stream::step_bounds) inferred_rounds = 0;
     lacking.remove({stream});  // Its damage is on record.
     for (const auto& [streams, scan] : subscribers_) {
       if (streams.has(stream)) scan->discard(stream);
@@ -49,6 +53,7 @@ class Fanout final : public BatchSink {
   StreamSet wanted;
   StreamSet delivered;
   StreamSet lacking;
+  int64_t inferred_rounds = 0;
 
  private:
   template <class Row>
@@ -60,7 +65,8 @@ class Fanout final : public BatchSink {
     } else if constexpr (requires { row.step; }) {
       return step_number(symbols_[row.step]) == only_step_;
     } else {
-      return !std::is_same_v<Row, Worker> && !std::is_same_v<Row, Function>;  // Which cover all steps.
+      return !std::is_same_v<Row, Worker> && !std::is_same_v<Row, Function> &&
+             !std::is_same_v<Row, Metric>;  // Which cover all steps.
     }
   }
 
@@ -134,8 +140,8 @@ void report_unused_patterns(const Capture& capture, const UserPatterns& patterns
   }
 }
 
-bool read_rank(const Captures& captures, Rank rank, const AnalysisSet& analyses,
-               std::optional<int64_t> only_step, TableStore& tables, Issues& issues) {
+RankRead read_rank(const Captures& captures, Rank rank, const AnalysisSet& analyses,
+                   std::optional<int64_t> only_step, TableStore& tables, Issues& issues) {
   const Capture& capture = *captures.back();
   Symbols symbols;
   const DeferredRead deferred_read = capture.deferred_read();
@@ -152,7 +158,7 @@ bool read_rank(const Captures& captures, Rank rank, const AnalysisSet& analyses,
     issues.push_back({IssueCode::missing_step, fmt::format("step {}", *only_step), capture.profile.path,
                       "the capture has no such step"});
   }
-  return !fanout.delivered.empty();
+  return {!fanout.delivered.empty(), fanout.inferred_rounds};
 }
 
 }  // namespace rankfold

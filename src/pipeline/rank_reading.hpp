@@ -5,10 +5,15 @@
 
 namespace rankfold {
 
+struct RankRead {
+  bool has_rows = false;
+  int64_t inferred_rounds = 0;  // In all its steps.
+};
+
 /// Streams one rank to the analyses. `captures` are by age, and the newest stands for the rank: older ones
 /// are read with it if they turn out to be cycles of its run. Returns false if there were no rows.
-bool read_rank(const Captures& captures, Rank rank, const AnalysisSet& analyses,
-               std::optional<int64_t> only_step, TableStore& tables, Issues& issues);
+RankRead read_rank(const Captures& captures, Rank rank, const AnalysisSet& analyses,
+                   std::optional<int64_t> only_step, TableStore& tables, Issues& issues);
 
 /// Gives the rows of those captures to any sink.
 void read_cycles(const Captures& captures, StreamSet streams, Symbols& symbols, BatchSink& sink,

@@ -72,6 +72,14 @@ std::optional<Rank> rank_called_so(std::string_view path) {
   return parse_rank(pattern.find_in(base_name(path)).value_or(""));
 }
 
+std::optional<Rank> rank_of_folder(std::string_view path) {
+  const auto names = split(path, '/');
+  for (auto name = names.rbegin(); name != names.rend(); ++name) {
+    if (const auto rank = rank_called_so(*name)) return rank;
+  }
+  return std::nullopt;
+}
+
 std::optional<Rank> rank_in_file_name(std::string_view path) {
   // A longer number is a date or a job's id.
   static const NumberPattern last_number(R"((?:^|\D)(\d{1,6})\D*$)");

@@ -13,7 +13,9 @@ std::optional<Rank> parse_rank(std::string_view text);
 std::optional<int32_t> as_world_size(int64_t size);
 /// 3 for "rank3", "rank_3" or "rank-3" anywhere in a file's name.
 std::optional<Rank> rank_called_so(std::string_view path);
-/// That, or else the last number in the name before its extension.
+/// The same of the file or of the nearest folder around it.
+std::optional<Rank> rank_of_folder(std::string_view path);
+/// rank_called_so(), or else the last number in the name before its extension.
 std::optional<Rank> rank_in_file_name(std::string_view path);
 /// From the variables of torchrun, MPI launchers and Slurm.
 void take_launch_variables(FunctionRef<OwnedText(std::string_view name)> value_of, RankProfile& profile);

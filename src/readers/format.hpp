@@ -21,10 +21,14 @@ struct Source {
   Listing contents;             // By base name.
   uint64_t weight_bytes = 0;    // What will be read, for balancing,
   uint64_t timeline_bytes = 0;  // and what the summary modes read besides.
+  /// Where one file holds many ranks, each of several sources stands for a share of them. The count is 0 if
+  /// the files beside it were not found.
+  uint32_t share = 0;
+  uint32_t share_count = 1;
 
   static auto fields(auto& self) {
     return std::tie(self.format, self.path, self.contents.files, self.contents.folders, self.weight_bytes,
-                    self.timeline_bytes);
+                    self.timeline_bytes, self.share, self.share_count);
   }
 };
 
@@ -33,6 +37,8 @@ struct Claims {
   std::vector<Source> sources;
   /// Starts as every subfolder. A format removes those that it accounts for, raw data above all.
   std::set<std::string, std::less<>> folders_to_visit;
+  /// Files that hold again what a source does, and that no other format is to take.
+  std::set<std::string, std::less<>> copies;
 };
 
 /// What tells the cycles of one run's profiler from other runs.

@@ -17,6 +17,9 @@ static const std::array formats{
     RANKFOLD_REGISTERED(Format, ascend_framework_format),
     RANKFOLD_REGISTERED(Format, msprof_format),
     RANKFOLD_REGISTERED(Format, msmonitor_format),
+    RANKFOLD_REGISTERED(Format, otf2_format),
+    RANKFOLD_REGISTERED(Format, xplane_format),
+    RANKFOLD_REGISTERED(Format, rocprof_json_format),
     RANKFOLD_REGISTERED(Format, kineto_format),
     RANKFOLD_REGISTERED(Format, nsys_format),
     RANKFOLD_REGISTERED(Format, rocpd_format),
@@ -81,6 +84,7 @@ Source file_source(const Format& format, const File& file, const Listing& listin
 }
 
 void claim_by_contents(const File& file, const Listing& listing, const ReadOptions& options, Claims& claims) {
+  if (claims.copies.contains(base_name(file.path))) return;
   const std::string head = head_of(file);
   for (const Format* format : formats) {
     if (format->recognises == nullptr || !is_allowed(*format, options) ||

@@ -65,6 +65,12 @@ void add_budget(const StoredResult& result, Summary& summary) {
           {cause_names.at(cause), sums_us.values.at(cause) / static_cast<double>(summary.steps_us.size())});
   }
   result.query(
+      "SELECT kind, call, sum(waited_us) / (SELECT count(*) FROM RankStepTime) FROM WaitState GROUP BY 1, 2 "
+      "ORDER BY 3 DESC, 1, 2",
+      [&](const SqlRow& row) {
+        summary.waiting.push_back({text_in(row, 0), text_in(row, 1), row.real(2)});
+      });
+  result.query(
       "SELECT kind, name, time_us FROM (SELECT *, row_number() OVER (PARTITION BY kind ORDER BY time_us "
       "DESC, name) AS place "
       "FROM Hotspot) WHERE place <= 3 AND time_us > 0 ORDER BY kind = 'frame', kind, place",
@@ -150,6 +156,7 @@ Summary summarise_times(const StoredResult& result) {
   summary.expected_ranks = result.info_number("expected_ranks");
   summary.found_ranks = result.info_number("found_ranks");
   summary.has_step_markers = result.info("step_markers") != "0";
+  summary.inferred_rounds = result.info_number("inferred_rounds");
   summary.is_diagnosed = result.has_table("Finding");
   summary.warnings = warnings_in(result);
   if (result.is_own()) summary.is_complete = summary.warnings.empty();

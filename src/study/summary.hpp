@@ -41,6 +41,11 @@ struct Summary {
     std::string name;
     double time_us;  // Mean over ranks and steps.
   };
+  struct Waiting {
+    std::string kind;
+    std::string call;
+    double time_us;  // Mean over ranks and steps.
+  };
   struct Caveat {
     std::string code;
     std::string detail;
@@ -61,10 +66,12 @@ struct Summary {
 
   std::vector<double> steps_us;
   bool has_step_markers = true;
+  double inferred_rounds = unknown;  // In each step, if the steps were inferred.
   /// Compute, transfer, waiting and idle; or, where waiting was not traced, compute, communication and idle.
   std::vector<Part> parts;
   std::vector<Part> budget;       // By cause.
   std::vector<Hotspot> hotspots;  // The largest few of each kind.
+  std::vector<Waiting> waiting;   // In MPI, the largest first.
   double parallel_efficiency = unknown;
   double load_balance = unknown;
 

@@ -103,6 +103,7 @@ std::string summary_json(const Summary& summary) {
       {"hangs", summary.dumps.has_dumps() ? json_list(summary.dumps.hangs, json_of_hang) : SummaryJson()},
       {"dumps", json_of_dumps(summary.dumps)},
       {"step_markers", summary.has_step_markers},
+      {"inferred_rounds", json_count(summary.inferred_rounds)},
       {"steps", summary.steps_us.size()},
       {"step_us",
        {{"mean", summary.steps_us.empty() ? unknown : mean(summary.steps_us)},
@@ -110,6 +111,11 @@ std::string summary_json(const Summary& summary) {
         {"max", step_quantile(1)}}},
       {"breakdown", shares_of(summary.parts, "part")},
       {"budget", shares_of(summary.budget, "cause")},
+      {"waiting",
+       json_list(summary.waiting,
+                 [](auto& wait) {
+                   return SummaryJson{{"kind", wait.kind}, {"call", wait.call}, {"time_us", wait.time_us}};
+                 })},
       {"hotspots",
        json_list(summary.hotspots,
                  [](auto& spot) {

@@ -62,6 +62,25 @@ std::string step_time_of(const Summary& summary) {
                      readable_time(lower_quantile(steps_us, 0)), readable_time(lower_quantile(steps_us, 1)));
 }
 
+std::string inference_of(const Summary& summary) {
+  if (!is_known(summary.inferred_rounds)) return "";
+  return summary.inferred_rounds > 1
+             ? fmt::format("; steps were inferred, and each is {} rounds of the work that repeats",
+                           summary.inferred_rounds)
+             : "; steps were inferred from the work that repeats";
+}
+
+std::vector<std::string> waiting_of(const Summary& summary) {
+  std::vector<std::string> lines;
+  for (const auto& [kind, call, time_us] : summary.waiting) {
+    if (lines.size() < most_shown && summary.share_of({"", time_us}) >= least_shown_share)
+      lines.push_back(fmt::format(
+          "{} a step in {}, {}", readable_time(time_us), call,
+          kind == "collective" ? "for the last to reach a collective" : "for a " + as_words(kind)));
+  }
+  return lines;
+}
+
 /// A device that copies is not idle, though the tables count it so.
 std::vector<Summary::Part> shown_parts(const Summary& summary) {
   std::vector<Summary::Part> parts = summary.parts;
@@ -207,7 +226,7 @@ std::string summary_text(const Summary& summary) {
     screen.add("Memory", summary.memory);
     return screen.text;
   }
-  screen.add("Step time", {step_time_of(summary)});
+  screen.add("Step time", {step_time_of(summary) + inference_of(summary)});
   const bool bottleneck_leads =
       !summary.bottlenecks.empty() &&
       (summary.findings.empty() || summary.bottlenecks.front().cost_us > summary.findings.front().cost_us);
@@ -215,6 +234,7 @@ std::string summary_text(const Summary& summary) {
   screen.add("Findings", findings_of(summary));
   if (!bottleneck_leads) screen.add("Bottlenecks", bottlenecks_of(summary));
   if (!summary.parts.empty()) screen.add("A step is", {parts_of(summary)});
+  screen.add("Waiting", waiting_of(summary));
   const auto idle = causes_of(summary, [](Cause cause) { return cause > Cause::copy; });
   if (!idle.empty()) screen.add("Idle for", {join(idle, ", ")});
   add_hotspots(screen, summary.hotspots);

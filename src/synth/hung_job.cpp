@@ -84,7 +84,7 @@ RecorderStep HungJob::call_of(Rank rank, size_t index) const {
   Instruction& call = step.instruction;
   if (!ranks[rank].is_culprit || index != ranks[rank].ended || !spec.hang) return step;
   if (spec.hang->cause == PlantedHang::Cause::mismatch) {
-    spec.seed % 2 == 0 && call.collective != "alltoall" ? void(call.size_mb /= 2)
+    spec.seed % 2 == 0 && call.collective != "alltoall" ? void(call.size_mb += 1)
                                                         : void(call.collective = "broadcast");
   } else if (spec.hang->cause == PlantedHang::Cause::deadlock && is_transfer(call)) {
     call.kind = call.kind == send ? receive : send;
@@ -96,10 +96,23 @@ RecorderStep HungJob::call_of(Rank rank, size_t index) const {
   return step;
 }
 
+/// Whether its next call lacks only culprits.
+bool HungJob::is_awaited(Rank rank) const {
+  const RecorderStep& step = steps_of(rank)[ranks[rank].ended];
+  if (is_transfer(step.instruction)) return can_transfer(rank, step);
+  const std::vector<Rank> members = members_of(spec, rank, step.instruction.channel).to_vector();
+  return std::all_of(members.begin(), members.end(), [&](Rank member) {
+    const RecorderStep& theirs = steps_of(member)[std::min(ranks[member].ended, steps_of(member).size() - 1)];
+    return theirs.instruction.channel == step.instruction.channel;
+  });
+}
+
 RankSet HungJob::culprits() const {
   std::vector<Rank> found;
   for (Rank rank = 0; rank < spec.layout.world_size(); ++rank) {
-    if (ranks[rank].is_culprit && ranks[rank].is_frozen) found.push_back(rank);
+    if (ranks[rank].is_culprit && ranks[rank].is_frozen &&
+        (spec.hang.value().cause != PlantedHang::Cause::no_dump || is_awaited(rank)))
+      found.push_back(rank);
   }
   return RankSet(std::move(found));
 }

@@ -31,7 +31,8 @@ class HungJob {
   }
   /// What the rank really called, which for a culprit may be the wrong thing.
   [[nodiscard]] RecorderStep call_of(Rank rank, size_t index) const;
-  /// Without those that the job stopped before they reached their fault.
+  /// Without those that the job stopped before they reached their fault, and the dead that would have had to
+  /// wait anyway.
   [[nodiscard]] RankSet culprits() const;
 
   const JobSpec& spec;
@@ -40,6 +41,7 @@ class HungJob {
  private:
   bool advance();
   void plant();
+  [[nodiscard]] bool is_awaited(Rank rank) const;
   [[nodiscard]] bool has_posted(Rank rank, Channel channel, size_t direction, int64_t count) const;
   [[nodiscard]] bool can_transfer(Rank rank, const RecorderStep& step) const;
 

@@ -14,7 +14,8 @@ Plan plan_of(const StoredResult& result) {
              .format = stated("format"),
              .rank_pattern = stated("rank_pattern"),
              .step_pattern = stated("step_pattern"),
-             .communication_pattern = stated("communication_pattern")});
+             .communication_pattern = stated("communication_pattern"),
+             .infers_steps = result.info("inferred_rounds").has_value()});
   plan.reading.wants_timelines = true;
   return plan;
 }

@@ -6,6 +6,7 @@ import pathlib
 import shutil
 import sqlite3
 import subprocess
+import tarfile
 
 import pytest
 
@@ -98,6 +99,12 @@ def merge(source, output, *arguments, mode="all", **options):
 
 def synth(folder, *arguments):
     run("synth", folder, *arguments)
+    return folder
+
+
+def unpack(sample, folder):
+    with tarfile.open(SAMPLES / sample) as archive:
+        archive.extractall(folder)
     return folder
 
 

@@ -4,6 +4,7 @@ import pathlib
 import sys
 
 import agreement
+import classic_mpi
 import diagnosing
 import growth
 import hanging
@@ -21,7 +22,7 @@ BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (
     diagnosing.slow_rank, diagnosing.diagnosis, viewing.dashboards, viewing.study,
     tracing.kineto, tracing.stacks, tracing.huge_trace, summaries.modes, summaries.mode_agreement,
     root_load.root_load, growth.linear, growth.groups, growth.hundred_thousand, growth.slow_network,
-    hanging.hang_accuracy, hanging.real_hangs, hanging.hang_speed)}
+    hanging.hang_accuracy, hanging.real_hangs, hanging.hang_speed, classic_mpi.mpi_programs, classic_mpi.large_otf2)}
 
 
 def main() -> int:

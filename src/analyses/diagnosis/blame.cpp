@@ -31,9 +31,12 @@ class BlamedRank {
     for (const Event& event : timeline.events) {
       const float unseen_us =
           event.may_hide_a_wait() && !event.is_background ? event.duration_us - event.wait_us : 0;
-      calls_[event.resolution_order] = {event.wait_us, event.exposed_wait_us, unseen_us,     0,
-                                        event.meeting, event.partner,         event.channel, event.step,
-                                        event.role};
+      calls_[event.resolution_order] = {
+          event.wait_us, event.exposed_wait_us,
+          unseen_us,     0,
+          event.meeting, event.partner,
+          event.channel, event.step,
+          event.role,    event.is_background && !channels_[event.channel].is_collective};
     }
     for (const StepCalls& step : timeline.steps) {
       accounts.push_back({step.step, rank_});
@@ -98,6 +101,7 @@ class BlamedRank {
     uint32_t channel;
     uint32_t step;
     Role role;
+    bool is_request;
   };
   struct Interval {
     size_t first_call = 0;
@@ -110,11 +114,15 @@ class BlamedRank {
   }
 
   [[nodiscard]] Interval since_last_meeting(Rank other, size_t index) const {
+    constexpr size_t most_requests = 64;
     Interval interval{index, 0, calls_[index].unseen_before_us};
     uint32_t apart_on = UINT32_MAX;  // A channel that `other` is not in.
     for (; interval.first_call > 0; --interval.first_call) {
       const BlamedCall& earlier = calls_[interval.first_call - 1];
-      if (earlier.channel != apart_on && earlier.role != Role::unmatched) {
+      // Requests that were posted together are one meeting.
+      const bool is_twin = earlier.is_request && earlier.step == calls_[index].step &&
+                           index - interval.first_call < most_requests;
+      if (earlier.channel != apart_on && earlier.role != Role::unmatched && !is_twin) {
         if (earlier.channel == calls_[index].channel || channels_[earlier.channel].members.contains(other))
           break;
         apart_on = earlier.channel;

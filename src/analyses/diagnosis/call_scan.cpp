@@ -23,6 +23,8 @@ class CallScan final : public TypedScan<CallScan> {
     for (const Step& step : batch) longest_step_us_ = std::fmax(longest_step_us_, step.times.duration_us());
   }
 
+  void add(std::span<const StepBounds> batch) { bounds_.insert(bounds_.end(), batch.begin(), batch.end()); }
+
   /// Transports overlap, and some rows sum up others, so each operation counts with its longest.
   void add(std::span<const Transfer> batch) {
     for (const Transfer& row : batch) {
@@ -49,6 +51,7 @@ class CallScan final : public TypedScan<CallScan> {
   void discard(Stream stream) override {
     if (stream == Stream::messages) calls_.clear();
     if (stream == Stream::steps) longest_step_us_ = unknown;
+    if (stream == Stream::step_bounds) bounds_.clear();
     if (stream == Stream::links) links_.clear();
     if (stream != Stream::transfers) return;
     transfers_.clear();
@@ -59,6 +62,7 @@ class CallScan final : public TypedScan<CallScan> {
     BadValues bad;
     if (!has_checked_times_ && longest_step_us_ > 0) calls_.remove_implausible(longest_step_us_, bad);
     report_bad_values(bad, "times of operations", rank_, run_.issues);
+    calls_.place_in(bounds_);
     calls_.move_to(by_group_, rank_.rank);
     count_longest();
     log_transfers();
@@ -143,6 +147,7 @@ class CallScan final : public TypedScan<CallScan> {
   Shuffle& by_group_;
   TrafficLog& log_;
   CallList calls_;
+  std::vector<StepBounds> bounds_;
   bool has_checked_times_ = false;  // As those from a timeline are.
   double longest_step_us_ = unknown;
   std::optional<Transfer> longest_;

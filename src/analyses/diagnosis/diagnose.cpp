@@ -125,7 +125,14 @@ class Diagnose final : public Analysis {
  private:
   void gather_calls(const Timelines& timelines) {
     std::vector<StepCalls> own;
-    for (const Timeline& timeline : timelines.own) append(own, timeline.steps);
+    Collector<WaitState> wait_states;
+    for (const Timeline& timeline : timelines.own) {
+      append(own, timeline.steps);
+      wait_states.add_all(timeline.wait_states);
+    }
+    diagnosis_.wait_states = gather_sorted(run_, wait_states, [](const WaitState& a, const WaitState& b) {
+      return std::tie(a.rank, a.kind, a.function) < std::tie(b.rank, b.kind, b.function);
+    });
     std::vector<StepCalls>& calls = diagnosis_.calls;
     calls = concatenate(run_.processes, std::move(own));
     std::stable_sort(calls.begin(), calls.end(),
@@ -205,10 +212,10 @@ class Diagnose final : public Analysis {
 
 extern const AnalysisKind diagnosis_analysis{
     .modes = {"diagnose", "budget"},
-    .tables = {&schema::finding_evidence, &schema::finding_rank, &schema::rank_wait, &schema::clock_offset,
-               &schema::step_efficiency, &schema::caveat, &schema::finding_step, &schema::step_budget,
-               &schema::bottleneck, &schema::hotspot, &schema::collective_bandwidth, &schema::excerpt,
-               &schema::excerpt_rank, &schema::excerpt_span},
+    .tables = {&schema::finding_evidence, &schema::finding_rank, &schema::rank_wait, &schema::wait_state,
+               &schema::clock_offset, &schema::step_efficiency, &schema::caveat, &schema::finding_step,
+               &schema::step_budget, &schema::bottleneck, &schema::hotspot, &schema::collective_bandwidth,
+               &schema::excerpt, &schema::excerpt_rank, &schema::excerpt_span},
     .streams = diagnosis::call_streams.with(RankDetail::streams),
     .needs = products<Stages, JobSteps>(),
     .make = make_analysis<diagnosis::Diagnose>};

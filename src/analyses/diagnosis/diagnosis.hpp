@@ -38,6 +38,7 @@ struct Diagnosis {
   double slowdown = 1;
   Remedy hidden_waits;
   std::vector<WaitAccount> accounts;
+  std::vector<WaitState> wait_states;  // By rank.
 
   /// With fewer meetings than this, a replay would only repeat the recording.
   [[nodiscard]] bool can_replay() const { return 2 * unmatched_count < call_count; }

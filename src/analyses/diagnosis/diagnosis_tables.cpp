@@ -89,6 +89,10 @@ WaitedTimes write_diagnosis(const Diagnosis& diagnosis, const Workload& workload
   write_evidence(diagnosis, workload.mean_step_us(), tables);
   write_clocks(diagnosis, job, tables);
   write_efficiencies(diagnosis, workload, tables);
+  write_rows(tables, schema::wait_state, 0, [&](RowSink& rows) {
+    for (const WaitState& state : diagnosis.wait_states)
+      rows.add({state.rank, name_of(state.kind), mpi_function_names.at(state.function), state.waited_us});
+  });
 
   std::map<std::pair<Rank, StepId>, const StepCalls*> calls;
   for (const StepCalls& step : diagnosis.calls) calls[{step.rank, step.step}] = &step;

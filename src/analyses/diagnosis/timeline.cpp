@@ -29,6 +29,18 @@ const StepFrame* frame_of(const std::vector<StepFrame>& frames, StepId step) {
   return found != frames.end() && found->step == step ? &*found : nullptr;
 }
 
+/// A late neighbour is late to send and to receive alike. That is a late sender, unless the wait goes on for
+/// much longer.
+void tell_one_kind_of_wait(const std::vector<PlacedCall*>& batch) {
+  const auto weight_of = [](const PlacedCall* call) {
+    return (call->wait_us - call->awaited_from_us) * (call->wait_kind == WaitKind::late_sender ? 1.25F : 1);
+  };
+  const WaitKind kind = (*std::max_element(batch.begin(), batch.end(), [&](auto* a, auto* b) {
+                          return weight_of(a) < weight_of(b);
+                        }))->wait_kind;
+  for (PlacedCall* call : batch) call->wait_kind = kind;
+}
+
 /// Calls that end as one, in a batched kernel or in MPI_Waitall, all seem as long as the last to be served.
 void shorten_batches(std::vector<PlacedCall>& calls) {
   std::map<double, std::vector<PlacedCall*>> by_end;
@@ -42,6 +54,7 @@ void shorten_batches(std::vector<PlacedCall>& calls) {
     for (const PlacedCall* call : batch)
       transfer_us = std::min(transfer_us, call->duration_us - call->wait_us);
     for (PlacedCall* call : batch) call->duration_us = call->wait_us + transfer_us;
+    if (batch.size() > 1 && batch.front()->waited_in != 0) tell_one_kind_of_wait(batch);
   }
 }
 
@@ -177,6 +190,7 @@ class Sequencer {
   }
 
   void finish() {
+    sum_wait_states();
     std::vector<uint32_t> order(resolved_us_.size());
     std::iota(order.begin(), order.end(), 0);
     const auto by_resolution = [&](uint32_t a, uint32_t b) { return resolved_us_[a] < resolved_us_[b]; };
@@ -192,6 +206,17 @@ class Sequencer {
   }
 
  private:
+  void sum_wait_states() {
+    std::map<std::pair<WaitKind, MpiFunction>, double> sums_us;
+    for (size_t index = 0; index < calls_.size(); ++index) {
+      const float waited_us = timeline_.events[event_of_call_[index]].exposed_wait_us;
+      if (calls_[index].waited_in != 0 && waited_us > 0)
+        sums_us[{calls_[index].wait_kind, calls_[index].waited_in}] += waited_us;
+    }
+    for (const auto& [key, sum_us] : sums_us)
+      timeline_.wait_states.push_back({timeline_.rank, key.first, key.second, sum_us});
+  }
+
   uint32_t enter_step(StepId id, double time_us) {
     std::vector<StepCalls>& steps = timeline_.steps;
     const auto [entry, is_new] = step_indexes_.try_emplace(id, static_cast<uint32_t>(steps.size()));

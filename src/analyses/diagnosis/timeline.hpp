@@ -68,6 +68,13 @@ struct StepFrame {
   bool follows_previous = false;
 };
 
+struct WaitState {
+  Rank rank = 0;
+  WaitKind kind = WaitKind::collective;
+  MpiFunction function = 0;
+  double waited_us = 0;
+};
+
 struct Timeline {
   /// `frames` are by step. Calls in the steps that are `set_aside` are left out.
   Timeline(std::vector<ChannelCalls> parts, const std::vector<StepFrame>& frames,
@@ -77,7 +84,8 @@ struct Timeline {
   double start_us = 0;  // From the job's start.
   std::vector<Channel> channels;
   std::vector<StepCalls> steps;
-  std::vector<Event> events;         // By start.
+  std::vector<Event> events;  // By start.
+  std::vector<WaitState> wait_states;
   std::vector<IdlePart> idle_parts;  // By event. None where the causes are unknown.
   std::vector<float> even_gaps_us;  // By event, if a remedy needs them: its computing with even microbatches.
 };

@@ -39,7 +39,7 @@ std::vector<Shuffle::Bucket> match_into_blocks(const TimelineSources& sources, c
   const RankClocks job_clocks = broadcast(run.processes, sources.steps.clocks);
   Shuffle by_block(blocks_memory_bytes);
   run.workers.for_each(groups.size(), [&](size_t index) {
-    const std::string name = groups[index].key;
+    const std::string name(group_in_key(groups[index].key));
     MatchedGroup matched = match_group(std::exchange(groups[index], {}), run, job_clocks);
     logs.clock_edges.add_all(std::move(matched.clock_edges));
     for (const ChannelTransfers& transfers : matched.transfers) logs.traffic.add(name, transfers);

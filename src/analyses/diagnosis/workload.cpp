@@ -6,7 +6,7 @@ namespace rankfold::diagnosis {
 
 Workload::Workload(const Stages& job_stages, const JobSteps& steps, const std::vector<StepCalls>& calls,
                    const JobDetails& details)
-    : stages(job_stages.all) {
+    : stages(job_stages.all), neighbours(job_stages.neighbours) {
   for (size_t stage = 0; stage < stages.size(); ++stage) {
     for (const Rank rank : stages[stage].to_vector()) stage_of[rank] = stage;
   }

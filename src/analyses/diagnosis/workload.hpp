@@ -31,6 +31,7 @@ struct Workload {
 
   std::vector<StepSample> samples;  // By step and rank. Each has some computing.
   std::vector<RankSet> stages;
+  std::map<Rank, std::vector<int32_t>> neighbours;  // As in Stages.
   std::map<Rank, size_t> stage_of;
   std::map<std::pair<size_t, StepId>, std::vector<size_t>> peers;  // StepSample indexes, by stage and step.
   std::map<Rank, std::vector<size_t>> by_rank;

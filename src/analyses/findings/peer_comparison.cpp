@@ -1,5 +1,7 @@
 #include "analyses/findings/peer_comparison.hpp"
 
+#include "analyses/findings/domain_edges.hpp"
+
 namespace rankfold::diagnosis {
 
 /// The median. Among many peers, a few absent ones count as sound, or losing them could hand the majority to
@@ -116,6 +118,7 @@ static std::vector<double> compute_of_each_sample(const Workload& workload) {
 }
 
 ComputePace::ComputePace(const Workload& workload) : fair_us(compute_of_each_sample(workload)) {
+  uneven_edges = find_uneven_edges(workload, fair_us);
   const PeerComparison comparison(workload, fair_us, least_rank_excess);
   noise = comparison.noise;
   for (const auto& [rank, slow_samples] : comparison.outliers) {
@@ -129,7 +132,9 @@ ComputePace::ComputePace(const Workload& workload) : fair_us(compute_of_each_sam
 }
 
 RankSet find_quick_ranks(const Workload& workload) {
-  const PeerComparison comparison(workload, compute_of_each_sample(workload), HUGE_VAL);
+  std::vector<double> fair_us = compute_of_each_sample(workload);
+  find_uneven_edges(workload, fair_us);
+  const PeerComparison comparison(workload, std::move(fair_us), HUGE_VAL);
   std::vector<Rank> ranks;
   for (const auto& [rank, own] : workload.by_rank) {
     if (lower_quantile(measured(own, [&](size_t i) { return -comparison.excess(i); }), 0.25) >

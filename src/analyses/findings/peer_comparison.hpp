@@ -62,6 +62,7 @@ struct ComputePace {
   explicit ComputePace(const Workload& workload);
 
   std::vector<Outlier> slow_ranks;
+  std::optional<Suspect> uneven_edges;
   std::vector<double> fair_us;  // Each sample's computing time at its peers' pace.
   double noise;
 };

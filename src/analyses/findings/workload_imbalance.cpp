@@ -6,7 +6,7 @@
 namespace rankfold::diagnosis {
 namespace {
 
-std::vector<Suspect> find_workload_imbalance(const Clues& clues) {
+std::vector<Suspect> find_rotating_excess(const Clues& clues) {
   constexpr double most_noise = 0.025;  // Like kernels on like devices vary by 1 to 2 %; more is uneven work.
   const Workload& workload = clues.workload;
   const std::vector<double>& fair_us = clues.pace.fair_us;
@@ -49,7 +49,20 @@ std::vector<Suspect> find_workload_imbalance(const Clues& clues) {
   return {suspect};
 }
 
+std::vector<Suspect> find_workload_imbalance(const Clues& clues) {
+  std::vector<Suspect> suspects = find_rotating_excess(clues);
+  if (const auto& edges = clues.pace.uneven_edges) suspects.push_back(*edges);
+  return suspects;
+}
+
 std::string describe_workload_imbalance(const Evidence& evidence) {
+  if (!evidence.name("place").empty()) {
+    return fmt::format("load imbalance: {} {} {} {:.0f} % longer than the others ({} against {} a step){}",
+                       evidence.ranks, evidence.name("place"), evidence.verb("compute"),
+                       100 * (evidence["compute_us"] / evidence["usual_compute_us"] - 1),
+                       readable_time(evidence["compute_us"]), readable_time(evidence["usual_compute_us"]),
+                       evidence.mostly_where());
+  }
   return fmt::format(
       "in {} of {} steps some rank computes {:.0f} % longer than its peers, but not always the same: "
       "{} ranks take turns, such as {}{}",
@@ -57,7 +70,8 @@ std::string describe_workload_imbalance(const Evidence& evidence) {
       evidence.name("late_ranks"), evidence.mostly_where());
 }
 
-std::string_view advise_on_workload_imbalance(const Evidence& /*evidence*/) {
+std::string_view advise_on_workload_imbalance(const Evidence& evidence) {
+  if (!evidence.name("place").empty()) return "Give these ranks a smaller part of the domain.";
   return "Share the work out evenly: pack sequences by their cost, or balance the routing to experts.";
 }
 

@@ -4,6 +4,7 @@
 #include <deque>
 #include <set>
 
+#include "analyses/hangs/peer_order.hpp"
 #include "analyses/hangs/wait_graph.hpp"
 #include "support/collector.hpp"
 
@@ -28,6 +29,10 @@ class CulpritFinder {
     blame_awaited_ranks();
     for (const auto& end : graph_.components(/*with_unseen=*/true)) {
       if (end.is_end) blame_end(end);
+    }
+    if (std::any_of(blamed_.begin(), blamed_.end(),
+                    [](auto& entry) { return entry.second.cause >= Cause::mismatch; })) {
+      for (const Stop& stop : snapshot_.stops) blame_outvoted(stop);
     }
     blame_unstated_members();
     for (const Stop& stop : snapshot_.stops) {
@@ -109,45 +114,21 @@ class CulpritFinder {
     return ranks;
   }
 
-  /// Of the ranks that left the same collective last: how many went on as this one did, and how many
-  /// otherwise.
-  std::pair<size_t, size_t> votes_for(const RankPosition& position) {
-    const auto next_of = [&](const RankPosition& each) {
-      return std::pair(snapshot_.group_of(each.current.front()).role, each.current.front().kind);
-    };
-    const auto can_vote = [](const RankPosition& each) {
-      return each.last_ended && !each.current.empty() && !is_point_to_point(each.last_ended->kind);
-    };
-    const auto ballot_of = [&](const RankPosition& each) -> auto& {
-      const RecordedCall& last = each.last_ended.value();
-      return ballots_[{last.group, last.sequence}];
-    };
-    if (!can_vote(position)) return {1, 0};
-    for (const RankPosition& each :
-         ballots_.empty() ? std::span(snapshot_.positions) : std::span<const RankPosition>()) {
-      if (can_vote(each)) ++ballot_of(each)[next_of(each)];
-    }
-    size_t all = 0;
-    for (const auto& [next, count] : ballot_of(position)) all += count;
-    const size_t same = ballot_of(position)[next_of(position)];
-    return {same, all - same};
-  }
-
   bool blame_cycle(const WaitGraph::Component& cycle, bool is_certain) {
-    std::vector<Rank> ranks = ranks_in(cycle, /*are_seen=*/true);
-    std::vector<Rank> odd;
+    const std::vector<Rank> ranks = ranks_in(cycle, /*are_seen=*/true);
     std::vector<Rank> outvoted;
+    std::vector<Rank> unusual;  // By their own earlier rounds, which a short ring may not hold whole.
     for (const Rank rank : ranks) {
-      const auto [same, other] = votes_for(*snapshot_[rank]);
-      if (snapshot_[rank]->left_its_order && (same == 1 || same <= other)) odd.push_back(rank);
-      if (same < other) outvoted.push_back(rank);
+      const PeerVerdict verdict = verdict_of_peers(*snapshot_[rank], snapshot_);
+      if (verdict > PeerVerdict::same) outvoted.push_back(rank);
+      if (verdict == PeerVerdict::none && snapshot_[rank]->left_its_order) unusual.push_back(rank);
     }
     // Batches and work in the background make cycles that some other culprit holds open.
-    if (odd.empty() && !(is_certain && cycle.is_end)) return false;
-    const Doubt doubt = !odd.empty()        ? Doubt::none
-                        : !outvoted.empty() ? Doubt::only_peers
-                                            : Doubt::whole_cycle;
-    const std::vector<Rank>& culprits = !odd.empty() ? odd : !outvoted.empty() ? outvoted : ranks;
+    if (outvoted.empty() && !(is_certain && (cycle.is_end || !unusual.empty()))) return false;
+    const Doubt doubt = !outvoted.empty() || (unusual.size() == 1 && ranks.size() == 2) ? Doubt::none
+                        : !unusual.empty() ? Doubt::only_own_rounds
+                                           : Doubt::whole_cycle;
+    const std::vector<Rank>& culprits = !outvoted.empty() ? outvoted : !unusual.empty() ? unusual : ranks;
     std::map<Rank, const RecordedCall*> awaited_in;
     for (const Stop* stop : stops_in(cycle)) {
       for (const Rank rank : stop->awaited) awaited_in.try_emplace(rank, stop->call);
@@ -155,6 +136,21 @@ class CulpritFinder {
     for (const Rank rank : culprits)
       blame(rank, {Cause::deadlock, &snapshot_[rank]->current.front(), doubt, awaited_in[rank]});
     return true;
+  }
+
+  /// For a wrong call whose other members are unseen, or are held up elsewhere.
+  bool blame_outvoted(const Stop& stop) {
+    constexpr size_t most_wrong = 4;
+    bool has_blamed = false;
+    for (const Rank rank :
+         stop.present.size() <= most_wrong && !stop.was_passed ? stop.present : std::vector<Rank>()) {
+      const PeerVerdict verdict = verdict_of_peers(*snapshot_[rank], snapshot_);
+      if (verdict <= PeerVerdict::same) continue;
+      blame(rank, {verdict == PeerVerdict::other_terms ? Cause::mismatch : Cause::deadlock,
+                   &snapshot_[rank]->current.front()});
+      has_blamed = true;
+    }
+    return has_blamed;
   }
 
   /// Ranks that others wait for, and that wait for nobody.
@@ -194,6 +190,7 @@ class CulpritFinder {
     const std::vector<Rank> seen = ranks_in(end, /*are_seen=*/true);
     if (std::any_of(seen.begin(), seen.end(), [&](Rank rank) { return blamed_.contains(rank); })) return;
     if (stops.size() > 1 && blame_cycle(end, /*is_certain=*/false)) return;
+    if (stops.size() == 1 && !stops.front()->unseen.empty() && blame_outvoted(*stops.front())) return;
     if (end.nodes.size() == 1 && !stops.empty()) {
       const Stop& stop = *stops.front();
       if (!stop.was_passed && !mismatched_.contains(&stop)) full_stops_.push_back(&stop);
@@ -207,21 +204,12 @@ class CulpritFinder {
       const RankPosition& waiter = *snapshot_[stop.present.front()];
       const bool is_waiter_odd =
           stop.present.size() == 1 && (waiter.left_its_order || waiter.changed_its_terms);
-      const bool has_unseen_group = has_unseen_neighbours(rank);
-      blame_unseen(rank, *stop.call,
-                   unseen.size() > 1  ? Doubt::one_of_unseen
-                   : is_waiter_odd    ? Doubt::odd_waiter
-                   : has_unseen_group ? Doubt::others_unseen
-                                      : Doubt::none);
-    }
-  }
 
-  /// Whether it may have waited in a group of which no dump is left, such as its tensor group.
-  [[nodiscard]] bool has_unseen_neighbours(Rank rank) const {
-    const Stop& stop = *awaited_unseen_.at(rank);
-    const auto count = std::count_if(snapshot_.groups.begin(), snapshot_.groups.end(),
-                                     [&](auto& group) { return group.second.members.contains(rank); });
-    return snapshot_.unseen.size() > 1 && count < std::ssize(snapshot_[stop.present.front()]->groups);
+      blame_unseen(rank, *stop.call,
+                   unseen.size() > 1 ? Doubt::one_of_unseen
+                   : is_waiter_odd   ? Doubt::odd_waiter
+                                     : Doubt::none);
+    }
   }
 
   void list_awaited_unseen() {
@@ -323,7 +311,10 @@ class CulpritFinder {
       for (const Rank rank : hang.culprits.to_vector()) {
         queue.push_back({node_of(rank), rank, &hang});
         is_reached[node_of(rank)] = true;
-        if (hang.cause == Cause::deadlock) hang.culprits_waiting[rank] = first_awaited_by(rank);
+        const std::vector<Node>& stop =
+            hang.cause == Cause::deadlock ? graph_.edges[rank] : std::vector<Node>();
+        if (!stop.empty() && !graph_.edges[stop.front()].empty())
+          hang.culprits_waiting[rank] = static_cast<Rank>(graph_.edges[stop.front()].front());
       }
     }
     for (; !queue.empty(); queue.pop_front()) {
@@ -338,10 +329,6 @@ class CulpritFinder {
     }
   }
 
-  [[nodiscard]] Rank first_awaited_by(Rank rank) const {
-    return static_cast<Rank>(graph_.edges[graph_.edges[rank].front()].front());
-  }
-
   /// A second culprit can hide behind the first.
   void doubt_completeness(std::vector<Hang>& hangs) const {
     std::vector<Rank> idle = idle_ranks();
@@ -352,10 +339,14 @@ class CulpritFinder {
       if (!blamed_.contains(rank) && !unstated_waits_.contains(stop)) append(unexplained, stop->present);
     }
     Hang& hang = hangs.front();
+    std::vector<Rank> unseen =
+        hang.cause == Cause::no_dump ? snapshot_.unseen.to_vector() : std::vector<Rank>();
+    std::erase_if(unseen, [&](Rank rank) { return blamed_.contains(rank); });
     hang.doubt = !idle.empty()          ? Doubt::others_idle
-                 : !unexplained.empty() ? Doubt::others_unseen
+                 : !unexplained.empty() ? Doubt::others_unexplained
+                 : !unseen.empty()      ? Doubt::others_unseen
                                         : Doubt::none;
-    hang.doubted = RankSet(!idle.empty() ? idle : unexplained);
+    hang.doubted = RankSet(!idle.empty() ? idle : !unexplained.empty() ? unexplained : unseen);
   }
 
   const Snapshot& snapshot_;
@@ -365,7 +356,6 @@ class CulpritFinder {
   std::map<const Stop*, Rank> unstated_waits_;  // as here.
   std::vector<const Stop*> full_stops_;         // That lack nobody, as far as the dumps tell.
   std::map<Rank, const Stop*> awaited_unseen_;
-  std::map<std::pair<std::string, int64_t>, std::map<std::pair<std::string, MessageKind>, size_t>> ballots_;
 };
 
 }  // namespace

@@ -18,9 +18,10 @@ enum class Doubt : uint8_t {
   all_entered,    // Nothing tells the members of the operation apart.
   no_minority,
   whole_cycle,
-  only_peers,     // Its own earlier rounds do not show that it left the order.
-  odd_waiter,     // A waiting rank's own call is new to it.
-  others_unseen,  // Some waits end at ranks of which nothing is known.
+  only_own_rounds,  // No peer shows what should have come.
+  odd_waiter,       // A waiting rank's own call is new to it.
+  others_unexplained,
+  others_unseen,  // Other ranks left no dump either.
   others_idle,    // Other ranks are in no operation either, but nobody waits for them yet.
   outdated_dump,
 };

@@ -49,6 +49,9 @@ std::string fault_words(const Hang& hang, const Snapshot& snapshot, const OwnedT
       return fmt::format("never finished {}{}{}.", call, at(location),
                          hang.doubt == Doubt::all_entered ? "" : ", though other members got further");
     case Cause::mismatch:
+      if (hang.usual == nullptr)
+        return fmt::format("made {} as {}{}, unlike the members of other such groups.", call,
+                           hang.call->terms, at(location));
       return fmt::format("made {} as {}{}, where others made {}{}.", call, hang.call->terms, at(location),
                          hang.usual->terms, hang.usual->location == location ? "" : at(hang.usual->location));
     default:
@@ -114,14 +117,17 @@ OwnedText doubt_words(const Hang& hang) {
       return "Neither side is a clear minority.";
     case Doubt::whole_cycle:
       return "No rank's earlier rounds show which of them left the order.";
-    case Doubt::only_peers:
-      return "Only its peers' order speaks against it, and not its own earlier rounds.";
+    case Doubt::only_own_rounds:
+      return "Only its own earlier rounds speak against it, and the recorder may not hold a whole step; "
+             "raise TORCH_FR_BUFFER_SIZE.";
     case Doubt::odd_waiter:
       return "The call that waits for it differs from the caller's earlier rounds, and may itself be wrong.";
+    case Doubt::others_unexplained:
+      return fmt::format("It does not explain the wait of {}.", ranks_in_words(hang.doubted));
     case Doubt::others_unseen:
-      return hang.doubted.empty()
-                 ? "No dump is left of one of its groups, where it may have been held up."
-                 : fmt::format("It does not explain the wait of {}.", ranks_in_words(hang.doubted));
+      return fmt::format(
+          "There is no dump of {} either. The waits need no other culprit, but do not rule one out.",
+          ranks_in_words(hang.doubted));
     case Doubt::others_idle:
       return fmt::format("Nobody waits for {} yet, which may be stuck in host code too.",
                          ranks_in_words(hang.doubted));

@@ -30,7 +30,7 @@ RecordedCall recorded_call(const DumpedMessage& message, const Symbols& symbols)
 GroupPosition group_position(const DumpedGroup& group, const std::vector<const DumpedMessage*>& own,
                              const Symbols& symbols) {
   GroupPosition position{std::string(symbols[group.name].value_or("")),
-                         std::string(symbols[group.role].value_or("")), group.members};
+                         std::string(symbols[group.role].value_or("")), 0, group.members};
   const DumpedMessage* last_ended = nullptr;
   const DumpedMessage* first_open = nullptr;
   bool has_open_transfer = false;
@@ -86,6 +86,36 @@ void compare_with_earlier_rounds(Messages calls, RankPosition& position) {
       (like->data_type != calls.back().data_type || std::abs(like->size_bytes - calls.back().size_bytes) > 0);
 }
 
+/// Groups of one role, as all are that were made without a description, go by the order of their making.
+void number_axes(std::vector<GroupPosition>& groups) {
+  for (GroupPosition& group : groups) {
+    const auto earlier = std::count_if(groups.begin(), groups.end(), [&](const GroupPosition& other) {
+      return other.role == group.role && std::pair(other.name.size(), std::string_view(other.name)) <
+                                             std::pair(group.name.size(), std::string_view(group.name));
+    });
+    group.axis = static_cast<uint16_t>(2 * (short_text::hash(group.role) + earlier));
+  }
+}
+
+void mark_recent_calls(Messages calls, std::span<const DumpedGroup> groups, const Symbols& symbols,
+                       RankPosition& position) {
+  constexpr size_t most_calls = 256;
+  std::map<Symbol, uint16_t> axes;
+  for (size_t index = 0; index < groups.size(); ++index)
+    axes[groups[index].name] = position.groups[index].axis;
+  position.recent.reserve(std::min(most_calls, calls.size()));
+  for (const DumpedMessage& call : calls.last(std::min(most_calls, calls.size()))) {
+    const size_t size_mark =
+        call.needs_equal_sizes && is_known(call.size_bytes) ? std::hash<double>()(call.size_bytes) : 0;
+    const size_t terms = short_text::hash(symbols[call.call].value_or("")) + size_mark +
+                         (call.peer_position > call.position ? 1 : 0);
+    position.recent.push_back(
+        {static_cast<uint32_t>(call.sequence),
+         static_cast<uint16_t>(axes[call.group] + (is_point_to_point(call.kind) ? 1 : 0)),
+         static_cast<uint16_t>(terms)});
+  }
+}
+
 /// A dump has no time but its file's. A copy makes that later, so only a plausible one counts.
 void judge_quiet_time(const DumpMoment& moment, Messages messages, RankPosition& position) {
   constexpr int64_t slack_ns =
@@ -111,11 +141,10 @@ const GroupPosition* RankPosition::in_group(std::string_view name) const {
   return found == groups.end() ? nullptr : &*found;
 }
 
-const GroupPosition* RankPosition::in_role(std::string_view role) const {
-  const auto has_role = [&](auto& group) { return group.role == role; };
-  return std::count_if(groups.begin(), groups.end(), has_role) == 1
-             ? &*std::find_if(groups.begin(), groups.end(), has_role)
-             : nullptr;
+const GroupPosition* RankPosition::like(const GroupPosition& other) const {
+  const auto found =
+      std::find_if(groups.begin(), groups.end(), [&](auto& group) { return group.axis == other.axis; });
+  return found == groups.end() ? nullptr : &*found;
 }
 
 void RankPosition::reopen_last_call() {
@@ -145,9 +174,10 @@ RankPosition position_of(Rank rank, const DumpMoment& moment, std::span<const Du
     if (part != first_open && !is_of_batch) break;
     position.current.push_back(recorded_call(*part, symbols));
   }
-  if (!messages.empty())
-    compare_with_earlier_rounds(
-        {messages.begin(), first_open == messages.end() ? first_open : first_open + 1}, position);
+  const Messages so_far(messages.begin(), first_open == messages.end() ? first_open : first_open + 1);
+  if (!so_far.empty()) compare_with_earlier_rounds(so_far, position);
+  number_axes(position.groups);
+  mark_recent_calls(so_far, groups, symbols, position);
   judge_quiet_time(moment, messages, position);
   return position;
 }

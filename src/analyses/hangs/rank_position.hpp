@@ -30,6 +30,7 @@ struct RecordedCall {
 struct GroupPosition {
   std::string name;
   std::string role;
+  uint16_t axis = 0;  // The same for the like groups of other ranks.
   RankSet members;
   int64_t enqueued = -1;  // Of collectives.
   int64_t ended = -1;
@@ -40,9 +41,18 @@ struct GroupPosition {
       edge_calls;  // The last collective that ended and the first that did not, if known.
 
   static auto fields(auto& self) {
-    return std::tie(self.name, self.role, self.members, self.enqueued, self.ended, self.ended_transfers,
-                    self.has_transfers, self.is_from_status, self.edge_calls);
+    return std::tie(self.name, self.role, self.axis, self.members, self.enqueued, self.ended,
+                    self.ended_transfers, self.has_transfers, self.is_from_status, self.edge_calls);
   }
+};
+
+/// A call, in terms that are the same on every rank that runs the same program.
+struct CallMark {
+  uint32_t sequence = 0;
+  uint16_t series = 0;  // Its group's axis, and whether it is a transfer.
+  uint16_t terms = 0;
+
+  bool operator==(const CallMark&) const = default;
 };
 
 /// What a dump says of where its rank stands.
@@ -53,6 +63,7 @@ struct RankPosition {
   /// more, but the device is here.
   std::vector<RecordedCall> current;
   std::optional<RecordedCall> last_ended;  // Before that.
+  std::vector<CallMark> recent;            // Up to and with the current call.
   bool left_its_order = false;             // Its earlier rounds went on with another call at this point,
   bool changed_its_terms = false;          // or with the same call of another size or type.
   bool was_active = false;                 // It enqueued something just before the dump.
@@ -61,12 +72,12 @@ struct RankPosition {
   bool records_transfers = true;
 
   [[nodiscard]] const GroupPosition* in_group(std::string_view name) const;
-  [[nodiscard]] const GroupPosition* in_role(std::string_view role) const;
+  [[nodiscard]] const GroupPosition* like(const GroupPosition& other) const;
   /// Takes its last call for one that timed out.
   void reopen_last_call();
 
   static auto fields(auto& self) {
-    return std::tie(self.rank, self.groups, self.current, self.last_ended, self.left_its_order,
+    return std::tie(self.rank, self.groups, self.current, self.last_ended, self.recent, self.left_its_order,
                     self.changed_its_terms, self.was_active, self.has_timed_out, self.may_hide_timeout,
                     self.records_transfers);
   }

@@ -37,6 +37,11 @@ Snapshot::Snapshot(std::vector<RankPosition> all, int32_t least_world_size)
       if (!own.is_from_status || !group.has_transfers) group.ended = std::max(group.ended, own.ended);
     }
   }
+  for (const auto& group : groups) {
+    for (const Rank rank : group.second.members.to_vector()) {
+      if (by_rank_[rank] == nullptr) groups_of_unseen[rank].push_back(&group);
+    }
+  }
   find_collective_stops();
   find_transfer_stops();
 }
@@ -55,7 +60,7 @@ void Snapshot::list_groups() {
     highest = std::max(highest, position.rank);
     for (const GroupPosition& own : position.groups) {
       Group& group = groups[own.name];
-      if (group.role.empty()) group.role = own.role;
+      if (group.role.empty()) std::tie(group.role, group.example) = std::pair(own.role, &own);
       group.has_transfers = group.has_transfers || own.has_transfers;
       if (own.members.empty()) {
         named_by[own.name].push_back(position.rank);
@@ -144,6 +149,21 @@ void Snapshot::find_collective_stops() {
   }
 }
 
+/// Whether one of its groups, which needs it, has got further than the like group of a rank with its program.
+bool Snapshot::has_gone_past(Rank unseen_rank, const RankPosition& twin) const {
+  const auto& own = groups_of_unseen.at(unseen_rank);
+  if (std::any_of(own.begin(), own.end(), [&](auto* group) {
+        return is_pipeline(group->second) && group->second.members.contains(twin.rank);
+      }))
+    return false;
+  return std::any_of(own.begin(), own.end(), [&](auto* entry) {
+    const Group& group = entry->second;
+    const GroupPosition* like = twin.like(*group.example);
+    return like != nullptr && !group.has_transfers && !is_pipeline(group) && like->ended >= 0 &&
+           group.ended > like->ended;
+  });
+}
+
 void Snapshot::place_members(Stop& stop) const {
   const RecordedCall& call = *stop.call;
   const Group& group = group_of(call);
@@ -159,6 +179,9 @@ void Snapshot::place_members(Stop& stop) const {
     have_all_enqueued = have_all_enqueued && is_told && own->enqueued >= call.sequence;
     is_told && own->ended >= call.sequence ? void(stop.was_passed = true) : stop.awaited.push_back(rank);
   }
+  if (stop.awaited.empty() && stop.unseen.size() == 1 &&
+      has_gone_past(stop.unseen.front(), *by_rank_[stop.present.front()]))
+    stop.was_passed = true;
   // The root of a broadcast may leave before the others have come.
   if (!needs_all_members(call))
     stop.was_passed =

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "analyses/hangs/rank_position.hpp"
+#include "model/profile.hpp"
 
 namespace rankfold::hangs {
 
@@ -13,6 +14,7 @@ class Snapshot {
  public:
   struct Group {
     std::string role;
+    const GroupPosition* example = nullptr;
     RankSet members;  // As stated, or else the ranks whose dumps name it.
     bool is_stated = false;
     bool has_transfers = false;
@@ -39,6 +41,8 @@ class Snapshot {
   /// -1 if the dump does not tell.
   [[nodiscard]] Rank peer_of(const RecordedCall& transfer) const;
 
+  /// Those that a rank is stated to be in, if it is unseen.
+  std::map<Rank, std::vector<const std::pair<const std::string, Group>*>> groups_of_unseen;
   std::vector<RankPosition> positions;
   std::map<std::string, Group> groups;
   std::vector<Stop> stops;
@@ -51,11 +55,16 @@ class Snapshot {
   void set_moving_ranks_aside();
   void find_collective_stops();
   void place_members(Stop& stop) const;
+  [[nodiscard]] bool has_gone_past(Rank unseen_rank, const RankPosition& twin) const;
   void find_transfer_stops();
 
   std::vector<const RankPosition*> by_rank_;
 };
 
 constexpr std::string_view default_role = "default_pg";
+
+inline bool is_pipeline(const Snapshot::Group& group) {
+  return group.role != default_role && (group.has_transfers || is_pipeline_role(group.role));
+}
 
 }  // namespace rankfold::hangs

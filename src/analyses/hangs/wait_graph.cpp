@@ -4,25 +4,12 @@
 #include <boost/graph/compressed_sparse_row_graph.hpp>
 #include <boost/graph/strong_components.hpp>
 
-#include "model/profile.hpp"
 #include "support/collector.hpp"
 
 namespace rankfold::hangs {
-namespace {
-
-bool is_pipeline(const Snapshot::Group& group) {
-  return group.role != default_role && (group.has_transfers || is_pipeline_role(group.role));
-}
-
-}  // namespace
 
 WaitGraph::WaitGraph(const Snapshot& snapshot)
     : edges(snapshot.world_size() + snapshot.stops.size()), snapshot_(snapshot) {
-  for (const Group& group : snapshot.groups) {
-    for (const Rank rank : group.second.members.to_vector()) {
-      if (snapshot[rank] == nullptr) groups_of_unseen_[rank].push_back(&group);
-    }
-  }
   std::map<Rank, std::vector<Node>> could_be_at;
   std::map<Rank, std::vector<Node>> held_up_by;
   auto node = static_cast<Node>(snapshot.world_size());
@@ -44,7 +31,7 @@ WaitGraph::WaitGraph(const Snapshot& snapshot)
     if (is_transfer || targets.empty()) targets.insert(targets.end(), stop.unseen.begin(), stop.unseen.end());
     edges[own] = std::move(targets);
   }
-  for (const auto& [rank, groups] : groups_of_unseen_) {
+  for (const auto& [rank, groups] : snapshot_.groups_of_unseen) {
     edges[rank] = could_be_at.contains(rank) ? could_be_at[rank] : held_up_by[rank];
     if (edges[rank].empty()) guess_obstacles(rank);
   }
@@ -70,11 +57,11 @@ WaitGraph::Node WaitGraph::node_of(const Group& group) {
 std::vector<WaitGraph::Node> WaitGraph::obstacles_before(const Snapshot::Stop& stop, Rank unseen) {
   constexpr size_t most_twins = 8;
   std::vector<Node> obstacles;
-  for (const Group* group : groups_of_unseen_.at(unseen)) {
+  for (const Group* group : snapshot_.groups_of_unseen.at(unseen)) {
     if (group->first == stop.call->group) continue;
     for (const Rank rank : std::span(stop.present).first(std::min(most_twins, stop.present.size()))) {
       const RankPosition& twin = *snapshot_[rank];
-      const GroupPosition* theirs = twin.in_role(group->second.role);
+      const GroupPosition* theirs = twin.like(*group->second.example);
       if (theirs == nullptr) continue;
       if (is_pipeline(group->second)) {
         append(obstacles, lagging_neighbours(*group, unseen, twin));
@@ -93,7 +80,7 @@ std::vector<WaitGraph::Node> WaitGraph::obstacles_before(const Snapshot::Stop& s
 std::vector<WaitGraph::Node> WaitGraph::lagging_neighbours(const Group& pipeline, Rank unseen,
                                                            const RankPosition& twin) const {
   const RankSet& members = pipeline.second.members;
-  const GroupPosition& twins_pipeline = *twin.in_role(pipeline.second.role);
+  const GroupPosition& twins_pipeline = *twin.like(*pipeline.second.example);
   const auto transfers_of = [&](Rank rank, const std::string& group) -> int64_t {
     const GroupPosition* own = snapshot_[rank] == nullptr ? nullptr : snapshot_[rank]->in_group(group);
     return own == nullptr ? -1 : own->ended_transfers;
@@ -115,7 +102,7 @@ std::vector<WaitGraph::Node> WaitGraph::lagging_neighbours(const Group& pipeline
 
 /// Whether it is the group in which the rank meets most often, and so keeps its members in step.
 bool WaitGraph::is_tight(const Group& group, Rank unseen) const {
-  const std::vector<const Group*>& all = groups_of_unseen_.at(unseen);
+  const std::vector<const Group*>& all = snapshot_.groups_of_unseen.at(unseen);
   return std::all_of(all.begin(), all.end(),
                      [&](const Group* other) { return other->second.ended <= group.second.ended; });
 }
@@ -124,7 +111,7 @@ bool WaitGraph::is_tight(const Group& group, Rank unseen) const {
 /// group.
 void WaitGraph::guess_obstacles(Rank unseen) {
   std::vector<Node> obstacles;
-  for (const Group* group : groups_of_unseen_.at(unseen)) {
+  for (const Group* group : snapshot_.groups_of_unseen.at(unseen)) {
     const RankSet& members = group->second.members;
     if (!group->second.is_stated) continue;
     if (!is_pipeline(group->second)) {

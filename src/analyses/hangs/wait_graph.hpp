@@ -41,7 +41,7 @@ class WaitGraph {
   void guess_obstacles(Rank unseen);
 
   const Snapshot& snapshot_;
-  std::map<Rank, std::vector<const Group*>> groups_of_unseen_;
+
   std::map<const Group*, Node> group_nodes_;
 };
 

@@ -7,11 +7,30 @@
 
 namespace rankfold {
 
+static void place_in_steps(std::vector<Call>& calls, const std::vector<StepBounds>& steps) {
+  if (steps.empty()) return;
+  constexpr double rounding_us = 0.3;  // Of a time since 1970.
+  for (Call& call : calls) {
+    const auto step = std::partition_point(steps.begin(), steps.end(), [&](const StepBounds& bounds) {
+      return microseconds_of(bounds.end_ns) <
+             call.start_us + std::min<double>(call.duration_us, 2 * rounding_us) - rounding_us;
+    });
+    if (step != steps.end() && microseconds_of(step->start_ns) <= call.start_us + rounding_us)
+      call.step = step->step;
+  }
+  std::erase_if(calls, [](const Call& call) { return call.step == unmarked_step; });
+}
+
 bool CallList::is_sampled(const Message& message) {
   constexpr uint32_t samples_in_a_step = 4;
-  if (is_point_to_point(message.kind)) return message.peer >= 0 || message.peer_position >= 0;
-  return synchronises(message.kind) &&
-         counts_.at({message.group, step_}, message.group)++ < samples_in_a_step;
+  constexpr uint32_t samples_without_steps = 32;
+  if (!is_point_to_point(message.kind))
+    return synchronises(message.kind) &&
+           counts_.at({message.group, step_}, message.group)++ <
+               (step_ == unmarked_step ? samples_without_steps : samples_in_a_step);
+  if (message.peer < 0 && message.peer_position < 0) return false;
+  return message.waited_in == 0 ||
+         transfer_counts_[{message.group, message.peer_position, message.kind}]++ < samples_in_a_step;
 }
 
 void CallList::add(const Message& message) {
@@ -39,6 +58,7 @@ Call CallList::call_of(const Message& message) const {
             static_cast<float>(message.transit_ms * 1e3), step_};
   call.size_bytes =
       message.size_bytes > 0 && message.size_bytes < 1e15 ? std::llround(message.size_bytes) : 0;
+  call.waited_in = message.waited_in;
   const int kernel_trait = message.is_kernel ? Call::is_kernel : 0;
   if (message.awaited_to_ns != 0) {
     call.duration_us = us_after_start(message.awaited_to_ns);
@@ -110,9 +130,14 @@ void CallList::remove_implausible(double longest_step_us, BadValues& bad) {
   std::erase_if(groups_, [](const auto& entry) { return entry.second.calls.empty(); });
 }
 
+void CallList::place_in(std::span<const StepBounds> steps) {
+  if (!steps.empty() && steps.front().inferred_rounds > 0) inferred_steps_.assign(steps.begin(), steps.end());
+}
+
 void CallList::clear() {
   groups_.clear();
   counts_.clear();
+  transfer_counts_.clear();
   spans_us_.clear();
   span_us_ = nullptr;
 }
@@ -125,11 +150,27 @@ void CallList::move_to(Shuffle& by_group, Rank rank) {
       if (!call.is_point_to_point() && !call.has(Call::has_sequence))
         call.series += 32 * counts_.at({key.first, call.step}, key.first);
     }
-    MemberCalls& whole =
-        by_name[std::string(symbols_[key.first].value_or("")) + (key.second ? "\tbare" : "")];
-    whole.rank = rank;
-    whole.address = member.address >= 0 ? member.address : rank;
-    append(whole.calls, std::move(member.calls));
+    if (purpose_ == Purpose::waiting) place_in_steps(member.calls, inferred_steps_);
+    const std::string name = std::string(symbols_[key.first].value_or("")) + (key.second ? "\tbare" : "");
+    const int32_t address = member.address >= 0 ? member.address : rank;
+    std::map<int32_t, std::vector<Call>> by_receivers;
+    std::erase_if(member.calls, [&](const Call& call) {
+      constexpr int32_t receivers_in_a_key = 64;
+      if (purpose_ == Purpose::clocks || !call.is_mpi() || call.has(Call::sends) == call.has(Call::receives))
+        return false;
+      by_receivers[(call.has(Call::sends) ? static_cast<int32_t>(call.series) : address) / receivers_in_a_key]
+          .push_back(call);
+      return true;
+    });
+    by_receivers[-1] = std::move(member.calls);
+    for (auto& [receivers, calls] : by_receivers) {
+      if (calls.empty()) continue;
+      MemberCalls& whole =
+          by_name[receivers < 0 ? name : fmt::format("{}{}{}", name, receivers_mark, receivers)];
+      whole.rank = rank;
+      whole.address = address;
+      append(whole.calls, std::move(calls));
+    }
   }
   for (const auto& [name, member] : by_name) by_group.add(name, rank, pack(member));
   clear();

@@ -22,6 +22,8 @@ class CallList {
   void add(const Message& message);
   /// Removes the calls that cannot lie in a step of this length with the others, and counts them.
   void remove_implausible(double longest_step_us, BadValues& bad);
+  /// If these steps were inferred, moves each call to the one in which it began, and drops the rest.
+  void place_in(std::span<const StepBounds> steps);
   void clear();
   /// Adds a record under each group's name.
   void move_to(Shuffle& by_group, Rank rank);
@@ -39,6 +41,8 @@ class CallList {
   std::pair<double, double>* span_us_ = nullptr;
   std::map<std::pair<Symbol, bool>, MemberCalls> groups_;  // By name, and whether its kernels are bare.
   CachedMap<std::pair<Symbol, StepId>, uint32_t> counts_;  // Of the collectives in each group and step.
+  std::map<std::tuple<Symbol, int32_t, MessageKind>, uint32_t> transfer_counts_;  // By group and peer.
+  std::vector<StepBounds> inferred_steps_;
 };
 
 }  // namespace rankfold

@@ -34,13 +34,21 @@ struct Call {
   uint32_t label;        // Of a collective: its sequence number, or its name's hash. Otherwise its tag.
   uint32_t series : 24;  // Of a collective: its kind's hash. Otherwise its peer's address.
   uint8_t traits;
-  uint64_t size_bytes : 63;  // 0 if unknown.
+  uint64_t size_bytes : 55;  // 0 if unknown.
   uint64_t is_share : 1;     // The size is one member's part of the whole.
+  uint64_t waited_in : 8;    // An MpiFunction.
 
   [[nodiscard]] double end_us() const { return start_us + duration_us; }
   [[nodiscard]] bool has(Trait trait) const { return (traits & trait) != 0; }
+  [[nodiscard]] bool is_mpi() const { return waited_in != 0; }
   [[nodiscard]] bool is_point_to_point() const { return has(sends) || has(receives); }
 };
+
+/// Ends a group's name in the key of the MPI messages to some of its members. Those of a whole job would not
+/// fit in one process, and a receive from any source needs only the messages to its own rank.
+constexpr std::string_view receivers_mark = "\tto ";
+
+inline std::string_view group_in_key(std::string_view key) { return key.substr(0, key.find(receivers_mark)); }
 
 /// One rank's calls in one group.
 struct MemberCalls {
@@ -82,6 +90,8 @@ struct MatchedCall {
   int32_t partner;   // The last rank to arrive; for that rank itself, the number of the others.
   Role role;
   bool lacks_member;  // So the transfer may hide a wait for a rank that we cannot see.
+  MpiFunction waited_in;
+  WaitKind wait_kind;
 
   [[nodiscard]] double end_us() const { return start_us + duration_us; }
 };

@@ -1,14 +1,37 @@
 #include "analyses/matching/channel_split.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
+#include <numeric>
+#include <queue>
 
 namespace rankfold {
 
 ChannelSplit::ChannelSplit(const std::vector<MemberCalls>& members, const Meetings& meetings,
                            const RankClocks& job_clocks, const Workers& workers)
-    : members_(members), meetings_(meetings), workers_(workers), trusted_edges_(members.size()) {
+    : members_(members),
+      meetings_(meetings),
+      workers_(workers),
+      is_mpi_(members.front().calls.front().is_mpi()),
+      trusted_edges_(members.size()) {
+  // Eager sends and rooted collectives end whenever they like, so MPI's calls are placed by the job's clocks.
+  if (is_mpi_ && !job_clocks.empty()) {
+    take_job_clocks(job_clocks);
+    for (size_t member = 1; member < job_clocks_.size() && meetings.size() > 0; ++member) {
+      const ClockLine& own = job_clocks_.front()->line;
+      const ClockLine& other = job_clocks_[member]->line;
+      edges.push_back({members.front().rank,
+                       members[member].rank,
+                       {own.at_us, other.offset_at(own.at_us) - own.offset_us, other.drift - own.drift,
+                        std::hypot(own.deviation_us, other.deviation_us)},
+                       1});
+    }
+    if (!job_clocks_.empty()) return;
+  }
   constexpr size_t members_in_a_task = 8;
+  constexpr double scheduling_us =
+      10'000;  // A busy host may let one rank leave a collective a time slice late.
   std::vector<std::vector<ClockSample>> samples(members.size());
   workers.for_each_of_many((members.size() + members_in_a_task - 1) / members_in_a_task, [&](size_t task) {
     const size_t first_member = std::max<size_t>(1, task * members_in_a_task);
@@ -28,13 +51,7 @@ ChannelSplit::ChannelSplit(const std::vector<MemberCalls>& members, const Meetin
   });
   const bool has_stated_peers = members.size() == 2 && members.front().calls.front().has(Call::has_peer);
   const double bias_us = has_stated_peers ? bound_by_causality(samples.back()) : 0;
-  if (bias_us > 0) {
-    const auto own = job_clocks.find(members.front().rank);
-    const auto other = job_clocks.find(members.back().rank);
-    if (own != job_clocks.end() && other != job_clocks.end() &&
-        own->second.reference == other->second.reference)
-      pair_clocks_ = {&own->second, &other->second};
-  }
+  if (bias_us > 0) take_job_clocks(job_clocks);
   std::vector<ClockEdge> by_member(members.size());
   workers.for_each_of_many(members.size(), [&](size_t member) {
     std::vector<ClockSample> own = std::move(samples[member]);
@@ -42,17 +59,29 @@ ChannelSplit::ChannelSplit(const std::vector<MemberCalls>& members, const Meetin
     const auto by_time = [](const ClockSample& a, const ClockSample& b) { return a.time_us < b.time_us; };
     if (!std::is_sorted(own.begin(), own.end(), by_time)) std::stable_sort(own.begin(), own.end(), by_time);
     const ClockLine line = fit_clock_line(own);
-    by_member[member] = {members.front().rank,
-                         members[member].rank,
-                         line,
-                         static_cast<uint32_t>(own.size()),
-                         find_clock_jumps(own, line),
-                         bias_us};
+    by_member[member] = {
+        members.front().rank,
+        members[member].rank,
+        line,
+        static_cast<uint32_t>(own.size()),
+        find_clock_jumps(own, line),
+        is_mpi_ && !has_stated_peers ? scheduling_us / static_cast<double>(own.size()) : bias_us};
   });
   for (size_t member = 1; member < members.size(); ++member) {
     constexpr size_t fewest_to_trust = 8;
     if (by_member[member].sample_count >= fewest_to_trust) trusted_edges_[member] = edges.size();
     if (by_member[member].sample_count > 0) edges.push_back(std::move(by_member[member]));
+  }
+}
+
+/// Clocks that no chain of meetings joins are of no use, but an MPI tracer has aligned those itself.
+void ChannelSplit::take_job_clocks(const RankClocks& clocks) {
+  for (const MemberCalls& member : members_) {
+    const auto clock = clocks.find(member.rank);
+    if (clock == clocks.end() ||
+        (!is_mpi_ && !job_clocks_.empty() && clock->second.reference != job_clocks_.front()->reference))
+      return job_clocks_.clear();
+    job_clocks_.push_back(&clock->second);
   }
 }
 
@@ -71,23 +100,28 @@ double ChannelSplit::bound_by_causality(std::vector<ClockSample>& samples) const
   }
   for (ClockSample& sample : samples) {
     const auto [least_us, most_us] = bounds_us.at(sample.step);
-    if (least_us <= most_us) sample.difference_us = std::clamp(sample.difference_us, least_us, most_us);
+    if (least_us <= most_us)
+      sample.difference_us = std::clamp(is_mpi_ ? 0 : sample.difference_us, least_us, most_us);
   }
   double width_us = 1e5;  // With traffic one way only.
   for (const auto& [step, bounds] : bounds_us)
     width_us = std::min(width_us, std::abs(bounds.second - bounds.first));
-  return has_requests ? std::max(1.0, width_us / 2) : 0;
+  return has_requests || is_mpi_ ? std::max(1.0, width_us / 2) : 0;
 }
 
 /// 0, which needs no clock, unless the ends are plainly apart, as in a broadcast or an eager send.
 double ChannelSplit::lateness_of_end_us(const Attendee& attendee, const Attendee& first) const {
   constexpr double least_apart_us = 500;
-  if (pair_clocks_ && attendee.member != first.member) {
-    const auto aligned_us = [](const RankClock& clock, const Call& call) {
-      return clock.reference_time_us(call.end_us() - jump_in(clock.jumps_us, call.step));
+  if (!job_clocks_.empty()) {
+    const auto aligned_end_us = [&](const Attendee& one) {
+      const RankClock& clock = *job_clocks_[one.member];
+      return clock.reference_time_us(call_of(one).end_us() - jump_in(clock.jumps_us, call_of(one).step));
     };
-    return aligned_us(*pair_clocks_->second, call_of(attendee)) -
-           aligned_us(*pair_clocks_->first, call_of(first));
+    const double lateness_us = aligned_end_us(attendee) - aligned_end_us(first);
+    const Call& call = call_of(first);
+    const bool may_end_apart =
+        call.is_point_to_point() || call.has(Call::ends_apart) || call.awaited_from_us > 0;
+    return may_end_apart || std::abs(lateness_us) > least_apart_us ? lateness_us : 0;
   }
   const auto index = trusted_edges_[attendee.member];
   if (first.member != 0 || !index) return 0;
@@ -106,6 +140,10 @@ std::vector<std::vector<MatchedCall>> ChannelSplit::split(size_t full_attendance
       matched[member].push_back(
           {call.start_us, call.duration_us, 0, call.awaited_from_us, call.transit_us, call.step});
       matched[member].back().lacks_member = members_.size() < full_attendance;
+      matched[member].back().waited_in = call.waited_in;
+      matched[member].back().wait_kind = call.has(Call::receives) ? WaitKind::late_sender
+                                         : call.has(Call::sends)  ? WaitKind::late_receiver
+                                                                  : WaitKind::collective;
     }
   });
   const size_t meetings_in_a_task = std::max<size_t>(64, 16384 / members_.size());
@@ -118,6 +156,28 @@ std::vector<std::vector<MatchedCall>> ChannelSplit::split(size_t full_attendance
   return matched;
 }
 
+/// The arrival that ends the most waiting: the last one if all stay for it, and in a broadcast the root's.
+size_t ChannelSplit::most_awaited(std::span<const Attendee> attendees,
+                                  const std::vector<double>& arrivals_us) const {
+  std::vector<size_t> order(attendees.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::stable_sort(order.begin(), order.end(),
+                   [&](size_t a, size_t b) { return arrivals_us[a] < arrivals_us[b]; });
+  using Stay = std::pair<double, double>;  // Its end, and its arrival.
+  std::priority_queue<Stay, std::vector<Stay>, std::greater<>> present;
+  double arrivals_sum_us = 0;
+  std::pair<double, size_t> most{-1, 0};
+  for (const size_t index : order) {
+    for (; !present.empty() && present.top().first < arrivals_us[index]; present.pop())
+      arrivals_sum_us -= present.top().second;
+    const double waited_us = static_cast<double>(present.size()) * arrivals_us[index] - arrivals_sum_us;
+    if (waited_us >= most.first) most = {waited_us, index};
+    present.emplace(arrivals_us[index] + call_of(attendees[index]).duration_us, arrivals_us[index]);
+    arrivals_sum_us += arrivals_us[index];
+  }
+  return most.second;
+}
+
 void ChannelSplit::split_meeting(uint32_t meeting, size_t full_attendance,
                                  std::vector<std::vector<MatchedCall>>& matched) const {
   const auto attendees = meetings_[meeting];
@@ -126,13 +186,17 @@ void ChannelSplit::split_meeting(uint32_t meeting, size_t full_attendance,
   arrivals_us.clear();
   for (const Attendee& attendee : attendees)
     arrivals_us.push_back(lateness_of_end_us(attendee, attendees.front()) - call_of(attendee).duration_us);
-  const auto last =
-      static_cast<size_t>(std::max_element(arrivals_us.begin(), arrivals_us.end()) - arrivals_us.begin());
+  const auto last = is_mpi_ && attendees.size() > 2
+                        ? most_awaited(attendees, arrivals_us)
+                        : static_cast<size_t>(std::max_element(arrivals_us.begin(), arrivals_us.end()) -
+                                              arrivals_us.begin());
   float transfer_us = HUGE_VALF;
   for (size_t index = 0; index < attendees.size(); ++index) {
     MatchedCall& call = matched[attendees[index].member][attendees[index].call];
     const double lead_us = arrivals_us[last] - arrivals_us[index];
-    call.role = index == last ? Role::last : lead_us > call.duration_us ? Role::early : Role::waiter;
+    call.role = index == last                               ? Role::last
+                : lead_us > call.duration_us || lead_us < 0 ? Role::early
+                                                            : Role::waiter;
     call.wait_us = call.role == Role::waiter ? static_cast<float>(lead_us) : 0;
     call.meeting = meeting;
     call.partner =

@@ -31,13 +31,18 @@ class ChannelSplit {
 
   void split_meeting(uint32_t meeting, size_t full_attendance,
                      std::vector<std::vector<MatchedCall>>& matched) const;
+  void take_job_clocks(const RankClocks& clocks);
+  [[nodiscard]] size_t most_awaited(std::span<const Attendee> attendees,
+                                    const std::vector<double>& arrivals_us) const;
   double bound_by_causality(std::vector<ClockSample>& samples) const;
   [[nodiscard]] double lateness_of_end_us(const Attendee& attendee, const Attendee& first) const;
 
   const std::vector<MemberCalls>& members_;
   const Meetings& meetings_;
   const Workers& workers_;
-  std::optional<std::pair<const RankClock*, const RankClock*>> pair_clocks_;
+  std::vector<const RankClock*>
+      job_clocks_;  // By member, where they place calls better than the calls' own ends.
+  bool is_mpi_;
   std::vector<std::optional<size_t>> trusted_edges_;  // By member; each is from the first member.
 };
 

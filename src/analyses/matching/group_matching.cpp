@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "analyses/matching/any_source.hpp"
 #include "analyses/matching/channel_split.hpp"
 #include "analyses/matching/coinciding_ends.hpp"
 #include "analyses/matching/pairing.hpp"
@@ -32,8 +33,9 @@ class GroupMatcher {
       : job_(run.job),
         workers_(run.workers),
         job_clocks_(job_clocks),
-        declared_(job_.declared(name)),
-        group_hash_(short_text::hash(name)),
+        declared_(job_.declared(group_in_key(name))),
+        group_hash_(short_text::hash(group_in_key(name))),
+        holds_mpi_transfers_(group_in_key(name) != name),
         next_channel_(uint64_t{number} << 32U) {}
 
   void match_collectives(std::vector<MemberCalls> members) {
@@ -47,8 +49,10 @@ class GroupMatcher {
 
   /// What the trace states comes first.
   void match_transfers(std::vector<MemberCalls> members) {
+    if (holds_mpi_transfers_)
+      name_unstated_senders(members, job_clocks_, job_.found.size() == job_.world_size);
     match_by_stated_peers(members);
-    match_neighbours(members);
+    if (!holds_mpi_transfers_) match_neighbours(members);
     const size_t full_attendance = job_.found.size() < job_.world_size ? 2 : 1;
     for (const MemberCalls& member : members) {
       if (!member.calls.empty()) add_channel({member}, {}, full_attendance);
@@ -185,6 +189,7 @@ class GroupMatcher {
   const RankClocks& job_clocks_;
   const Group* declared_;
   uint32_t group_hash_;
+  bool holds_mpi_transfers_;
   uint64_t next_channel_;
 };
 

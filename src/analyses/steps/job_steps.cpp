@@ -19,7 +19,7 @@ struct FlawWords {
 };
 
 FlawWords words_for(StepFlaw flaw) {
-  constexpr std::array<FlawWords, 7> words{
+  constexpr std::array<FlawWords, 8> words{
       {{},
        {"unrecorded_work",
         "the device was still at work from before the capture; give the profiler a warm-up step"},
@@ -28,7 +28,8 @@ FlawWords words_for(StepFlaw flaw) {
         "launches have no kernels, as when the profiler's buffer is full or it stops too early"},
        {"empty", "its range holds no work"},
        {"clock_jump", "the clock was set during it"},
-       {"absurd", "it is 100,000 times as long as the others"}}};
+       {"absurd", "it is 100,000 times as long as the others"},
+       {"start_up", "it was inferred, and lacks the computing that the others begin with"}}};
   return words.at(static_cast<size_t>(flaw));
 }
 
@@ -69,6 +70,7 @@ class BoundsScan final : public TypedScan<BoundsScan> {
 
   void finish() override {
     if (own_.bounds.empty()) return;
+
     calls_.move_to(all_.calls_by_group, own_.rank);
     record_.close();
     if (!record_.empty()) {
@@ -108,6 +110,7 @@ class JobStepAnalysis final : public Analysis {
     const auto own_steps = gather_sorted(
         run_, scanned_.own_steps, [](const OwnSteps& a, const OwnSteps& b) { return a.rank < b.rank; });
     make_rows(own_steps);
+    record_inferred_steps(own_steps);
     const JobBoundaries& job = boundaries_.emplace(steps_.rows, std::move(edges));
     for (const auto& [id, step] : job.steps) {
       step.is_set_aside ? void(steps_.set_aside.insert(id)) : void(steps_.length_us[id] = step.length_us);
@@ -155,6 +158,12 @@ class JobStepAnalysis final : public Analysis {
     return edges.take();
   }
 
+  void record_inferred_steps(const std::vector<OwnSteps>& own_steps) const {
+    if (own_steps.empty() || own_steps.front().bounds.front().inferred_rounds == 0) return;
+    run_.run_info.add({"step_markers", "1"});
+    run_.run_info.add({"inferred_rounds", std::to_string(own_steps.front().bounds.front().inferred_rounds)});
+  }
+
   void make_rows(const std::vector<OwnSteps>& own_steps) {
     std::map<std::pair<StepId, Rank>, JobSteps::Row> rows;
     for (const LaunchedSteps::Row& launched : need<LaunchedSteps>().rows) {
@@ -169,6 +178,7 @@ class JobStepAnalysis final : public Analysis {
       if (row.own.total_us() > known_or(kept.own.total_us(), -1)) kept = row;
     }
     for (const auto& [rank, bounds, parts] : own_steps) {
+      if (bounds.front().inferred_rounds > 0) rows.erase({unmarked_step, rank});
       for (size_t index = 0; index < bounds.size(); ++index) {
         JobSteps::Row& row =
             rows.try_emplace({bounds[index].step, rank}, JobSteps::Row{bounds[index].step, rank})

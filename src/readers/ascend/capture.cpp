@@ -91,7 +91,7 @@ class Reading {
     if (is_timeline_only()) streams.add({Stream::messages});
     streams.keep_only(lacking_);
     attempt(streams, "timeline", files.main.path, [&](const RowTarget& target) {
-      return derive_from_timeline(files, {is_timeline_only(), profile_.devices},
+      return derive_from_timeline(files, {is_timeline_only(), profile_.devices, files_.infers_steps},
                                   {streams, target.symbols, target.sink, request_.issues}, target.bad);
     });
   }
@@ -210,6 +210,7 @@ Captures AscendCapture::finished(std::unique_ptr<AscendCapture> capture, const R
                    options.wants_every_budget))
     capture->for_budget_ = timeline;
   if (!options.wants_timelines) capture->files.for_modes.reset();  // Frees an archive's member.
+  capture->files.infers_steps = options.patterns.infers_steps && capture->files.timeline;
   capture->weight_bytes = capture->files.weight_bytes();
   capture->profile.has_data = capture->weight_bytes > 0;
   capture->profile.is_text = capture->profile.has_data && !capture->files.expects_databases;
@@ -245,7 +246,7 @@ void AscendCapture::read(const ReadRequest& request) {
 
 DeferredRead AscendCapture::deferred_read() const {
   if (!for_budget_) return {};
-  const TimelineUse use{!files.timeline || files.analyzer_name.empty(), profile.devices};
+  const TimelineUse use{!files.timeline || files.analyzer_name.empty(), profile.devices, files.infers_steps};
   return
       [timeline = *for_budget_, use](StreamSet streams, Symbols& symbols, BatchSink& sink, Issues& issues) {
         explain_timeline(timeline, use, {streams, symbols, sink, issues});

@@ -13,6 +13,7 @@ struct RowFiles {
   std::optional<DatabaseFiles> timeline;   // The profiler database, where rows must be derived from it.
   std::optional<DatabaseFiles> for_modes;  // The same, if a summary mode will read it.
   bool analyzer_has_steps = false;
+  bool infers_steps = false;
   /// The profiler wrote databases, so a missing analyzer is one fault, and not three missing text files.
   bool expects_databases = false;
 

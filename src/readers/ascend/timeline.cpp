@@ -47,7 +47,7 @@ class TimelineReader {
     if (!database_.has_table("COMMUNICATION_OP"))
       report("COMMUNICATION_OP", "the table is absent, so no time counts as communication");
     bad_ = {};
-    EventLog log(request_, {});
+    EventLog log(request_, {.infers_steps = use.infers_steps});
     log.has_only_tasks = true;
     add_tasks(use, log);
     log.bad = bad_;
@@ -58,7 +58,7 @@ class TimelineReader {
 
   void explain(const TimelineUse& use) {
     if (!database_.has_table("TASK") || !database_.has_table("COMPUTE_TASK_INFO")) return;
-    EventLog log(request_, {});
+    EventLog log(request_, {.infers_steps = use.infers_steps});
     add_tasks(use, log, /*with_launches=*/true);
     const Symbol copy = request_.symbols.intern("MEMCPY_ASYNC");
     scan_spans("TASK", {"taskType", "deviceId", "connectionId"},

@@ -14,6 +14,7 @@ void read_timeline_rows(const DatabaseFiles& files, const RowRequest& request);
 struct TimelineUse {
   bool has_steps = false;  // Otherwise one window covers the capture, whatever the database marks.
   std::vector<int32_t> devices;
+  bool infers_steps = false;
 };
 /// Derives steps, and messages if they are asked for, where no analysis of the profiler's has them. Returns
 /// the number of events. Throws InputError.

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "derive/mpi_calls.hpp"
 #include "readers/capture_parts.hpp"
 #include "readers/trace/nsys_events.hpp"
 #include "readers/trace/trace_capture.hpp"
@@ -99,8 +100,8 @@ void declare_world(ForeignDatabase& database, RankProfile& profile) {
   database.query("SELECT max(size) FROM MPI_COMMUNICATORS WHERE parentHandle = 0",
                  [&](const SqlRow& row) { profile.world_size = as_world_size(row.integer(0)); });
   if (!profile.world_size) return;
-  profile.groups[nsys::mpi_group_name(nsys::world_communicator)] = {
-      std::string(nsys::world_communicator), std::string(world_role), RankSet::first(*profile.world_size)};
+  profile.groups[mpi_group_name(world_communicator)] = {
+      std::string(world_communicator), std::string(world_role), RankSet::first(*profile.world_size)};
 }
 
 Captures open_nsys(const Source& source, const ReadOptions& options) {

@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
+#include "derive/mpi_calls.hpp"
 #include "input/json.hpp"
 #include "model/limits.hpp"
-#include "model/names.hpp"
 #include "support/text.hpp"
 
 namespace rankfold::nsys {
@@ -78,13 +78,10 @@ class EventReader {
            {"@textId", "commHandle", "commUid", "requestHandle", "size", "recvSize"},
            [&](const SqlRow& row) { calls.push_back(collective_call(row)); });
     select("MPI_START_WAIT_EVENTS", "globalTid", {"@textId", "requestHandle"}, [&](const SqlRow& row) {
-      MpiCall call{mpi_message(row), row.integer(3)};
-      call.message.group = symbols_.intern(mpi_group_name(world_communicator));
-      if (call.message.kind == MessageKind::wait) calls.push_back(call);
+      calls.push_back({mpi_message(row), row.integer(3)});
+      calls.back().message.group = symbols_.intern(mpi_group_name(world_communicator));
     });
-    for (const Message& message : with_completions(std::move(calls)))
-      log_.add({{no_symbol, message.start_ns, message.end_ns}, Category::communication, message.call},
-               message);
+    deliver(std::move(calls));
   }
 
  private:
@@ -171,6 +168,7 @@ class EventReader {
   }
   Message mpi_message(const SqlRow& row) {
     return {.kind = vocabulary::message_kind(row.text(2).value_or("")),
+            .waited_in = mpi_function_named(row.text(2).value_or("")),
             .call = symbols_.intern(row.text(2)),
             .start_ns = time_in(row, 0),
             .end_ns = time_in(row, 1)};
@@ -191,7 +189,7 @@ class EventReader {
       message.kind = message.duration_ns() == 0 ? MessageKind::send : MessageKind::receive;
     if (message.kind == MessageKind::send || !name.starts_with("MPI_I"))
       message.size_bytes = row.real_or(6, unknown);
-    if (!name.ends_with("_init")) message.peer_position = as_position(integer_in(row, 7));
+    message.peer_position = as_position(integer_in(row, 7));
     message.tag = as_position(integer_in(row, 8));
     return call;
   }
@@ -209,31 +207,28 @@ class EventReader {
     return call;
   }
 
-  /// Gives each request the times of the call that waited for it. Handles are reused once complete.
-  static std::deque<Message> with_completions(std::vector<MpiCall> calls) {
-    std::stable_sort(calls.begin(), calls.end(), [](const MpiCall& a, const MpiCall& b) {
+  /// MPI_Waitall and MPI_Startall make one row for each request.
+  void deliver(std::vector<MpiCall> rows) {
+    std::stable_sort(rows.begin(), rows.end(), [](const MpiCall& a, const MpiCall& b) {
       return a.message.start_ns < b.message.start_ns;
     });
-    std::deque<Message> messages;
-    std::map<int64_t, Message*> open_requests;
-    Message* last_wait = nullptr;  // MPI_Waitall makes one row for each request.
-    for (const auto& [message, request] : calls) {
-      if (message.kind != MessageKind::wait) {
-        messages.push_back(message);
-        if (request != 0) open_requests[request] = &messages.back();
-        continue;
-      }
-      if (last_wait == nullptr || last_wait->start_ns != message.start_ns ||
-          last_wait->end_ns != message.end_ns)
-        last_wait = &messages.emplace_back(message);
-      if (auto posted = open_requests.extract(request);
-          posted && is_sound_span(message.start_ns, message.end_ns)) {
-        posted.mapped()->awaited_from_ns = message.start_ns;
-        posted.mapped()->awaited_to_ns = message.end_ns;
-        last_wait->completes_known_requests = true;
+    MpiCalls calls;
+    std::map<int64_t, Message> persistent;
+    for (auto& [message, request] : rows) {
+      const std::string_view name = symbols_[message.call].value_or("");
+      if (name.ends_with("_init")) {
+        persistent[request] = message;
+      } else if (message.kind == MessageKind::wait) {
+        calls.add_wait(message);
+        calls.complete(request);
+      } else if (!name.starts_with("MPI_Start")) {
+        calls.add(message, request != 0 ? std::optional<MpiCalls::Request>(request) : std::nullopt);
+      } else if (const auto made = persistent.find(request); made != persistent.end()) {
+        std::tie(made->second.start_ns, made->second.end_ns) = std::pair(message.start_ns, message.end_ns);
+        calls.add(made->second, request);
       }
     }
-    return messages;
+    calls.deliver(log_, symbols_);
   }
 
   ForeignDatabase& database_;
@@ -247,10 +242,6 @@ class EventReader {
 };
 
 }  // namespace
-
-std::string mpi_group_name(std::string_view communicator) {
-  return group_name_of(fmt::format("MPI {}", communicator));
-}
 
 std::optional<int64_t> mpi_rank_of(ForeignDatabase& database, int64_t pid) {
   std::optional<int64_t> rank;

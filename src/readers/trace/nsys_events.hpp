@@ -10,9 +10,6 @@ inline std::string pid_in(std::string_view column) {
   return "(" + std::string(column) + " >> 24 & 0xffffff)";
 }
 
-std::string mpi_group_name(std::string_view communicator);
-constexpr std::string_view world_communicator = "MPI_COMM_WORLD";
-
 std::optional<int64_t> mpi_rank_of(ForeignDatabase& database, int64_t pid);
 /// The GPU behind each of a process's CUDA ordinals.
 std::map<int64_t, int32_t> devices_by_ordinal(ForeignDatabase& database, int64_t pid);

@@ -8,6 +8,7 @@
  *   budget: { cause: string, time_us: number, share: number }[],
  *   parallel_efficiency: number | null, slowdown: number | null, findings: Finding[] | null,
  *   bottlenecks: Bottleneck[] | null, caveats: { detail: string, matters: boolean }[], memory: string[], odd_hosts: string[],
+ *   inferred_rounds: number | null, waiting: { kind: string, call: string, time_us: number }[],
  *   hangs: Hang[] | null, dumps: Dumps | null }} Summary
  * @typedef {{ rank_id: number, host: string | null, device_id: number | null, dp_index: number | null,
  *   pp_index: number | null, tp_index: number | null }} Place

@@ -127,7 +127,7 @@ function verdictView() {
   const { summary } = run;
   const { min, max } = summary.step_us;
   const single = summary.step_markers ? "one step" : "one window";
-  const spread = summary.steps > 1 ? `${summary.steps} steps, ${orUnknown(min, formatTime)} to ${orUnknown(max, formatTime)}` : single;
+  const spread = summary.steps > 1 ? `${summary.steps}${summary.inferred_rounds ? " inferred" : ""} steps, ${orUnknown(min, formatTime)} to ${orUnknown(max, formatTime)}` : single;
   return [
     element("h1", {}, headline()),
     note(run.name()),
@@ -144,6 +144,7 @@ function verdictView() {
     ...summary.odd_hosts.map((line) => element("p", {}, element("b", {}, "Odd hosts. "), line)),
     element("h3", {}, "Where a step goes"),
     partsView(run),
+    ...summary.waiting.slice(0, 3).map(({ kind, call, time_us }) => note(`Waiting in ${call}: ${formatTime(time_us)} a step, ${kind.replace("_", " ")}.`)),
     baseline && partsView(baseline),
   ];
 }

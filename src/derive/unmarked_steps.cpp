@@ -1,0 +1,53 @@
+#include "derive/unmarked_steps.hpp"
+
+#include <algorithm>
+
+#include "derive/vocabulary.hpp"
+#include "model/limits.hpp"
+
+namespace rankfold {
+namespace {
+
+std::vector<Occurrence> mpi_calls_in(const Messages& messages) {
+  std::map<std::pair<Symbol, Symbol>, uint32_t> names;
+  std::vector<Occurrence> calls;
+  for (const Message& message : messages) {
+    if (message.waited_in == 0) continue;
+    // Peers and tags are left out: a master hears from its workers in any order.
+    const Symbol group = is_point_to_point(message.kind) ? no_symbol : message.group;
+    calls.push_back({message.start_ns, message.end_ns,
+                     names.try_emplace({message.call, group}, names.size()).first->second});
+  }
+  return calls;
+}
+
+}  // namespace
+
+void UnmarkedSteps::keep(Tracks& tracks, const Span& span) {
+  if (!is_wanted_) return;
+  if (++count_ > limits::events_to_infer_steps) return give_up();
+  const bool is_optimiser = remembered(
+      is_optimiser_, span.name, [&] { return vocabulary::is_optimiser(symbols_[span.name].value_or("")); });
+  tracks[{span.track.device, span.track.id}].push_back({span.start_ns, span.end_ns, span.name, is_optimiser});
+}
+
+void UnmarkedSteps::give_up() {
+  is_wanted_ = false;
+  kernels_.clear();
+  operators_.clear();
+}
+
+std::vector<StepBounds> UnmarkedSteps::infer(const Messages& messages, int32_t world_size) {
+  if (!is_wanted_) return {};
+  const size_t most_steps = std::max<size_t>(8, limits::inferred_rank_steps / std::max(1, world_size));
+  std::vector<StepBounds> steps = infer_steps(mpi_calls_in(messages), Repetition::of_exchanges, most_steps);
+  Tracks& tracks = kernels_.empty() ? operators_ : kernels_;
+  const auto busiest = std::max_element(tracks.begin(), tracks.end(),
+                                        [](auto& a, auto& b) { return a.second.size() < b.second.size(); });
+  if (steps.empty() && busiest != tracks.end())
+    steps = infer_steps(std::move(busiest->second), Repetition::of_a_model, most_steps);
+  give_up();
+  return steps;
+}
+
+}  // namespace rankfold

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "model/profile.hpp"
+
+namespace rankfold::otf2 {
+
+/// A trace's global definitions, in the terms that reading one rank needs.
+struct Definitions {
+  struct Location {
+    uint64_t id = 0;
+    bool is_device = false;
+  };
+
+  struct Process {
+    std::vector<Location> locations;
+    OwnedText host;
+    std::vector<size_t> communicators;  // Indexes.
+  };
+
+  struct Communicator {
+    std::string name;  // As messages know it.
+    Group group;
+    std::vector<int32_t> positions;  // In `group.members`, by the communicator's own numbers.
+  };
+
+  struct Counter {
+    std::string name;
+    std::string unit;
+  };
+
+  /// Throws InputError.
+  explicit Definitions(const std::string& anchor_path);
+
+  double ns_per_tick = 1;
+  uint64_t first_tick = 0;
+  bool counts_each_member = false;  // In the size of an all-reduce.
+  std::vector<Process> ranks;
+  std::unordered_map<uint32_t, std::string> regions;
+  std::vector<Communicator> communicators;
+  std::unordered_map<uint32_t, size_t> communicator_indexes;
+  std::map<uint32_t, std::vector<Counter>> metrics;
+};
+
+}  // namespace rankfold::otf2

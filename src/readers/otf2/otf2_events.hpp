@@ -1,0 +1,12 @@
+#pragma once
+
+#include "derive/event_log.hpp"
+#include "readers/otf2/otf2_definitions.hpp"
+
+namespace rankfold::otf2 {
+
+/// Adds the events of all of a rank's threads to `log`, and returns their counters. Throws InputError.
+std::vector<Metric> read_events(const std::string& anchor_path, const Definitions& definitions, Rank rank,
+                                Symbols& symbols, EventLog& log);
+
+}  // namespace rankfold::otf2

@@ -1,0 +1,114 @@
+"""Classic MPI programs: real captures, a program traced by EZTrace, and an OTF2 trace with exact times."""
+
+import json
+import shutil
+import subprocess
+import tarfile
+
+import pytest
+
+import harness
+from harness import BUILD, MPIRUN, SAMPLES, needs_samples, run, unpack
+from traces import findings
+
+HALO_BYTES = 4096
+
+
+def stencil(folder, width=3, height=3, steps=6, slow_rank=4):
+    subprocess.run([str(word) for word in (BUILD / "otf2_stencil", folder, width, height, steps, slow_rank)], check=True)
+    return folder
+
+
+def links(result):
+    return dict(((a, b), size) for a, b, size in result.rows("SELECT src_rank, dst_rank, round(size_bytes) FROM v_link"))
+
+
+def median_step_ms(result):
+    steps = result.column("SELECT step_us / 1e3 FROM v_step ORDER BY 1")
+    return steps[len(steps) // 2]
+
+
+@needs_samples
+@pytest.mark.parametrize(
+    "name, step_ms", [("nsys-healthy", 20.5), ("otf2-healthy", 20.4), ("nsys-slow-2", 40.4), ("otf2-slow-2", 40.6)]
+)
+def test_a_real_halo_exchange(name, step_ms, job, merge):
+    unpack(f"planted/halo-{name}.tar.xz", job)
+    result = merge(mode=None)
+    assert result.column("SELECT count(*) FROM v_step")[0] in (19, 20)
+    assert median_step_ms(result) == pytest.approx(step_ms, rel=0.05)
+    assert "steps were inferred" in result.stdout
+    assert links(result) == {(rank, (rank + side) % 4): 20 * 32768 for rank in range(4) for side in (1, 3)}
+    if "healthy" in name:
+        assert findings(result) == set()
+        return
+    assert findings(result) == {("slow_compute", (2,))}
+    assert result.column("SELECT cost_us FROM Finding") == [pytest.approx(20_000, rel=0.1)]
+    assert result.column("SELECT sum(waiting_us) / sum(communication_us) FROM v_step")[0] > 0.85
+    assert result.rows("SELECT kind, call FROM WaitState ORDER BY waited_us DESC")[0] == ("late_sender", "MPI_Waitall")
+
+
+@needs_samples
+def test_the_bytes_of_a_real_score_p_trace(tmp_path):
+    result = harness.merge(SAMPLES / "other/otf2/score-p-ping-pong", tmp_path, mode=None)
+    assert links(result) == {(0, 1): 4_177_920, (1, 0): 4_177_920}
+    assert result.info("complete") == "1"
+
+
+@pytest.mark.skipif(not shutil.which("eztrace"), reason="EZTrace is not installed")
+def test_a_program_traced_now(job, merge):
+    job.mkdir()
+    program = ["eztrace", "-t", "openmpi", "-o", job, BUILD / "mpi_programs", "stencil", "4"]
+    subprocess.run([*MPIRUN, "-np", "6", "--mca", "mpi_yield_when_idle", "1", *program], check=True, timeout=120)
+    result = merge(mode=None)
+    # On a busy machine there may be lesser findings, which are then true as well.
+    assert result.rows("SELECT kind, rank_id FROM Finding JOIN FindingRank ON finding_id = id WHERE id = 1") == [
+        ("slow_compute", 4)
+    ]
+    neighbours = [(0, 1), (1, 2), (3, 4), (4, 5), (0, 3), (1, 4), (2, 5)]
+    assert links(result) == {pair: 20 * HALO_BYTES for a, b in neighbours for pair in ((a, b), (b, a))}
+
+
+def test_blame_goes_back_to_the_slow_region(job, merge):
+    stencil(job)
+    result = merge(mode=None)
+    assert findings(result) == {("slow_compute", (4,))}
+    assert result.rows("SELECT location, round(cost_us, -2) FROM Finding") == [("relax", 10_000)]
+    assert median_step_ms(result) == pytest.approx(20.01, abs=0.01)
+    waits = result.rows("SELECT kind, call, group_concat(rank_id) FROM WaitState WHERE waited_us > 1000 GROUP BY 1, 2")
+    assert waits == [("collective", "MPI_Allreduce", "0,2,6,8"), ("late_sender", "MPI_Waitall", "1,3,5,7")]
+    assert result.column("SELECT count(*) FROM HostInfo") == [3]
+    assert result.column("SELECT DISTINCT name FROM RankMetric") == ["PAPI_FP_OPS"]
+    assert json.loads(run("summary", result.path, "--json").stdout)["inferred_rounds"] == 1
+    assert merge("--no-inferred-steps", mode=None).column("SELECT step FROM v_step") == [None]
+
+
+def test_one_trace_is_shared_out_among_processes(job, merge):
+    stencil(job, 4, 4, slow_rank=9)
+    assert merge(mode=None, processes=3).dump() == merge("--threads", 1, mode=None).dump()
+
+
+def test_an_archive_and_the_anchor_itself(job, merge, tmp_path):
+    [anchor] = stencil(job).glob("*.otf2")
+    with tarfile.open(tmp_path / "job.tar.gz", "w:gz") as archive:
+        archive.add(job, "run")
+    expected = merge(mode=None).dump("JobStep", "WaitState", "LinkTotal")
+    for number, source in enumerate([tmp_path / "job.tar.gz", anchor]):
+        assert harness.merge(source, tmp_path / f"other{number}", mode=None).dump(*expected) == expected
+
+
+@pytest.mark.parametrize("damage", [lambda data: data[: len(data) // 2], lambda data: b"", lambda data: bytes(len(data)), None])
+def test_a_damaged_file_of_events_costs_its_rank(damage, job, merge):
+    [path] = stencil(job).glob("*/2.evt")
+    path.write_bytes(damage(path.read_bytes())) if damage else path.unlink()
+    result = merge(mode=None)
+    assert result.rows("SELECT rank_id, code FROM DataIssue WHERE severity = 'warning'") == [(2, "unreadable_file")]
+    assert "2.evt" in result.detail("unreadable_file")
+    assert result.ranks_in("RankStepTime") == [0, 1, 3, 4, 5, 6, 7, 8]
+    assert findings(result) == {("slow_compute", (4,))}
+
+
+def test_damaged_definitions_are_named(job, merge):
+    [path] = stencil(job).glob("*.def")
+    path.write_bytes(path.read_bytes()[:300])
+    assert f"{path.name}: the file is cut short" in merge(status=1).stderr

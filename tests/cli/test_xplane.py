@@ -1,0 +1,85 @@
+"""JAX's XPlane files, and the JSON of rocprofv3."""
+
+import json
+
+import pytest
+
+import harness
+from harness import SAMPLES, needs_samples, unpack
+from traces import findings, steps_ms
+
+
+@needs_samples
+def test_a_real_jax_job_with_a_slow_loader(job, merge):
+    unpack("planted/jax-load-1.tar.xz", job)
+    result = merge(mode=None)
+    assert findings(result) == {("host_delay", (1,))}
+    assert result.column("SELECT location FROM Finding") == ["load"]
+    assert sorted(steps_ms(result))[4] == pytest.approx(63.9, rel=0.02)
+    assert result.column("SELECT DISTINCT kind FROM v_operation") == ["xla_allreduce"]
+    assert (result.info("profiler"), result.info("complete")) == ("XPlane", "1")
+
+
+@needs_samples
+def test_each_device_of_a_file_is_a_rank(tmp_path):
+    result = harness.merge(SAMPLES / "other/xplane/mi300", tmp_path, mode="all,diagnose,compute_op_sum,hccl_sum")
+    assert result.rows("SELECT rankId, deviceId FROM RankDeviceMap") == [(rank, rank) for rank in range(8)]
+    kernels = "SELECT SumNs FROM ComputeOpPerRankStatsByOpType WHERE Rank = 7"
+    assert sum(result.column(f"{kernels} UNION ALL SELECT SumNs FROM HcclPerRankStats WHERE Rank = 7")) == 3_502_165
+
+
+@needs_samples
+@pytest.mark.parametrize("damage", [lambda data: data[: len(data) // 2], lambda data: b"", lambda data: b"\xff" * 99])
+def test_a_damaged_protobuf_costs_its_rank(damage, job, merge):
+    unpack("planted/jax-load-1.tar.xz", job)
+    [path] = job.glob("**/rank0/**/*.xplane.pb")
+    path.write_bytes(damage(path.read_bytes()))
+    result = merge(mode=None)
+    assert result.detail("unreadable_file").startswith(str(path))
+    assert result.ranks_in("RankStepTime") == [1]
+
+
+@needs_samples
+def test_the_json_alone_points_to_the_protobuf(job, merge):
+    unpack("planted/jax-load-1.tar.xz", job)
+    for path in job.rglob("*.xplane.pb"):
+        path.unlink()
+    assert "merge the .xplane.pb" in merge(status=1).stderr
+
+
+def rocprof_json(path, rounds):
+    """Each round takes 1 ms: kernels of 300, 200 and 100 us, the last an optimiser."""
+    dispatches = [
+        {
+            "correlation_id": {"internal": 3 * turn + kernel + 1},
+            "start_timestamp": 10**9 + turn * 10**6 + start_us * 1000,
+            "end_timestamp": 10**9 + turn * 10**6 + end_us * 1000,
+            "dispatch_info": {"agent_id": {"handle": 77}, "queue_id": {"handle": 1}, "kernel_id": kernel},
+        }
+        for turn in range(rounds)
+        for kernel, (start_us, end_us) in enumerate([(0, 300), (400, 600), (900, 1000)])
+    ]
+    process = {
+        "metadata": {"node": {"hostname": "amd1"}},
+        "agents": [{"id": {"handle": 77}, "gpu_index": 3}],
+        "kernel_symbols": [{"kernel_id": i, "formatted_kernel_name": n} for i, n in enumerate(["gemm", "relu", "adam"])],
+        "buffer_records": {"kernel_dispatch": dispatches},
+    }
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps({"rocprofiler-sdk-tool": [process]}))
+
+
+def test_the_json_of_rocprofv3(job, merge):
+    rocprof_json(job / "rank0/41_results.json", 5)
+    result = merge(mode="all,compute_op_sum")
+    assert result.rows("SELECT host, device_id FROM v_rank") == [("amd1", 3)]
+    assert dict(result.rows("SELECT OpType, SumNs FROM ComputeOpAllRankStats")) == {"gemm": 15e5, "relu": 10e5, "adam": 5e5}
+    assert steps_ms(result) == [1] * 5
+
+
+def test_ranks_that_disagree_keep_one_window(job, merge):
+    rocprof_json(job / "rank0/41_results.json", 5)
+    rocprof_json(job / "rank1/42_results.json", 8)
+    result = merge()
+    assert result.column("SELECT step FROM v_step") == [None]
+    assert (None, "not_recorded", "common period") in result.issues()
