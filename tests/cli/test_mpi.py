@@ -73,7 +73,7 @@ def test_blame_goes_back_to_the_slow_region(job, merge):
     stencil(job)
     result = merge(mode=None)
     assert findings(result) == {("slow_compute", (4,))}
-    assert result.rows("SELECT location, round(cost_us, -2) FROM Finding") == [("relax", 10_000)]
+    assert result.rows("SELECT location, cost_us FROM Finding") == [("relax", pytest.approx(10_000, abs=10))]
     assert median_step_ms(result) == pytest.approx(20.01, abs=0.01)
     waits = result.rows("SELECT kind, call, group_concat(rank_id) FROM WaitState WHERE waited_us > 1000 GROUP BY 1, 2")
     assert waits == [("collective", "MPI_Allreduce", "0,2,6,8"), ("late_sender", "MPI_Waitall", "1,3,5,7")]

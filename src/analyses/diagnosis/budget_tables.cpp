@@ -43,7 +43,7 @@ struct BottleneckWords {
   std::string_view advice;
 };
 
-BottleneckWords words_for_bottleneck(const Bottleneck& bottleneck, const Workload& workload) {
+BottleneckWords words_for_bottleneck(const Bottleneck& bottleneck, const Workload& workload, const Job& job) {
   if (bottleneck.kind == Bottleneck::Kind::pipeline_bubble) {
     return {"pipeline_bubble",
             fmt::format("The {} stages wait for each other while the pipeline fills and drains",
@@ -54,7 +54,9 @@ BottleneckWords words_for_bottleneck(const Bottleneck& bottleneck, const Workloa
     return {
         "exposed_communication",
         "No computing hides the communication, and most of it may be waiting for ranks that cannot be seen",
-        "Profile all ranks, to tell transfers from waiting for a slow one."};
+        job.found.size() < job.world_size
+            ? "Profile all ranks, to tell transfers from waiting for a slow one."
+            : "Use a profiler that records each message's peer or group, to tell transfers from waiting."};
   }
   if (bottleneck.kind == Bottleneck::Kind::exposed_communication) {
     return {
@@ -120,11 +122,12 @@ void write_step_budget(const Diagnosis& diagnosis, const WaitedTimes& waited_us,
        Severity::notice});
 }
 
-void write_bottlenecks(const Diagnosis& diagnosis, const Workload& workload, TableStore& tables) {
+void write_bottlenecks(const Diagnosis& diagnosis, const Workload& workload, const Job& job,
+                       TableStore& tables) {
   write_rows(tables, schema::bottleneck, 0, [&](RowSink& rows) {
     int id = 0;
     for (const Bottleneck& bottleneck : diagnosis.bottlenecks) {
-      const BottleneckWords words = words_for_bottleneck(bottleneck, workload);
+      const BottleneckWords words = words_for_bottleneck(bottleneck, workload, job);
       rows.add(
           {++id, words.cause, bottleneck.location.empty() ? Value() : Value(bottleneck.location),
            bottleneck.cost_us,

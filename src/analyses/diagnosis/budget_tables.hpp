@@ -8,7 +8,8 @@ namespace rankfold::diagnosis {
 void write_step_budget(const Diagnosis& diagnosis, const WaitedTimes& waited_us, const JobSteps& steps,
                        const JobDetails& details, const RunContext& run, TableStore& tables);
 
-void write_bottlenecks(const Diagnosis& diagnosis, const Workload& workload, TableStore& tables);
+void write_bottlenecks(const Diagnosis& diagnosis, const Workload& workload, const Job& job,
+                       TableStore& tables);
 
 void write_hotspots(const std::vector<Hotspot>& hotspots, TableStore& tables);
 

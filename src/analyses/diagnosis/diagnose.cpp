@@ -115,7 +115,7 @@ class Diagnose final : public Analysis {
     if (!run_.processes.is_root()) return;
     const WaitedTimes waited_us = write_diagnosis(diagnosis_, *workload_, run_, tables);
     write_step_budget(diagnosis_, waited_us, need<JobSteps>(), details_, run_, tables);
-    write_bottlenecks(diagnosis_, *workload_, tables);
+    write_bottlenecks(diagnosis_, *workload_, run_.job, tables);
     write_hotspots(hotspots_, tables);
     excerpts_.write(tables);
     traffic_.write_bandwidths(tables);

@@ -43,17 +43,26 @@ void tell_one_kind_of_wait(const std::vector<PlacedCall*>& batch) {
 
 /// Calls that end as one, in a batched kernel or in MPI_Waitall, all seem as long as the last to be served.
 void shorten_batches(std::vector<PlacedCall>& calls) {
-  std::map<double, std::vector<PlacedCall*>> by_end;
+  std::map<double, std::vector<PlacedCall*>> batches;
   for (PlacedCall& call : calls) {
-    const bool has_partner = call.role == Role::last || call.role == Role::waiter;
-    if (call.states_overlap() && has_partner && call.awaited_from_us < HUGE_VALF)
-      by_end[std::round(call.end_us())].push_back(&call);
+    if (call.role == Role::unmatched || !call.states_overlap() || !(call.awaited_from_us < HUGE_VALF))
+      continue;
+    // Matching may have shortened a request, so those go by the start of the call that completes them.
+    const bool is_request = call.waited_in != 0 && call.awaited_from_us > 0;
+    if (is_request || call.role != Role::early)
+      batches[std::round(is_request ? call.start_us + call.awaited_from_us : call.end_us())].push_back(&call);
   }
-  for (const auto& [end_us, batch] : by_end) {
-    float transfer_us = HUGE_VALF;
-    for (const PlacedCall* call : batch)
-      transfer_us = std::min(transfer_us, call->duration_us - call->wait_us);
-    for (PlacedCall* call : batch) call->duration_us = call->wait_us + transfer_us;
+  for (const auto& [time_us, batch] : batches) {
+    const double origin_us = batch.front()->start_us;
+    float served_us = -HUGE_VALF;
+    float end_us = -HUGE_VALF;
+    for (const PlacedCall* call : batch) {
+      const auto start_us = static_cast<float>(call->start_us - origin_us);
+      served_us = std::max(served_us, start_us + call->wait_us);
+      end_us = std::max(end_us, start_us + call->duration_us);
+    }
+    for (PlacedCall* call : batch)
+      call->duration_us = std::min(call->duration_us, call->wait_us + (end_us - served_us));
     if (batch.size() > 1 && batch.front()->waited_in != 0) tell_one_kind_of_wait(batch);
   }
 }

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include "analyses/findings/peer_comparison.hpp"
+#include "support/collector.hpp"
 
 namespace rankfold::diagnosis {
 namespace {
@@ -14,22 +16,29 @@ std::map<Rank, double> edge_factors(const Workload& workload, const std::map<Ran
   using Directions = std::vector<int32_t>;
   std::map<Directions, std::vector<Rank>> alike;
   for (const auto& [rank, time_us] : usual_us) alike[workload.neighbours.at(rank)].push_back(rank);
-  const auto inner = std::max_element(alike.begin(), alike.end(), [](auto& a, auto& b) {
-    return std::pair(a.first.size(), a.second.size()) < std::pair(b.first.size(), b.second.size());
-  });
+  size_t most_neighbours = 0;
+  for (const auto& [directions, ranks] : alike)
+    most_neighbours = std::max(most_neighbours, directions.size());
+  std::vector<Rank> inner_ranks;
+  std::set<int32_t> inner_directions;
+  for (const auto& [directions, ranks] : alike) {
+    if (directions.size() < most_neighbours) continue;
+    append(inner_ranks, ranks);
+    inner_directions.insert(directions.begin(), directions.end());
+  }
   const auto median_us = [&](const std::vector<Rank>& ranks) {
     std::vector<double> times_us(ranks.size());
     std::transform(ranks.begin(), ranks.end(), times_us.begin(),
                    [&](Rank rank) { return usual_us.at(rank); });
     return lower_median(std::move(times_us));
   };
-  const auto factor_of = [&, inner_us = median_us(inner->second)](const std::vector<Rank>& ranks) {
+  const auto factor_of = [&, inner_us = median_us(inner_ranks)](const std::vector<Rank>& ranks) {
     return median_us(ranks) / inner_us;
   };
   std::map<Rank, double> factors;
-  for (const int32_t direction : inner->first) {
+  for (const int32_t direction : inner_directions) {
     const auto is_on_edge = [&](const auto& entry) {
-      return entry.first.size() < inner->first.size() &&
+      return entry.first.size() < most_neighbours &&
              !std::binary_search(entry.first.begin(), entry.first.end(), direction);
     };
     const bool differs_whole = std::all_of(alike.begin(), alike.end(), [&](const auto& entry) {

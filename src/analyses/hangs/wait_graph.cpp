@@ -1,7 +1,7 @@
 #include "analyses/hangs/wait_graph.hpp"
 
 #include <algorithm>
-#include <boost/graph/compressed_sparse_row_graph.hpp>
+#include <boost/graph/adjacency_list.hpp>
 #include <boost/graph/strong_components.hpp>
 
 #include "support/collector.hpp"
@@ -135,8 +135,7 @@ std::vector<WaitGraph::Component> WaitGraph::components(bool with_unseen) const 
     if (!with_unseen && is_rank(from) && snapshot_[static_cast<Rank>(from)] == nullptr) continue;
     for (const Node to : edges[from]) pairs.emplace_back(from, to);
   }
-  const boost::compressed_sparse_row_graph<> graph(boost::edges_are_sorted, pairs.begin(), pairs.end(),
-                                                   edges.size());
+  const boost::adjacency_list<> graph(pairs.begin(), pairs.end(), edges.size());
   std::vector<size_t> numbers(edges.size());
   std::vector<Component> found(boost::strong_components(
       graph, boost::make_iterator_property_map(numbers.begin(), get(boost::vertex_index, graph))));

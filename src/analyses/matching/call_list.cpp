@@ -84,7 +84,9 @@ Call CallList::call_of(const Message& message) const {
   call.series = message.kind != MessageKind::other && !message.is_bare_kernel
                     ? static_cast<uint32_t>(message.kind)
                     : short_text::hash(symbols_[message.call].value_or(""));
-  call.traits = kernel_trait | (synchronises(message.kind) ? 0 : Call::ends_apart) |
+  // MPI calls that state no communicator may be those of several.
+  const bool ends_together = synchronises(message.kind) && !(message.is_bare_kernel && call.is_mpi());
+  call.traits = kernel_trait | (ends_together ? 0 : Call::ends_apart) |
                 (message.is_bare_kernel ? Call::is_bare_kernel : 0) |
                 (has_sequence              ? Call::has_sequence
                  : message.has_stated_name ? Call::has_name

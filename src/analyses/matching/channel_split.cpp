@@ -8,6 +8,11 @@
 
 namespace rankfold {
 
+/// It cannot end before the others have come. Where it seems to, the clocks are off.
+static bool must_stay(const Call& call) {
+  return call.is_point_to_point() ? call.has(Call::receives) : !call.has(Call::ends_apart);
+}
+
 ChannelSplit::ChannelSplit(const std::vector<MemberCalls>& members, const Meetings& meetings,
                            const RankClocks& job_clocks, const Workers& workers)
     : members_(members),
@@ -193,7 +198,9 @@ void ChannelSplit::split_meeting(uint32_t meeting, size_t full_attendance,
   float transfer_us = HUGE_VALF;
   for (size_t index = 0; index < attendees.size(); ++index) {
     MatchedCall& call = matched[attendees[index].member][attendees[index].call];
-    const double lead_us = arrivals_us[last] - arrivals_us[index];
+    double lead_us = arrivals_us[last] - arrivals_us[index];
+    if (is_mpi_ && must_stay(call_of(attendees[index])))
+      lead_us = std::min<double>(lead_us, call.duration_us);
     call.role = index == last                               ? Role::last
                 : lead_us > call.duration_us || lead_us < 0 ? Role::early
                                                             : Role::waiter;
