@@ -36,6 +36,12 @@ struct MergeOptions {
   std::string communication_pattern;  ///< A regular expression for further kernels that communicate.
   bool may_write_in_parallel = true;  ///< Where the file system and the size call for it.
   bool infers_steps = true;           ///< Where a capture marks none.
+  std::string parallel_types;    ///< For computational_op_masking, such as "dp,edp;tp". Empty: its default.
+  int32_t rank_id = 0;           ///< The rank whose operations communication_bottleneck explains.
+  std::string baseline_path;     ///< The profile that calibrate_npu_gpu compares with,
+  double fuzzy_threshold = 0.8;  ///< how similar two modules' paths must be,
+  bool keeps_intermediate_results = false;  ///< and whether to keep each side.
+  std::optional<double> peak_tflops;        ///< Empty: that of the device, if it is known.
 };
 
 struct PhaseTime {

@@ -34,6 +34,7 @@ struct RunContext {
   Collector<Issue>& issues;
   Collector<std::pair<std::string, OwnedText>>& run_info;
   const MergeOptions& options;
+  const std::map<Rank, DeferredRead>* baseline = nullptr;  // The profiles of --baseline_profiling_path.
 };
 
 /// All that an analysis declares of itself. The order in which analyses run follows from `needs` and `gives`.
@@ -61,10 +62,12 @@ struct RankContext {
   const DeferredRead& read_spans;  ///< Reads its timeline, again if need be. Empty if it has none.
 };
 
-/// The mode `budget` is the diagnosis with every rank's timeline opened.
-inline bool wants_every_budget(const MergeOptions& options) {
-  return std::find(options.modes.begin(), options.modes.end(), "budget") != options.modes.end();
+inline bool has_mode(const MergeOptions& options, std::string_view mode) {
+  return std::find(options.modes.begin(), options.modes.end(), mode) != options.modes.end();
 }
+
+/// The mode `budget` is the diagnosis with every rank's timeline opened.
+inline bool wants_every_budget(const MergeOptions& options) { return has_mode(options, "budget"); }
 
 inline void write_rows(TableStore& store, const Table& table, int32_t position,
                        FunctionRef<void(RowSink&)> add_rows) {
@@ -89,6 +92,13 @@ inline void report_bad_values(const BadValues& bad, std::string_view subject, co
   issues.add_all(std::move(found));
 }
 
+/// Says that a mode has nothing to work on here, which leaves the run complete.
+inline void report_unfit(std::string subject, std::string detail, const RankContext& rank,
+                         Collector<Issue>& issues) {
+  issues.add({IssueCode::not_recorded, std::move(subject), rank.profile.path, std::move(detail),
+              Severity::notice, rank.rank, true});
+}
+
 /// One analysis at work on one rank, in one thread.
 class RankScan : public BatchSink {
  public:
@@ -99,19 +109,53 @@ class RankScan : public BatchSink {
 template <class Self>
 using TypedScan = TypedSink<Self, RankScan>;
 
-/// A scan that keeps its rows, of which a rank has few enough, and hands them on at the end.
-template <class Row>
-class KeepingScan final : public TypedScan<KeepingScan<Row>> {
+/// Gives each stream to the scans that it is for.
+class ScanSet final : public RankScan {
  public:
-  using Finish = std::function<void(std::vector<Row>&)>;
+  void add(StreamSet streams, std::unique_ptr<RankScan> scan) {
+    scans_.emplace_back(streams, std::move(scan));
+  }
+
+  void consume(Stream stream, const Batch& batch) override {
+    for (const auto& [streams, scan] : scans_) {
+      if (streams.has(stream)) scan->consume(stream, batch);
+    }
+  }
+
+  void discard(Stream stream) override {
+    for (const auto& [streams, scan] : scans_) {
+      if (streams.has(stream)) scan->discard(stream);
+    }
+  }
+
+  void finish() override {
+    for (const auto& [streams, scan] : scans_) scan->finish();
+  }
+
+ private:
+  std::vector<std::pair<StreamSet, std::unique_ptr<RankScan>>> scans_;
+};
+
+/// A scan that keeps its rows, of which a rank has few enough, and hands them on at the end. Each type of row
+/// must come from one stream. Damage to a stream costs all that came before it.
+template <class... Row>
+class KeepingScan final : public TypedScan<KeepingScan<Row...>> {
+ public:
+  using Finish = std::function<void(std::vector<Row>&...)>;
+
   explicit KeepingScan(Finish finish) : finish_(std::move(finish)) {}
-  void add(std::span<const Row> batch) { rows_.insert(rows_.end(), batch.begin(), batch.end()); }
-  void discard(Stream /*stream*/) override { rows_.clear(); }
-  void finish() override { finish_(rows_); }
+
+  template <class Own>
+  requires(std::is_same_v<Own, Row> || ...) void add(std::span<const Own> batch) {
+    auto& rows = std::get<std::vector<Own>>(rows_);
+    rows.insert(rows.end(), batch.begin(), batch.end());
+  }
+  void discard(Stream /*stream*/) override { rows_ = {}; }
+  void finish() override { std::apply(finish_, rows_); }
 
  private:
   Finish finish_;
-  std::vector<Row> rows_;
+  std::tuple<std::vector<Row>...> rows_;
 };
 
 /// Every process has one object of each analysis, which goes through three stages.

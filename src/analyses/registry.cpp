@@ -33,15 +33,22 @@ static const std::array analysis_kinds{
     RANKFOLD_REGISTERED(AnalysisKind, working_frequency_mode),
     RANKFOLD_REGISTERED(AnalysisKind, ep_load_balance_mode),
     RANKFOLD_REGISTERED(AnalysisKind, free_analysis_mode),
+    RANKFOLD_REGISTERED(AnalysisKind, memory_peaks_analysis),
+    RANKFOLD_REGISTERED(AnalysisKind, flops_analysis),
+    RANKFOLD_REGISTERED(AnalysisKind, masking_mode),
+    RANKFOLD_REGISTERED(AnalysisKind, communication_bottleneck_mode),
+    RANKFOLD_REGISTERED(AnalysisKind, module_statistic_mode),
+    RANKFOLD_REGISTERED(AnalysisKind, operator_mfu_mode),
+    RANKFOLD_REGISTERED(AnalysisKind, calibration_mode),
+    RANKFOLD_REGISTERED(AnalysisKind, export_summary_mode),
+    RANKFOLD_REGISTERED(AnalysisKind, mstx2commop_mode),
+    RANKFOLD_REGISTERED(AnalysisKind, p2p_pairing_mode),
+    RANKFOLD_REGISTERED(AnalysisKind, pp_chart_mode),
 };
 
 namespace {
 
-bool reads_timelines(const AnalysisKind& kind) {
-  StreamSet streams = kind.streams;
-  streams.keep_only(timeline_streams);
-  return !streams.empty();
-}
+bool reads_timelines(const AnalysisKind& kind) { return kind.streams.has_any(timeline_streams); }
 
 const AnalysisKind& giver_of(std::type_index product) {
   for (const AnalysisKind* kind : analysis_kinds) {
@@ -64,12 +71,6 @@ std::vector<std::string> mode_names() {
   return names;
 }
 
-bool is_lacking_mode(const std::string& mode) {
-  return has_any(
-      {mode}, {"calibrate_npu_gpu", "communication_bottleneck", "computational_op_masking", "export_summary",
-               "module_statistic", "mstx2commop", "operator_mfu", "p2p_pairing", "pp_chart"});
-}
-
 std::vector<std::string> default_modes() { return {"all", "diagnose"}; }
 
 bool only_adds(const std::vector<std::string>& modes) {
@@ -84,7 +85,9 @@ bool reads_timelines(const std::vector<std::string>& modes) {
 
 bool only_summarises(const std::vector<std::string>& modes) {
   return std::none_of(analysis_kinds.begin(), analysis_kinds.end(), [&](const AnalysisKind* kind) {
-    return !reads_timelines(*kind) && has_any(modes, kind->modes);
+    return std::any_of(kind->modes.begin(), kind->modes.end(), [&](const std::string& mode) {
+      return has_any(modes, {mode}) && !reads_timelines(std::vector{mode});
+    });
   });
 }
 

@@ -8,8 +8,6 @@
 namespace rankfold {
 
 std::vector<std::string> mode_names();
-/// One of msprof-analyze's that rankfold does not have.
-bool is_lacking_mode(const std::string& mode);
 std::vector<std::string> default_modes();
 /// Whether these modes add to an earlier result of the same input, where the merging modes start afresh.
 bool only_adds(const std::vector<std::string>& modes);

@@ -115,7 +115,7 @@ void add_compatibility_options(CLI::App& merge, MergeArguments& arguments) {
   merge
       .add_option_function<size_t>(
           "--top_num", [&](size_t count) { arguments.options.top_count = count; },
-          "Rows that hccl_sum and slow_link (15) and free_analysis (10) keep")
+          "Rows to keep in hccl_sum and slow_link (15), free_analysis and communication_bottleneck (10)")
       ->check(CLI::Range(1, 100000).description(""))
       ->group(group);
   merge
@@ -123,6 +123,26 @@ void add_compatibility_options(CLI::App& merge, MergeArguments& arguments) {
                 "compute_op_sum: leave out the table by name")
       ->group(group);
   merge.add_option("--bp", arguments.options.base_path, "cluster_time_compare_summary: the base's result")
+      ->group(group);
+  MergeOptions& options = arguments.options;
+  merge
+      .add_option("--parallel_types", options.parallel_types,
+                  "computational_op_masking: sets of groups' roles, such as 'dp,edp;tp'")
+      ->group(group);
+  merge
+      .add_option("--rank_id", options.rank_id, "communication_bottleneck: the rank to look at [default: 0]")
+      ->group(group);
+  merge
+      .add_option("--baseline_profiling_path", options.baseline_path,
+                  "calibrate_npu_gpu: the profile to compare with")
+      ->group(group);
+  merge
+      .add_option("--fuzzy_threshold", options.fuzzy_threshold,
+                  "calibrate_npu_gpu: how similar two modules' paths must be, from 0 to 1 [default: 0.8]")
+      ->group(group);
+  merge
+      .add_flag("--dump_intermediate_results", options.keeps_intermediate_results,
+                "calibrate_npu_gpu: keep each side's table")
       ->group(group);
   merge.add_flag("--agent", arguments.is_agent, "Print the outcome as one JSON object")->group(group);
   merge.add_flag("--force,--data_simplification")->description("Accepted; no effect")->group(group);
@@ -164,6 +184,9 @@ Command add_merge(CLI::App& program) {
                  "Keep one window where a capture marks no steps");
   merge.add_option("--communication-pattern", options.communication_pattern,
                    "One that matches the names of further kernels that communicate");
+  merge.add_option_function<double>(
+      "--peak_tflops", [&options](double tflops) { options.peak_tflops = tflops; },
+      "A device's peak in TFLOP/s [default: from a table of devices]");
   merge.add_option("--label", arguments->labels, "KEY=VALUE to keep in RunInfo; may repeat");
   merge.add_flag("--report", arguments->wants_report, "Also write report.html");
   merge.add_flag("--totals-only", options.totals_only, "Leave out the rows of single operations");

@@ -110,6 +110,7 @@ void EventLog::add(const Span& span, const Message* stated) {
       break;
   }
   host_spans_.add(host);
+  if (operator_rows_) operator_rows_->add_host(span);
 }
 
 void EventLog::add_posting(const Span& span, const Message& stated) {
@@ -199,9 +200,10 @@ std::optional<int32_t> EventLog::busiest_device() const {
   return busiest == compute_ns_.end() ? std::nullopt : std::optional(busiest->first);
 }
 
-void EventLog::read_host_spans(const StepRanges& ranges, int64_t origin_ns, HostActivity& activity) {
+void EventLog::read_host_spans(const StepRanges& ranges, int64_t origin_ns, HostActivity& activity,
+                               bool has_memory) {
   const bool is_wanted = request_.streams.has(Stream::host_spans);
-  if (first_device_ && !is_wanted && !request_.streams.has(Stream::idle_times)) return;
+  if (first_device_ && !is_wanted && !has_memory && !request_.streams.has(Stream::idle_times)) return;
   OperatorTime operators(host_communication_, ranges, work_);
   Batcher<Span> rows(request_.sink, Stream::host_spans);
   std::vector<Symbol> step_names;
@@ -210,6 +212,7 @@ void EventLog::read_host_spans(const StepRanges& ranges, int64_t origin_ns, Host
   while (const HostSpan* span = host_spans_.next()) {
     const bool is_aside = activity.add(*span);
     if (!first_device_ && !is_aside) operators.add(*span);
+    if (has_memory) memory.locate(*span, request_.symbols);
     if (!is_wanted) continue;
     rows.add({{step_names[ranges.containing(span->start_ns) + 1], origin_ns + span->start_ns,
                origin_ns + span->end_ns},
@@ -234,6 +237,17 @@ Span EventLog::span_of(const Work& work, int64_t origin_ns) const {
   return span;
 }
 
+void EventLog::pass_on(const Work& work, Symbol step, int64_t origin_ns, Batcher<Span>& spans) {
+  if (work.activity == Activity::compute) flops.add_kernel(work);
+  // Without a device, computing is the host's operators.
+  if (!first_device_ && work.activity != Activity::communication) return;
+  if (request_.streams.has(Stream::work_spans)) spans.add(span_of(work, origin_ns));
+  if (!operator_rows_ || !first_device_) return;
+  Span span = span_of(work, origin_ns);
+  span.step = step;
+  operator_rows_->add_work(work, span);
+}
+
 uint64_t EventLog::deliver(const std::string& path, const CaptureHints& hints, int64_t origin_ns) {
   const StepRanges ranges(std::move(marked_steps_), bad);
   // msprof-analyze's tables go by the marked steps alone; all else takes the inferred ones in their place.
@@ -254,7 +268,10 @@ uint64_t EventLog::deliver(const std::string& path, const CaptureHints& hints, i
   SpanTotals totals(request_, steps);
   HostActivity activity(request_.symbols, steps, totals,
                         /*wants_stretches=*/computer != Computer::host_outside_calls);
-  read_host_spans(ranges, origin_ns, activity);
+  read_host_spans(ranges, origin_ns, activity, memory.find_peaks(steps));
+  flops.start();
+  if (operator_rows_)
+    operator_rows_->start(ranges, origin_ns, main_thread ? main_thread : activity.first_thread);
 
   LaunchJoin join(ranges, requests_, messages_);
   if (first_device_) join.run(launches_, device_work_, work_);
@@ -279,16 +296,16 @@ uint64_t EventLog::deliver(const std::string& path, const CaptureHints& hints, i
       totals.add(inferred.empty() ? step : steps.containing(work->start_ns), SpanKind::kernel, work->name, 1,
                  work->end_ns - work->start_ns);
     if (idle) idle->add(*work);
-    // Without a device, computing is the host's operators.
-    if (request_.streams.has(Stream::work_spans) &&
-        (first_device_ || work->activity == Activity::communication))
-      spans.add(span_of(*work, origin_ns));
+    pass_on(*work, rows.step_name(step), origin_ns, spans);
     ++work_count;
   }
   if (idle) idle->finish(steps.empty() ? window.value_or(Interval()).end_ns : steps[steps.size() - 1].end_ns);
   spans.flush();
   totals.finish();
   rows.finish(first_device_ ? join.steps : std::vector<StepLaunches>());
+  if (operator_rows_) operator_rows_->finish(first_device_.has_value());
+  flops.deliver(request_, steps, origin_ns, first_device_.has_value());
+  memory.deliver(request_, steps);
   if (!metrics.empty() && request_.streams.has(Stream::metrics))
     request_.sink.consume(Stream::metrics, std::span<const Metric>(metrics));
   report(path, hints, !steps.empty(), rows.message_rows);

@@ -2,9 +2,12 @@
 
 #include <string>
 
+#include "derive/flop_rows.hpp"
 #include "derive/host_activity.hpp"
+#include "derive/memory_rows.hpp"
 #include "derive/message_requests.hpp"
 #include "derive/message_rows.hpp"
+#include "derive/operator_rows.hpp"
 #include "derive/row_request.hpp"
 #include "derive/unmarked_steps.hpp"
 #include "derive/user_patterns.hpp"
@@ -28,9 +31,14 @@ class EventLog {
   EventLog(const RowRequest& request, UserPatterns patterns)
       : request_(request),
         patterns_(std::move(patterns)),
-        unmarked_(request.symbols, patterns_.infers_steps) {}
+        unmarked_(request.symbols, patterns_.infers_steps) {
+    if (request.streams.has_any(OperatorRows::streams)) operator_rows_.emplace(request);
+  }
 
-  /// A range becomes a step or a message, and a kernel communication, if its name says so.
+  [[nodiscard]] bool wants(Stream stream) const { return request_.streams.has(stream); }
+
+  /// A range becomes a step or a message, and a kernel communication, if its name says so. The correlation
+  /// of an operator or a range is autograd's number for it.
   void add(const Span& span) { add(span, nullptr); }
   /// With what the trace states of the message that the span is, carries or asks for.
   void add(const Span& span, const Message& stated) { add(span, &stated); }
@@ -51,6 +59,8 @@ class EventLog {
 
   BadValues bad;
   std::vector<Metric> metrics;
+  FlopRows flops;
+  MemoryRows memory;
   std::optional<Interval>
       window;  // Where there are no steps, in place of the time from the first work to the last.
   /// The reader gives what msprof-analyze counts, and no more. So copying is unknown, and `preparing` is 0.
@@ -90,7 +100,8 @@ class EventLog {
 
   void place_host_messages(const StepRanges& ranges);
   void name_by_kernel(const Work& kernel);
-  void read_host_spans(const StepRanges& ranges, int64_t origin_ns, HostActivity& activity);
+  void read_host_spans(const StepRanges& ranges, int64_t origin_ns, HostActivity& activity, bool has_memory);
+  void pass_on(const Work& work, Symbol step, int64_t origin_ns, Batcher<Span>& spans);
   [[nodiscard]] Span span_of(const Work& work, int64_t origin_ns) const;
   [[nodiscard]] std::optional<int32_t> busiest_device() const;
   void report(const std::string& path, const CaptureHints& hints, bool has_steps, const MessageRows& rows);
@@ -98,6 +109,7 @@ class EventLog {
   const RowRequest& request_;
   UserPatterns patterns_;
   UnmarkedSteps unmarked_;
+  std::optional<OperatorRows> operator_rows_;
   ByName<KernelName> kernel_names_;
   ByName<RangeName> range_names_;
   ByName<HostName> host_names_;

@@ -5,6 +5,7 @@
 #include <cctype>
 
 #include "model/names.hpp"
+#include "support/text.hpp"
 
 namespace rankfold {
 
@@ -13,7 +14,8 @@ MessageRows::MessageRows(const RowRequest& request)
       sink_(request.sink),
       transfers_(sink_),
       links_(symbols_, sink_, [](std::string_view name) { return std::string(name); }) {
-  for (const Stream stream : {Stream::messages, Stream::timeline_messages, Stream::launched_work}) {
+  for (const Stream stream :
+       {Stream::messages, Stream::timeline_messages, Stream::launched_work, Stream::peer_messages}) {
     if (request.streams.has(stream)) messages_.emplace_back(sink_, stream);
   }
 }
@@ -21,9 +23,7 @@ MessageRows::MessageRows(const RowRequest& request)
 /// "NCCL" for "nccl_allreduce".
 Symbol MessageRows::transport_of(const Message& message) {
   const std::string_view call = symbols_[message.call].value_or("");
-  std::string library(call.substr(0, call.find('_')));
-  for (char& letter : library) letter = static_cast<char>(std::toupper(static_cast<unsigned char>(letter)));
-  return symbols_.intern(library);
+  return symbols_.intern(upper_case(call.substr(0, call.find('_'))));
 }
 
 void MessageRows::add(Message message, int64_t step_number, bool has_links_elsewhere) {

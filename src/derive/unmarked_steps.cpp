@@ -24,7 +24,7 @@ std::vector<Occurrence> mpi_calls_in(const Messages& messages) {
 }  // namespace
 
 void UnmarkedSteps::keep(Tracks& tracks, const Span& span) {
-  if (!is_wanted_) return;
+  if (!is_wanted_ || span.name == no_symbol) return;
   if (++count_ > limits::events_to_infer_steps) return give_up();
   const bool is_optimiser = remembered(
       is_optimiser_, span.name, [&] { return vocabulary::is_optimiser(symbols_[span.name].value_or("")); });

@@ -202,4 +202,11 @@ double element_bytes(std::string_view type) {
   return first_contained(element_sizes, lower_case(type)).value_or(unknown);
 }
 
+std::optional<std::string_view> module_named(std::string_view frame) {
+  const auto name = between(frame, "nn.Module: ", "");
+  if (!name) return std::nullopt;
+  const size_t last = name->rfind('_');
+  return last != std::string_view::npos && all_digits(name->substr(last + 1)) ? name->substr(0, last) : name;
+}
+
 }  // namespace rankfold::vocabulary

@@ -39,6 +39,14 @@ std::optional<CommunicationRange> communication_range(std::string_view name);
 /// A range that profilers list among the operators, as Kineto did until 2022 and Ascend's does.
 bool is_range_among_operators(std::string_view name);
 
+/// One with a namespace, such as "aten::mm".
+inline bool is_operator_name(std::string_view name) { return name.find("::") != std::string_view::npos; }
+/// A node of autograd's graph, such as "AddmmBackward0".
+inline bool is_backward_operator(std::string_view name) {
+  return name.find("Backward") != std::string_view::npos;
+}
+/// "Linear" for the frame "nn.Module: Linear_3".
+std::optional<std::string_view> module_named(std::string_view frame);
 /// An operator that only posts communication, or waits for it.
 bool is_communication_operator(std::string_view name);
 

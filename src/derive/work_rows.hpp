@@ -23,6 +23,7 @@ class WorkRows {
   /// Returns its step.
   StepRanges::Index add(Work work);
   void add_link(Message library_call);
+  Symbol step_name(StepRanges::Index step);
   /// `launches` are by step, or empty.
   void finish(const std::vector<StepLaunches>& launches);
 
@@ -38,7 +39,6 @@ class WorkRows {
     Interval longest_pause;  // In computing.
   };
 
-  Symbol step_name(Index step);
   [[nodiscard]] Index step_by_time(const Work& work) const;
   void note_times(const Work& work);
   void add_messages(const Work& work);

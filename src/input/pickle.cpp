@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <span>
 #include <string>
 
 #include "model/issue.hpp"
@@ -19,7 +20,7 @@ class Pickle::Parser {
   Parser(Pickle& pickle, std::string_view last_key)
       : pickle_(pickle), bytes_(pickle.bytes_), last_key_(last_key) {}
 
-  Item parse() {
+  [[gnu::flatten]] Item parse() {
     while (!is_done_) {
       const auto opcode = take<uint8_t>();
       if (!push_value(opcode) && !build(opcode)) keep_books(opcode);
@@ -29,12 +30,18 @@ class Pickle::Parser {
   }
 
  private:
-  [[noreturn]] void fail(std::string_view cause) const {
+  [[noreturn, gnu::noinline]] void fail(std::string_view cause) const {
     throw InputError(fmt::format("the pickle is malformed at byte {}: {}", offset_, cause));
   }
 
+  [[noreturn, gnu::noinline]] static void fail_at_end() { throw InputError("the pickle is cut short"); }
+  [[noreturn, gnu::noinline]] static void refuse(std::string_view what, uint64_t limit) {
+    throw_over_limit(what, std::to_string(limit));
+  }
+
   size_t pass(uint64_t count) {
-    if (count > bytes_.size() - offset_) throw InputError("the pickle is cut short");
+    if (count > bytes_.size() - offset_) [[unlikely]]
+      fail_at_end();
     return (offset_ += count) - count;
   }
 
@@ -47,17 +54,15 @@ class Pickle::Parser {
   }
 
   static void check_count(size_t count) {
-    if (count > limits::pickle_values)
-      throw_over_limit("the number of the pickle's values", std::to_string(limits::pickle_values));
+    if (count > limits::pickle_values) refuse("the number of the pickle's values", limits::pickle_values);
   }
 
   static void check_depth(size_t depth) {
-    if (depth > limits::pickle_depth)
-      throw_over_limit("the pickle's depth", std::to_string(limits::pickle_depth));
+    if (depth > limits::pickle_depth) refuse("the pickle's depth", limits::pickle_depth);
   }
 
   bool push(Item item) {
-    check_count(stack_.size() + pickle_.items_.size());
+    check_count(stack_.size());
     stack_.push_back(item);
     return true;
   }
@@ -67,17 +72,15 @@ class Pickle::Parser {
     const bool is_last_key = !last_key_.empty() && marks_.size() == 1 &&
                              (stack_.size() - marks_.back()) % 2 == 0 &&
                              bytes_.substr(start, size) == last_key_;
-    if (!is_last_key) return push({Type::text, static_cast<uint32_t>(size), static_cast<int64_t>(start)});
+    if (!is_last_key) return push({Type::text, static_cast<uint32_t>(start), static_cast<uint32_t>(size)});
     return is_done_ = add_to_container(Type::dict, close_mark());
   }
 
   /// One that 64 bits cannot hold is kept as a number of no value.
   bool push_long(uint64_t size) {
     const size_t start = pass(size);
-    if (size > sizeof(int64_t)) return push({Type::real});
-    int64_t number = size > 0 && static_cast<int8_t>(bytes_[start + size - 1]) < 0 ? -1 : 0;
-    std::memcpy(&number, bytes_.data() + start, size);
-    return push({Type::integer, 0, number});
+    return push({size > sizeof(int64_t) ? Type::real : Type::large_integer, static_cast<uint32_t>(start),
+                 static_cast<uint32_t>(size)});
   }
 
   bool push_remembered(uint32_t index) {
@@ -92,21 +95,21 @@ class Pickle::Parser {
       case 'j':
         return push_remembered(take<uint32_t>());  // LONG_BINGET
       case 'K':
-        return push({Type::integer, 0, take<uint8_t>()});  // BININT1
+        return push({Type::integer, take<uint8_t>()});  // BININT1
       case 'M':
-        return push({Type::integer, 0, take<uint16_t>()});  // BININT2
+        return push({Type::integer, take<uint16_t>()});  // BININT2
       case 'J':
-        return push({Type::integer, 0, take<int32_t>()});  // BININT
+        return push({Type::integer, take<uint32_t>()});  // BININT
       case 0x8a:
         return push_long(take<uint8_t>());  // LONG1
       case 'G':
-        return push({Type::real, 0, take<int64_t>()});  // BINFLOAT
+        return push({Type::real, static_cast<uint32_t>(pass(sizeof(double)))});  // BINFLOAT
       case 'N':
         return push({});  // NONE
       case 0x88:          // NEWTRUE
       case 0x89:
-        return push({Type::boolean, 0, 0x89 - opcode});  // NEWFALSE
-      case 0x8c:                                         // SHORT_BINUNICODE
+        return push({Type::boolean, 0x89U - opcode});  // NEWFALSE
+      case 0x8c:                                       // SHORT_BINUNICODE
       case 'U':
         return push_text(take<uint8_t>());  // SHORT_BINSTRING
       case 'X':                             // BINUNICODE
@@ -121,7 +124,7 @@ class Pickle::Parser {
     check_count(pickle_.runs_.size());
     const auto index = static_cast<uint32_t>(pickle_.runs_.size());
     pickle_.runs_.push_back({.last = index});
-    return {type, 0, index};
+    return {type, index};
   }
 
   size_t close_mark() {
@@ -140,27 +143,29 @@ class Pickle::Parser {
   void fill(Item container, size_t first) {
     std::vector<Run>& runs = pickle_.runs_;
     std::vector<Item>& items = pickle_.items_;
-    const auto head = static_cast<size_t>(container.number);
-    if (container.type == Type::dict && (stack_.size() - first) % 2 != 0) fail("a key has no value");
+    const uint32_t head = container.index();
+    if (container.type() == Type::dict && (stack_.size() - first) % 2 != 0) fail("a key has no value");
     if (runs[head].end > runs[head].begin) {
-      const auto next = static_cast<uint32_t>(new_container(container.type).number);
+      const uint32_t next = new_container(container.type()).index();
       runs[runs[head].last].next = next;
       runs[head].last = next;
     }
+    check_count(items.size() + stack_.size());
     Run& run = runs[runs[head].last];
     run.begin = static_cast<uint32_t>(items.size());
-    items.insert(items.end(), stack_.begin() + static_cast<ptrdiff_t>(first), stack_.end());
-    run.end = static_cast<uint32_t>(items.size());
-    for (size_t index = first; index < stack_.size(); ++index) {
-      if (stack_[index].type >= Type::list)
-        runs[head].depth = std::max(runs[head].depth, runs[stack_[index].number].depth + 1);
+    int depth = runs[head].depth;
+    for (const Item item : std::span(stack_).subspan(first)) {
+      items.push_back(item);
+      if (item.type() >= Type::list) depth = std::max(depth, runs[item.index()].depth + 1);
     }
+    run.end = static_cast<uint32_t>(items.size());
+    runs[head].depth = depth;
     check_depth(runs[head].depth);
     stack_.resize(first);
   }
 
   bool add_to_container(Type type, size_t first) {
-    if (first == (marks_.empty() ? 0 : marks_.back()) || stack_[first - 1].type != type)
+    if (first == (marks_.empty() ? 0 : marks_.back()) || stack_[first - 1].type() != type)
       fail("it adds to something that is no container");
     fill(stack_[first - 1], first);
     return true;
@@ -240,53 +245,38 @@ class Pickle::Parser {
 };
 
 Pickle::Pickle(std::string_view bytes, std::string_view last_key)
-    : bytes_(bytes), visits_left_(limits::pickle_values + limits::pickle_visits_per_byte * bytes.size()) {
-  if (last_key.empty()) items_.reserve(std::min<size_t>(bytes.size() / 2, limits::pickle_values));
+    : bytes_(bytes),
+      visits_left_(
+          static_cast<int64_t>(limits::pickle_values + limits::pickle_visits_per_byte * bytes.size())) {
+  static_assert(limits::dump_bytes < 1 << 29);
+  if (last_key.empty()) {
+    items_.reserve(std::min<size_t>(bytes.size() / 2, limits::pickle_values));
+    runs_.reserve(items_.capacity() / 6);
+  }
   root_ = Parser(*this, last_key).parse();
 }
 
-void Pickle::Value::for_each_item(Type type, const auto& visit) {
-  if (item_.type != type)
-    throw InputError(
-        fmt::format("the pickle has something else in place of a {}", type == Type::dict ? "dict" : "list"));
-  auto index = static_cast<uint32_t>(item_.number);
-  do {
-    const Run& run = pickle_.runs_[index];
-    // A few bytes can refer to one large value again and again.
-    const uint64_t visits = run.end - run.begin + 1;
-    if (visits > pickle_.visits_left_)
-      throw_over_limit("the pickle's reuse of values",
-                       fmt::format("{} values a byte", limits::pickle_visits_per_byte));
-    pickle_.visits_left_ -= visits;
-    for (uint32_t place = run.begin; place < run.end; place += type == Type::dict ? 2 : 1)
-      visit(&pickle_.items_[place]);
-    index = run.next;
-  } while (index != 0);
+std::optional<int64_t> Pickle::Value::unusual_integer() const {
+  if (item_.type() != Type::large_integer) return parse_integer(text());
+  const std::string_view bytes = pickle_.bytes_.substr(item_.index(), item_.size());
+  int64_t number = !bytes.empty() && static_cast<int8_t>(bytes.back()) < 0 ? -1 : 0;
+  std::memcpy(&number, bytes.data(), bytes.size());
+  return number;
 }
 
-void Pickle::Value::for_each_field(FunctionRef<void(std::string_view key, Value& value)> visit) {
-  for_each_item(Type::dict, [&](const Item* pair) {
-    Value value(pickle_, pair[1]);
-    pair->type == Type::integer ? visit(std::to_string(pair->number), value)
-                                : visit(Value(pickle_, *pair).text(), value);
-  });
+std::string_view Pickle::Value::as_digits() const {
+  return pickle_.numeric_keys_.try_emplace(item_.index(), std::to_string(integer().value_or(0)))
+      .first->second;
 }
 
-void Pickle::Value::for_each_element(FunctionRef<void(Value& value)> visit) {
-  for_each_item(Type::list, [&](const Item* item) {
-    Value value(pickle_, *item);
-    visit(value);
-  });
+void Pickle::Value::refuse_shape(Type wanted) {
+  throw InputError(
+      fmt::format("the pickle has something else in place of a {}", wanted == Type::dict ? "dict" : "list"));
 }
 
-std::string_view Pickle::Value::text() const {
-  if (item_.type == Type::text) return {pickle_.bytes_.data() + item_.number, item_.size};
-  if (item_.type == Type::boolean) return item_.number != 0 ? "true" : "false";
-  return item_.type == Type::none ? "null" : "";
-}
-
-std::optional<int64_t> Pickle::Value::integer() const {
-  return item_.type == Type::integer ? item_.number : parse_integer(text());
+void Pickle::Value::refuse_reuse() {
+  throw_over_limit("the pickle's reuse of values",
+                   fmt::format("{} values a byte", limits::pickle_visits_per_byte));
 }
 
 }  // namespace rankfold

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -12,12 +14,23 @@ namespace rankfold {
 /// Python's pickle of plain dicts, lists, tuples, strings, numbers, booleans and None, in protocols 2 to 5.
 /// It is only data here: an opcode that would name or call anything is an InputError, as is any other fault.
 class Pickle {
-  enum class Type : uint8_t { none, boolean, integer, real, text, list, dict };
+  enum class Type : uint8_t { none, boolean, integer, large_integer, real, text, list, dict };
 
-  struct Item {
-    Type type = Type::none;
-    uint32_t size = 0;   // Of a text.
-    int64_t number = 0;  // Its value, a text's offset, or a container's index.
+  /// Eight bytes, since a dump has some eighty values for each entry.
+  class Item {
+   public:
+    Item() = default;
+    /// `place` is a small number's value, the offset of a text or a large number, or a container's index.
+    Item(Type type, uint32_t place, uint32_t size = 0)
+        : bits_(uint64_t{place} << 32U | size << 3U | static_cast<uint32_t>(type)) {}
+
+    [[nodiscard]] Type type() const { return static_cast<Type>(bits_ & 7U); }
+    [[nodiscard]] uint32_t size() const { return static_cast<uint32_t>(bits_) >> 3U; }
+    [[nodiscard]] uint32_t index() const { return bits_ >> 32U; }
+    [[nodiscard]] uint64_t bits() const { return bits_; }
+
+   private:
+    uint64_t bits_ = 0;
   };
 
  public:
@@ -26,23 +39,61 @@ class Pickle {
    public:
     Value(Pickle& pickle, Item item) : pickle_(pickle), item_(item) {}
 
-    [[nodiscard]] bool is_object() const { return item_.type == Type::dict; }
-    [[nodiscard]] bool is_array() const { return item_.type == Type::list; }
-    void for_each_field(FunctionRef<void(std::string_view key, Value& value)> visit);
-    void for_each_element(FunctionRef<void(Value& value)> visit);
+    [[nodiscard]] bool is_object() const { return item_.type() == Type::dict; }
+    [[nodiscard]] bool is_array() const { return item_.type() == Type::list; }
+    void for_each_field(const auto& visit) {
+      for_each_item<Type::dict>([&](const Item* pair) {
+        const Value key(pickle_, pair[0]);
+        Value value(pickle_, pair[1]);
+        visit(pair->type() == Type::integer ? key.as_digits() : key.text(), value);
+      });
+    }
+    void for_each_element(const auto& visit) {
+      for_each_item<Type::list>([&](const Item* item) {
+        Value value(pickle_, *item);
+        visit(value);
+      });
+    }
     /// A string; "true", "false" or "null"; empty for anything else.
-    [[nodiscard]] std::string_view text() const;
-    [[nodiscard]] std::optional<int64_t> integer() const;
+    [[nodiscard]] std::string_view text() const {
+      if (item_.type() == Type::text) return {pickle_.bytes_.data() + item_.index(), item_.size()};
+      if (item_.type() == Type::boolean) return item_.index() != 0 ? "true" : "false";
+      return item_.type() == Type::none ? "null" : "";
+    }
+    [[nodiscard]] std::optional<int64_t> integer() const {
+      return item_.type() == Type::integer ? static_cast<int32_t>(item_.index()) : unusual_integer();
+    }
+    /// Equal for two references to one value.
+    [[nodiscard]] uint64_t identity() const { return item_.bits(); }
     void skip() {}
 
    private:
-    void for_each_item(Type type, const auto& visit);
+    template <Type type>
+    void for_each_item(const auto& visit) {
+      if (item_.type() != type) refuse_shape(type);
+      uint32_t index = item_.index();
+      do {
+        const Run run = pickle_.runs_[index];
+        // A few bytes can refer to one large value again and again.
+        pickle_.visits_left_ -= run.end - run.begin + 1;
+        if (pickle_.visits_left_ < 0) refuse_reuse();
+        for (uint32_t place = run.begin; place < run.end; place += type == Type::dict ? 2 : 1)
+          visit(&pickle_.items_[place]);
+        index = run.next;
+      } while (index != 0);
+    }
+
+    [[nodiscard]] std::optional<int64_t> unusual_integer() const;
+    [[nodiscard]] std::string_view as_digits() const;
+    [[noreturn]] static void refuse_shape(Type wanted);
+    [[noreturn]] static void refuse_reuse();
 
     Pickle& pickle_;
     Item item_;
   };
 
-  /// `bytes` must outlast it. With `last_key`, reading ends before that key of the outermost dict.
+  /// `bytes` must outlast it, and be under 512 MiB. With `last_key`, reading ends before that key of the
+  /// outermost dict.
   explicit Pickle(std::string_view bytes, std::string_view last_key = {});
 
   Value root() { return {*this, root_}; }
@@ -63,7 +114,8 @@ class Pickle {
   std::vector<Item> items_;
   std::vector<Run> runs_;
   Item root_;
-  uint64_t visits_left_;
+  int64_t visits_left_;
+  std::map<uint32_t, std::string> numeric_keys_;
 };
 
 }  // namespace rankfold

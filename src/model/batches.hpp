@@ -12,6 +12,7 @@
 #include "model/issue.hpp"
 #include "model/message.hpp"
 #include "model/numbers.hpp"
+#include "model/operators.hpp"
 #include "model/probe.hpp"
 #include "model/steps.hpp"
 #include "model/symbols.hpp"
@@ -86,14 +87,15 @@ struct Metric {
 };
 
 /// Every type of row.
-using Batch =
-    std::variant<std::span<const Message>, std::span<const Span>, std::span<const Sample>,
-                 std::span<const Transfer>, std::span<const Link>, std::span<const Step>,
-                 std::span<const StepBounds>, std::span<const BusyTime>, std::span<const IdleTime>,
-                 std::span<const SpanTotal>, std::span<const Worker>, std::span<const Function>,
-                 std::span<const Metric>, std::span<const Kernel>, std::span<const Dispatch>,
-                 std::span<const Mark>, std::span<const Probed>, std::span<const MemorySample>,
-                 std::span<const DumpedMessage>, std::span<const DumpedGroup>, std::span<const DumpMoment>>;
+using Batch = std::variant<
+    std::span<const Message>, std::span<const Span>, std::span<const Sample>, std::span<const Transfer>,
+    std::span<const Link>, std::span<const Step>, std::span<const StepBounds>, std::span<const BusyTime>,
+    std::span<const IdleTime>, std::span<const SpanTotal>, std::span<const Worker>, std::span<const Function>,
+    std::span<const Metric>, std::span<const Kernel>, std::span<const Dispatch>, std::span<const Mark>,
+    std::span<const Probed>, std::span<const MemorySample>, std::span<const DumpedMessage>,
+    std::span<const DumpedGroup>, std::span<const DumpMoment>, std::span<const RuntimeCall>,
+    std::span<const Task>, std::span<const TaskCounter>, std::span<const AutogradLink>,
+    std::span<const CountedCall>, std::span<const MemoryPeak>, std::span<const MarkedMessage>>;
 
 /// Receives one capture's batches, on one thread.
 class BatchSink {
@@ -107,6 +109,23 @@ class BatchSink {
   void consume_one(const Row& row, Stream stream = Row::stream) {
     consume(stream, std::span(&row, 1));
   }
+};
+
+/// Passes some streams on. A reader may deliver more than it is asked for.
+class OnlyStreams final : public BatchSink {
+ public:
+  OnlyStreams(StreamSet streams, BatchSink& sink) : streams_(streams), sink_(sink) {}
+
+  void consume(Stream stream, const Batch& batch) override {
+    if (streams_.has(stream)) sink_.consume(stream, batch);
+  }
+  void discard(Stream stream) override {
+    if (streams_.has(stream)) sink_.discard(stream);
+  }
+
+ private:
+  StreamSet streams_;
+  BatchSink& sink_;
 };
 
 /// Reads a timeline that is too large to open for every rank. It reports damage as notices.

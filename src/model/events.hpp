@@ -61,6 +61,11 @@ struct Kernel : Span {
   Symbol input_shapes = no_symbol;
 };
 
+struct RuntimeCall : Span {
+  static constexpr Stream stream = Stream::runtime_calls;
+  Symbol layer = no_symbol;  // Of a runtime that has several: "acl", "node".
+};
+
 /// Anything that a device ran, with the host's calls that led to it; those are 0 where unknown.
 /// These rows come after a capture's kernels and timeline messages.
 struct Dispatch : Interval {
@@ -69,6 +74,9 @@ struct Dispatch : Interval {
   int64_t runtime_start_ns = 0;
   int64_t runtime_end_ns = 0;
   int64_t framework_end_ns = 0;
+  bool is_launch = false;  // The runtime's call launched it, and is no copy and no record of an event.
+  /// No queue lies between the framework and the runtime, so the framework's part ends where the call begins.
+  bool is_direct = false;
 };
 
 /// A user's mark or range, by rising start. Times on the other layers are 0 where unknown.
@@ -80,6 +88,7 @@ struct Mark : Interval {
   int64_t framework_start_ns = 0;
   int64_t device_start_ns = 0;
   int64_t device_end_ns = 0;
+  bool is_librarys = false;  // An operator, or a hook around the user's code.
 };
 
 /// A counter's value at one time. Its stream says which counter, and in what unit.

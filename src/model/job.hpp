@@ -1,5 +1,6 @@
 #pragma once
 
+#include "model/names.hpp"
 #include "model/profile.hpp"
 
 namespace rankfold {
@@ -19,6 +20,12 @@ struct Job {
   [[nodiscard]] const Group* declared(Text group_name) const {
     const auto entry = group_name ? groups.find(*group_name) : groups.end();
     return entry == groups.end() ? nullptr : &entry->second;
+  }
+
+  /// Ascend's timelines name a group by the framework's id.
+  [[nodiscard]] const Group* declared_by_name_or_id(Text group) const {
+    const Group* named = declared(group);
+    return named != nullptr || !group ? named : declared(group_name_of(*group));
   }
 
   static auto fields(auto& self) {

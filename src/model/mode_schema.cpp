@@ -3,27 +3,12 @@
 #include <array>
 #include <deque>
 
+#include "model/mode_columns.hpp"
+
 namespace rankfold::schema {
 namespace {
 
 using Columns = std::vector<Column>;
-
-Column text_column(std::string_view name, std::string_view meaning) {
-  return {name, ColumnType::text, "", meaning};
-}
-Column integer_column(std::string_view name, std::string_view meaning) {
-  return {name, ColumnType::integer, "", meaning};
-}
-Column ns_column(std::string_view name, std::string_view meaning) {
-  return {name, ColumnType::real, "ns", meaning};
-}
-Column us_column(std::string_view name, std::string_view meaning) {
-  return {name, ColumnType::real, "us", meaning};
-}
-Column percent_column(std::string_view name, std::string_view meaning) {
-  return {name, ColumnType::real, "%", meaning};
-}
-Column rank_column(std::string_view name) { return integer_column(name, "Global rank"); }
 
 Columns with_statistics(Columns before, const Columns& after = {}) {
   before.insert(
@@ -220,13 +205,45 @@ const Table finding_operator{
      us_column("excess_us", "The difference, over one rank's calls in a step")}};
 
 Tables mode_tables() {
-  return {
-      &hccl_all_ranks,     &hccl_per_rank,   &hccl_top_operations, &hccl_groups,          &compute_all_ranks,
-      &compute_by_type,    &compute_by_name, &api_per_rank,        &api_all_ranks,        &marks,
-      &marks_framework,    &marks_runtime,   &marks_device,        &time_summary,         &time_comparison,
-      &slow_rank,          &slow_operations, &slow_link_summary,   &slow_link_operations, &idle_frequency,
-      &abnormal_frequency, &rank_frequency,  &expert_tokens,       &expert_imbalance,     &free_gaps,
-      &finding_operator};
+  return {&hccl_all_ranks,
+          &hccl_per_rank,
+          &hccl_top_operations,
+          &hccl_groups,
+          &compute_all_ranks,
+          &compute_by_type,
+          &compute_by_name,
+          &api_per_rank,
+          &api_all_ranks,
+          &marks,
+          &marks_framework,
+          &marks_runtime,
+          &marks_device,
+          &time_summary,
+          &time_comparison,
+          &slow_rank,
+          &slow_operations,
+          &slow_link_summary,
+          &slow_link_operations,
+          &idle_frequency,
+          &abnormal_frequency,
+          &rank_frequency,
+          &expert_tokens,
+          &expert_imbalance,
+          &free_gaps,
+          &finding_operator,
+          &masking,
+          &communication_bottleneck,
+          &module_statistic,
+          &operator_mfu,
+          &module_mfu,
+          &calibration,
+          &calibration_side,
+          &api_statistic,
+          &kernel_details,
+          &kernel_counters,
+          &marked_operations,
+          &p2p_pairing,
+          &pipeline_tasks};
 }
 
 }  // namespace rankfold::schema

@@ -15,6 +15,9 @@ extern const Table idle_frequency, abnormal_frequency, rank_frequency;
 extern const Table expert_tokens, expert_imbalance;
 extern const Table free_gaps;
 extern const Table finding_operator;
+extern const Table masking, communication_bottleneck, module_statistic, operator_mfu, module_mfu;
+extern const Table calibration, calibration_side, api_statistic, kernel_details, kernel_counters;
+extern const Table marked_operations, p2p_pairing, pipeline_tasks;
 
 Tables mode_tables();
 

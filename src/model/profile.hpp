@@ -81,13 +81,14 @@ struct RankProfile {
   int32_t least_world_size = 0;  // What its links prove, where no size is stated.
   std::optional<Layout> layout;
   OwnedText launch_arguments_json;
+  std::optional<int64_t> dual_pipe_microbatches;  // If it states the schedule DualPipeV.
   Groups groups;
 
   static auto fields(auto& self) {
     return std::tie(self.path, self.profiler, self.richness, self.rank, self.numbered_by_device,
                     self.has_data, self.is_text, self.is_refused, self.kind, self.may_be_cycle, self.archive,
                     self.captured_at_ms, self.host, self.devices, self.world_size, self.least_world_size,
-                    self.layout, self.launch_arguments_json, self.groups);
+                    self.layout, self.launch_arguments_json, self.dual_pipe_microbatches, self.groups);
   }
 };
 

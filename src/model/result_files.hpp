@@ -17,6 +17,7 @@ constexpr std::string_view group_json = "communication_group.json";
 
 constexpr std::string_view hdf5 = "cluster_analysis.h5";
 constexpr std::string_view report = "report.html";
+constexpr std::string_view rank_exports = "ExportSummary";  // A folder.
 
 /// Every file that may stand beside the database.
 inline constexpr std::array companions{step_csv, communication_json, matrix_json, group_json, hdf5, report};

@@ -50,6 +50,9 @@ extern const Table hang_rank;
 extern const Table late_enqueue;
 extern const Table wait_state;
 extern const Table rank_metric;
+extern const Table memory_peak;
+extern const Table operator_flops;
+extern const Table step_flops;
 
 /// Every table above, in the manual's order.
 Tables all_tables();

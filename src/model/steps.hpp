@@ -8,6 +8,7 @@
 #include "model/names.hpp"
 #include "model/numbers.hpp"
 #include "model/stream.hpp"
+#include "model/table.hpp"
 
 namespace rankfold {
 
@@ -19,6 +20,8 @@ constexpr StepId as_step_id(int64_t number) {
   return number == static_cast<StepId>(number) ? static_cast<StepId>(number) : unmarked_step;
 }
 inline StepId step_id_of(Text step) { return as_step_id(step_number(step).value_or(unmarked_step)); }
+
+inline Value step_value(StepId step) { return step == unmarked_step ? Value() : Value(step); }
 
 /// Where one device's step went.
 struct StepTimes {

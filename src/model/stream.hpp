@@ -21,8 +21,8 @@ enum class Stream : uint8_t {
   metrics,
   kernels,
   timeline_messages,  // Messages with exact times, whose `group` is the framework's id.
-  runtime_calls,      // Spans.
-  launched_work,      // Spans of kernels and copies, and Messages, under the step that launched them.
+  runtime_calls,
+  launched_work,  // Spans of kernels and copies, and Messages, under the step that launched them.
   dispatches,
   marks,
   step_ranges,  // Spans, as the host marked them.
@@ -33,15 +33,24 @@ enum class Stream : uint8_t {
   memory_samples,
   dumped_messages,
   dumped_groups,
-  dump_moments
+  dump_moments,
+  tasks,
+  task_counters,
+  modules,  // Spans of a model's layers.
+  autograd_links,
+  counted_calls,
+  memory_peaks,
+  marked_messages,
+  peer_messages,  // Messages, with the peers of sends and receives where those take work to find.
 };
 
 class StreamSet {
  public:
   constexpr StreamSet(std::initializer_list<Stream> streams = {}) {
-    for (const Stream stream : streams) bits_ |= 1U << static_cast<unsigned>(stream);
+    for (const Stream stream : streams) bits_ |= uint64_t{1} << static_cast<unsigned>(stream);
   }
   [[nodiscard]] bool has(Stream stream) const { return (bits_ >> static_cast<unsigned>(stream) & 1U) != 0; }
+  [[nodiscard]] bool has_any(StreamSet other) const { return (bits_ & other.bits_) != 0; }
   [[nodiscard]] bool empty() const { return bits_ == 0; }
   [[nodiscard]] std::vector<Stream> members() const {
     std::vector<Stream> streams;
@@ -59,12 +68,15 @@ class StreamSet {
   void keep_only(StreamSet other) { bits_ &= other.bits_; }
 
  private:
-  unsigned bits_ = 0;
+  uint64_t bits_ = 0;
 };
 
-constexpr StreamSet timeline_streams{Stream::kernels,       Stream::timeline_messages, Stream::runtime_calls,
-                                     Stream::launched_work, Stream::dispatches,        Stream::marks,
-                                     Stream::step_ranges,   Stream::frequencies};
+constexpr StreamSet timeline_streams{
+    Stream::kernels,         Stream::timeline_messages, Stream::runtime_calls,
+    Stream::launched_work,   Stream::dispatches,        Stream::marks,
+    Stream::step_ranges,     Stream::frequencies,       Stream::tasks,
+    Stream::task_counters,   Stream::modules,           Stream::autograd_links,
+    Stream::marked_messages, Stream::peer_messages};
 
 constexpr StreamSet span_streams{Stream::host_spans, Stream::work_spans};
 constexpr StreamSet probe_streams{Stream::probed, Stream::memory_samples};

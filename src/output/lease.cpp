@@ -130,7 +130,7 @@ void Lease::release() noexcept {
   for (fs::directory_iterator entry(folder_, ignored); entry != fs::directory_iterator();
        entry.increment(ignored)) {
     if (entry->path().string().find(run_id_, folder_.size()) != std::string::npos)
-      ::unlink(entry->path().c_str());
+      fs::remove_all(entry->path(), ignored);
   }
   heartbeat_ = {};
   holder_ = {};  // NFS keeps an open file's name until it is closed.

@@ -20,7 +20,7 @@ struct ModeFile {
   std::string_view headings;  // Empty: the columns' names, with times in microseconds.
 };
 
-constexpr std::array<ModeFile, 23> mode_files{{
+constexpr auto mode_files = std::to_array<ModeFile>({
     {"hccl_sum/all_stats.csv", &schema::hccl_all_ranks},
     {"hccl_sum/rank_stats.csv", &schema::hccl_per_rank},
     {"hccl_sum/top_op_stats.csv", &schema::hccl_top_operations},
@@ -50,14 +50,29 @@ constexpr std::array<ModeFile, 23> mode_files{{
     {"communication_time_sum/cluster_communication_time.csv", &schema::communication_time},
     {"communication_time_sum/cluster_communication_bandwidth.csv", &schema::communication_bandwidth},
     {"communication_matrix_sum/cluster_communication_matrix.csv", &schema::communication_matrix},
-}};
+    {"computational_op_masking/computational_operator_masking_linearity.csv", &schema::masking},
+    {"communication_bottleneck/communication_bottleneck.csv", &schema::communication_bottleneck,
+     "Start Time(us),End Time(us),Duration(us),Communication Op,Slow Rank ID,Fast Rank ID,Reason,Longer "
+     "Op,Longer By(us),Later Op,Later By(us),Longer Call,Longer Call By(us),Later Call,Later Call By(us)"},
+    {"module_statistic/module_statistic.csv", &schema::module_statistic},
+    {"operator_mfu/operator_mfu.csv", &schema::operator_mfu},
+    {"operator_mfu/module_mfu.csv", &schema::module_mfu},
+    {"calibrate_npu_gpu/compare_profile_report.csv", &schema::calibration},
+    {"calibrate_npu_gpu/sides.csv", &schema::calibration_side},
+    {"mstx2commop/mstx_communication_op.csv", &schema::marked_operations},
+    {"p2p_pairing/p2p_pairing.csv", &schema::p2p_pairing},
+    {"pp_chart/p2p_pairing.csv", &schema::p2p_pairing},
+    {"pp_chart/step_task_info.csv", &schema::pipeline_tasks},
+});
 
 void write_mode_file(const SqlConnection& database, const ModeFile& file, const std::string& path) {
   std::vector<std::string> headings;
   std::vector<std::string> cells;
   for (const Column& column : file.table->columns) {
-    const auto stem = between(column.name, "", "Ns");
-    headings.push_back(stem ? fmt::format("{}(Us)", *stem) : std::string(column.name));
+    // A duration in microseconds is easier to read, but a moment would lose digits.
+    const auto stem =
+        column.name == "startNs" || column.name == "endNs" ? std::nullopt : between(column.name, "", "Ns");
+    headings.push_back(stem ? fmt::format("{}(Us)", *stem) : csv_cell(column.name));
     cells.push_back(sql_identifier(column.name) + (stem ? " / 1e3" : ""));
   }
   OutputFile output(path);

@@ -51,11 +51,12 @@ void ResultFolder::publish() {
   };
   const auto set_aside = [&](const std::string& name) {
     const auto status = std::filesystem::symlink_status(published_path(name));
-    if (exists(status) && !is_directory(status))
+    if (exists(status) && is_directory(status) == (name == result_files::rank_exports))
       move(published_path(name), lease_.temporary_path("earlier." + name));
   };
   try {
     for (const std::string_view name : result_files::companions) set_aside(std::string(name));
+    set_aside(std::string(result_files::rank_exports));
     for (const std::string& name : mode_file_names()) set_aside(name);
     // SQLite would apply a log that a viewer left beside the earlier database to the new one.
     for (const char* suffix : {"-wal", "-shm", "-journal"})

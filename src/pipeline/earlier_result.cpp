@@ -105,10 +105,17 @@ void EarlierResult::copy_other_tables(const std::string& new_path) const {
     if (table != &schema::run_info && table != &schema::data_issue)
       database.execute(fmt::format("DROP TABLE IF EXISTS main.{}", table->name));
   }
+  const auto had_table = [&](const Table& table) {
+    bool is_there = false;
+    database.query("SELECT 1 FROM earlier.sqlite_master WHERE name = " + sql_literal(table.name),
+                   [&](const SqlRow&) { is_there = true; });
+    return is_there;
+  };
+  // MindStudio Insight keeps the layout that its user typed in this table.
+  if (had_table(schema::cluster_base_info)) database.execute("DROP TABLE IF EXISTS main.ClusterBaseInfo");
   // Findings are worded afresh from their evidence, which version 1 did not keep.
-  bool has_evidence = database.has_table(schema::finding_evidence.name);
-  database.query("SELECT 1 FROM earlier.sqlite_master WHERE name = 'FindingEvidence'",
-                 [&](const SqlRow&) { has_evidence = true; });
+  const bool has_evidence =
+      database.has_table(schema::finding_evidence.name) || had_table(schema::finding_evidence);
   std::string script;
   // With their rowids, which say whose rows they are.
   database.query(

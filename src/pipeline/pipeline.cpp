@@ -15,10 +15,12 @@
 #include "output/hdf5_file.hpp"
 #include "output/mode_files.hpp"
 #include "output/page_file.hpp"
+#include "output/rank_exports.hpp"
 #include "output/remote_pages.hpp"
 #include "output/result_folder.hpp"
 #include "output/text_files.hpp"
 #include "parallel/launch.hpp"
+#include "pipeline/baseline.hpp"
 #include "pipeline/capture_selection.hpp"
 #include "pipeline/cycles.hpp"
 #include "pipeline/discovery.hpp"
@@ -43,6 +45,11 @@ double seconds_since(Clock::time_point start) {
 
 /// Besides chunks, which are longer, the funnel carries one of these bytes for each rank that is done.
 enum class RankDone : char { with_rows, without_rows };
+
+constexpr std::string_view insight_advice =
+    "MindStudio Insight takes a folder that holds a cluster_analysis.db for a database capture, and will not "
+    "load the timelines of this text one; "
+    "before you open it there, move that file out, or merge with -o into another folder";
 
 int choose_thread_count(const Plan& plan, Communicator& processes, RunListener& listener) {
   const ThreadPlan threads = plan_threads(processes);
@@ -177,8 +184,9 @@ class Merge {
     uses_ = scatter(processes_, uses);
     job_ = broadcast(processes_, std::move(job_));
 
-    analyses_.emplace(plan_.options.modes,
-                      RunContext{job_, sites_, processes_, workers_, issues_, analyses_info_, plan_.options});
+    baseline_ = open_baseline(plan_.options.baseline_path, processes_, workers_);
+    analyses_.emplace(plan_.options.modes, RunContext{job_, sites_, processes_, workers_, issues_,
+                                                      analyses_info_, plan_.options, &baseline_});
     tables_ = {&schema::run_info, &schema::data_issue};
     append(tables_, analyses_->tables());
     serially([&] { pages_ = std::make_unique<PageFile>(folder_->stage(result_files::database), tables_); });
@@ -301,12 +309,23 @@ class Merge {
         *folder_,
         plan_.options.text_files == TextFiles::always ? plan_.options.modes : std::vector<std::string>(),
         earlier.has_value());
+    write_rank_exports(*folder_, workers_);
     write_hdf5(*folder_, job_.expected, run_info_.at("provenance.run_id").value_or(""));
     listener_.before_publishing(*folder_);
     folder_->publish();
+    if (has_text_input_ && is_output_within_input()) listener_.on_advice(std::string(insight_advice));
     result_.database_path = folder_->published_path(result_files::database);
     result_.database_bytes = std::filesystem::file_size(result_.database_path);
     result_.row_count = pages_->row_count();
+  }
+
+  [[nodiscard]] bool is_output_within_input() const {
+    std::error_code absent;
+    const std::string output = std::filesystem::canonical(output_folder_, absent);
+    return std::any_of(
+        plan_.options.inputs.begin(), plan_.options.inputs.end(), [&](const std::string& input) {
+          return output.starts_with(std::filesystem::canonical(input, absent).string() + '/') && !absent;
+        });
   }
 
   [[nodiscard]] std::string nothing_usable() const {
@@ -330,6 +349,7 @@ class Merge {
   RankSites sites_;
   RunInfo run_info_;
   Collector<std::pair<std::string, OwnedText>> analyses_info_;
+  std::map<Rank, DeferredRead> baseline_;
   std::optional<AnalysisSet> analyses_;
   Tables tables_;
   uint32_t store_count_ = 0;

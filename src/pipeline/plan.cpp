@@ -65,22 +65,24 @@ Plan::Plan(MergeOptions given) : options(std::move(given)), reading(read_options
   const std::vector<std::string> known = mode_names();
   for (const std::string& mode : options.modes) {
     if (std::find(known.begin(), known.end(), mode) == known.end()) {
-      throw UsageError(fmt::format("rankfold has no mode '{}'{}; it has {}", mode,
-                                   is_lacking_mode(mode) ? ", for which you still need msprof-analyze" : "",
-                                   join(known, ", ")));
+      throw UsageError(fmt::format("rankfold has no mode '{}'; it has {}", mode, join(known, ", ")));
     }
   }
   reading.wants_timelines = reads_timelines(options.modes);
-  reading.wants_every_budget = wants_every_budget(options);
-  if (std::find(options.modes.begin(), options.modes.end(), "cluster_time_compare_summary") ==
-      options.modes.end()) {
-    if (!options.base_path.empty()) {
-      notices.push_back({IssueCode::not_recorded, "use for --bp", std::exchange(options.base_path, {}),
-                         "only the mode cluster_time_compare_summary reads it", Severity::notice});
-    }
-  } else if (options.base_path.empty()) {
-    throw UsageError("cluster_time_compare_summary needs --bp, the result to compare with");
+  reading.rereads_timelines = wants_every_budget(options) || has_mode(options, "communication_bottleneck");
+  for (const auto& [mode, option, path, what] :
+       {std::tuple{"cluster_time_compare_summary", "--bp", &options.base_path, "result"},
+        {"calibrate_npu_gpu", "--baseline_profiling_path", &options.baseline_path, "profile"}}) {
+    if (has_mode(options, mode) && path->empty())
+      throw UsageError(fmt::format("{} needs {}, the {} to compare with", mode, option, what));
+    if (has_mode(options, mode) || path->empty()) continue;
+    notices.push_back({IssueCode::not_recorded, fmt::format("use for {}", option), std::exchange(*path, {}),
+                       fmt::format("only the mode {} reads it", mode), Severity::notice});
   }
+  if (!(options.fuzzy_threshold >= 0 && options.fuzzy_threshold <= 1))
+    throw UsageError("--fuzzy_threshold must be from 0 to 1");
+  if (const double peak = options.peak_tflops.value_or(1); !(peak > 0 && std::isfinite(peak)))
+    throw UsageError("--peak_tflops must be above 0");
   if (!options.rank_list.empty() && options.rank_list != "all") {
     expected_ranks = selected_ranks = parse_ranges("--rank_list", options.rank_list);
   }

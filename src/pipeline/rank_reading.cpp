@@ -23,7 +23,7 @@ class Fanout final : public BatchSink {
       const StreamSet streams = kind->streams.with(analysis->extra_streams());
       wanted.add(streams);
       lacking.add(kind->required_streams);
-      subscribers_.emplace_back(streams, analysis->scan(rank));
+      subscribers_.add(streams, analysis->scan(rank));
     }
   }
 
@@ -41,14 +41,10 @@ class Fanout final : public BatchSink {
     delivered.remove({stream});
     if (stream == Stream::step_bounds) inferred_rounds = 0;
     lacking.remove({stream});  // Its damage is on record.
-    for (const auto& [streams, scan] : subscribers_) {
-      if (streams.has(stream)) scan->discard(stream);
-    }
+    subscribers_.discard(stream);
   }
 
-  void finish() {
-    for (const auto& [streams, scan] : subscribers_) scan->finish();
-  }
+  void finish() { subscribers_.finish(); }
 
   StreamSet wanted;
   StreamSet delivered;
@@ -79,16 +75,15 @@ class Fanout final : public BatchSink {
   }
 
   void pass_on(Stream stream, const Batch& batch) {
-    constexpr StreamSet stepless{Stream::frequencies, Stream::busy_times, Stream::idle_times};
+    constexpr StreamSet stepless{Stream::task_counters, Stream::frequencies, Stream::busy_times,
+                                 Stream::idle_times};
     if (!stepless.with(span_streams).has(stream)) delivered.add({stream});
-    for (const auto& [streams, scan] : subscribers_) {
-      if (streams.has(stream)) scan->consume(stream, batch);
-    }
+    subscribers_.consume(stream, batch);
   }
 
   const Symbols& symbols_;
   std::optional<int64_t> only_step_;
-  std::vector<std::pair<StreamSet, std::unique_ptr<RankScan>>> subscribers_;
+  ScanSet subscribers_;
 };
 
 }  // namespace
@@ -150,9 +145,10 @@ RankRead read_rank(const Captures& captures, Rank rank, const AnalysisSet& analy
   read_cycles(captures, fanout.wanted, symbols, fanout, issues);
   fanout.finish();
   for (const Stream stream : fanout.lacking.members()) {
-    auto [subject, remedy] = capture.lack_of(stream);
-    issues.push_back({IssueCode::missing_table, std::move(subject), capture.profile.path, std::move(remedy),
-                      Severity::warning, rank, true});
+    auto [subject, remedy, is_fault] = capture.lack_of(stream);
+    issues.push_back({is_fault ? IssueCode::missing_table : IssueCode::not_recorded, std::move(subject),
+                      capture.profile.path, std::move(remedy),
+                      is_fault ? Severity::warning : Severity::notice, rank, true});
   }
   if (only_step && fanout.delivered.empty()) {
     issues.push_back({IssueCode::missing_step, fmt::format("step {}", *only_step), capture.profile.path,

@@ -21,6 +21,7 @@ struct Source {
   Listing contents;             // By base name.
   uint64_t weight_bytes = 0;    // What will be read, for balancing,
   uint64_t timeline_bytes = 0;  // and what the summary modes read besides.
+  Listing extras;               // Files that only those modes read, and that the fingerprint so leaves out.
   /// Where one file holds many ranks, each of several sources stands for a share of them. The count is 0 if
   /// the files beside it were not found.
   uint32_t share = 0;
@@ -28,7 +29,7 @@ struct Source {
 
   static auto fields(auto& self) {
     return std::tie(self.format, self.path, self.contents.files, self.contents.folders, self.weight_bytes,
-                    self.timeline_bytes, self.share, self.share_count);
+                    self.timeline_bytes, self.extras.files, self.share, self.share_count);
   }
 };
 
@@ -39,6 +40,7 @@ struct Claims {
   std::set<std::string, std::less<>> folders_to_visit;
   /// Files that hold again what a source does, and that no other format is to take.
   std::set<std::string, std::less<>> copies;
+  bool wants_timelines = false;  // As in ReadOptions.
 };
 
 /// What tells the cycles of one run's profiler from other runs.
@@ -60,6 +62,7 @@ struct ReadRequest : RowRequest {
 struct Lack {
   std::string subject;
   std::string remedy;
+  bool is_fault = true;  // Otherwise the mode does not apply to this capture, and nothing is missing.
 };
 
 /// One process's profile: an identity, read up front, and rows, read only if it is chosen.
@@ -73,11 +76,7 @@ class Capture {
 
   /// Empty if read() gives all that the capture has.
   [[nodiscard]] virtual DeferredRead deferred_read() const { return {}; }
-  [[nodiscard]] virtual Lack lack_of(Stream /*timeline_stream*/) const {
-    return {"timeline",
-            "a mode needs rows that this capture or its format does not hold; docs/modes.md lists what each "
-            "reads"};
-  }
+  [[nodiscard]] virtual Lack lack_of(Stream timeline_stream) const;
 
   RankProfile profile;
   Issues identity_issues;

@@ -11,7 +11,7 @@ namespace rankfold {
 struct ReadOptions {
   std::string format;  // Empty: any.
   bool wants_timelines = false;
-  bool wants_every_budget = false;  // So a timeline in an archive is kept, however large.
+  bool rereads_timelines = false;  // So one in an archive is kept, however large.
   std::optional<NumberPattern> rank_pattern;
   UserPatterns patterns;
 };

@@ -138,7 +138,7 @@ const MemberFilter wanted_members{is_wanted_file, is_outside_raw_data, is_recogn
 
 Claims claim_folder(Folder& folder, const ReadOptions& options) {
   const Listing& listing = folder.list();
-  Claims claims{.folders_to_visit = listing.folders};
+  Claims claims{.folders_to_visit = listing.folders, .wants_timelines = options.wants_timelines};
   bool is_rank_folder = false;
   for (const Format* format : formats) {
     if (format->claim != nullptr && is_allowed(*format, options)) format->claim(folder, claims);

@@ -23,5 +23,5 @@ endfunction()
 
 file(WRITE ${OUTPUT} "")
 embed(report_template index.html elements formats runs state measures grid table verdict hang excerpts timeline-layout
-  timeline-painting timeline ranks matrix hotspots tables missing main)
+  timeline-painting timeline ranks matrix hotspots devices pipeline tables missing main)
 embed(study_template study.html elements formats curves study)

@@ -49,6 +49,55 @@ std::string bandwidths_json(const StoredResult& result) {
                     "ORDER BY sum(calls * transfer_us) DESC LIMIT 500)");
 }
 
+/// The devices with the highest peaks.
+std::string memory_json(const StoredResult& result) {
+  return table_json(result, {"rank_id", "device", "step", "peak_bytes", "capacity_bytes", "location"},
+                    "(SELECT * FROM MemoryPeak WHERE (rank_id, coalesce(device, -1)) IN (SELECT rank_id, "
+                    "coalesce(device, -1) FROM MemoryPeak GROUP BY 1, 2 "
+                    "ORDER BY device IS NULL, max(peak_bytes) DESC, 1 LIMIT 8) ORDER BY step LIMIT 4000)");
+}
+
+std::string flops_json(const StoredResult& result) {
+  return table_json(result, {"operator", "shapes", "calls", "time_us", "tflops", "peak_share"},
+                    "(SELECT operator, shapes, sum(calls) AS calls, sum(time_us) AS time_us, sum(flops) / "
+                    "sum(time_us) / 1e6 AS tflops, "
+                    "sum(peak_share * time_us) / sum(time_us) AS peak_share FROM OperatorFlops GROUP BY 1, "
+                    "2, data_type ORDER BY 4 DESC LIMIT 200)");
+}
+
+/// The last step of a few ranks, spread over the job, and the pairs among them. Times are from that step's
+/// start.
+std::string pipeline_json(const StoredResult& result) {
+  if (!result.has_table(schema::pipeline_tasks.name) || !result.has_table(schema::p2p_pairing.name))
+    return "null";
+  const std::string tables =
+      "WITH places AS (SELECT rankId, row_number() OVER (PARTITION BY stage ORDER BY rankId) AS place, "
+      "count(*) OVER () AS total, count(*) OVER (PARTITION BY stage) AS peers "
+      "FROM (SELECT DISTINCT rankId FROM StepTaskInfo) LEFT JOIN RankStage ON rank_id = rankId), "
+      "lanes AS (SELECT rankId, CAST(1e3 * coalesce(offset_us, 0) AS INTEGER) AS shift FROM places LEFT JOIN "
+      "ClockOffset ON rank_id = rankId "
+      "WHERE place = 1 OR total <= 32 OR peers = total ORDER BY 1 LIMIT 32), "
+      "passes AS (SELECT rankId, name, type, startNs - shift AS first, endNs - shift AS last FROM "
+      "StepTaskInfo JOIN lanes USING (rankId) "
+      "WHERE step IS (SELECT max(step) FROM StepTaskInfo) ORDER BY first LIMIT 5000), "
+      "span AS (SELECT min(first) AS origin, max(last) AS finish FROM passes), "
+      "ends AS MATERIALIZED (SELECT rankId, groupName, opConnectionId, opName LIKE '%send%' AS sends, "
+      "startNs - shift - origin AS first, endNs - shift - origin AS last "
+      "FROM P2pPairing JOIN lanes USING (rankId), span WHERE endNs - shift >= origin AND startNs - shift <= "
+      "finish) ";
+  return fmt::format(R"({{"passes":{},"pairs":{}}})",
+                     table_json(result, {"rank_id", "name", "type", "start_us", "end_us"},
+                                "(" + tables +
+                                    "SELECT rankId AS rank_id, name, type, (first - origin) / 1e3 AS "
+                                    "start_us, (last - origin) / 1e3 AS end_us FROM passes, span)"),
+                     table_json(result, {"sender", "receiver", "sent_us", "received_us"},
+                                "(" + tables +
+                                    "SELECT a.rankId AS sender, b.rankId AS receiver, a.first / 1e3 AS "
+                                    "sent_us, b.last / 1e3 AS received_us "
+                                    "FROM ends a JOIN ends b USING (groupName, opConnectionId) WHERE a.sends "
+                                    "AND NOT b.sends LIMIT 5000)"));
+}
+
 std::string modes_json(const StoredResult& result) {
   constexpr int most_rows = 200;
   std::vector<std::string> tables;
@@ -70,14 +119,15 @@ std::string modes_json(const StoredResult& result) {
 
 std::string evidence_json(const StoredResult& result) {
   return fmt::format(
-      R"({{"excerpts":{},"excerptRanks":{},"spans":{},"hotspots":{},"bandwidths":{},"modes":{}}})",
+      R"({{"excerpts":{},"excerptRanks":{},"spans":{},"hotspots":{},"bandwidths":{},"modes":{},"memory":{},"flops":{},"pipeline":{}}})",
       table_json(result, {"id", "finding_id", "bottleneck_id", "step", "length_us"}, "Excerpt"),
       table_json(result, {"excerpt_id", "rank_id", "role", "shortest_us", "error_us"},
                  "(SELECT excerpt_id, rank_id, role, shortest_us, error_us FROM ExcerptRank LEFT JOIN "
                  "ClockOffset USING (rank_id))"),
       spans_json(result),
       table_json(result, {"kind", "name", "calls", "time_us", "max_us", "max_rank_id"}, "Hotspot"),
-      bandwidths_json(result), modes_json(result));
+      bandwidths_json(result), modes_json(result), memory_json(result), flops_json(result),
+      pipeline_json(result));
 }
 
 }  // namespace rankfold

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "model/budget.hpp"
+#include "study/device_summary.hpp"
 #include "study/open_next.hpp"
 #include "support/text.hpp"
 
@@ -169,6 +170,7 @@ Summary summarise(const StoredResult& result) {
   Summary summary = summarise_times(result);
   summary.dumps = summarise_hangs(result);
   add_memory(result, summary);
+  add_devices(result, summary);
   add_odd_hosts(result, summary);
   add_budget(result, summary);
   summary.traces_to_open = traces_to_open(result, summary);

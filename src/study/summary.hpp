@@ -76,7 +76,12 @@ struct Summary {
   double load_balance = unknown;
 
   double peak_resident_bytes = unknown;
-  std::vector<std::string> memory;     // A sentence, if ranks were probed.
+  double peak_device_bytes = unknown;  // On the rank with the least room.
+  RankSet growing_ranks;
+  std::vector<std::string> memory;     // Sentences on those three.
+  double step_tflops = unknown;        // Of a rank, over the whole step,
+  double operator_tflops = unknown;    // and while the counted operators run.
+  double peak_share = unknown;         // Of the first.
   std::vector<std::string> odd_hosts;  // One for each difference from most hosts.
 
   bool is_diagnosed = false;

@@ -206,6 +206,12 @@ void add_hangs(Screen& screen, const HangSummary& dumps) {
   screen.add("Often late", lines);
 }
 
+std::string readable_rate(double tflops) {
+  return tflops >= 100 ? fmt::format("{:.0f} TFLOP/s", tflops)
+         : tflops >= 1 ? fmt::format("{:.3g} TFLOP/s", tflops)
+                       : fmt::format("{:.3g} GFLOP/s", 1e3 * tflops);
+}
+
 std::vector<std::string> caveats_of(const Summary& summary) {
   std::vector<std::string> lines;
   std::vector<std::string> harmless;
@@ -241,6 +247,14 @@ std::string summary_text(const Summary& summary) {
   if (is_known(summary.parallel_efficiency)) {
     screen.add("Efficiency", {fmt::format("parallel {:.0f} %, load balance {:.0f} %",
                                           100 * summary.parallel_efficiency, 100 * summary.load_balance)});
+  }
+  if (is_known(summary.step_tflops)) {
+    screen.add("FLOPs", {fmt::format("{} a rank over the step{}; {} while the matrix operators run",
+                                     readable_rate(summary.step_tflops),
+                                     is_known(summary.peak_share)
+                                         ? fmt::format(", {:.1f} % of the peak", 100 * summary.peak_share)
+                                         : "",
+                                     readable_rate(summary.operator_tflops))});
   }
   screen.add("Memory", summary.memory);
   screen.add("Odd hosts", summary.odd_hosts);

@@ -14,7 +14,7 @@ namespace rankfold {
 
 /// Sorts any number of plain records by one member, stably and in a few megabytes: sorted runs wait in
 /// node-local scratch, and are merged as they are taken.
-template <class Record, int64_t Record::*key, size_t run_bytes = size_t{8} << 20>
+template <class Record, auto key, size_t run_bytes = size_t{8} << 20>
 class ExternalSorter {
   static_assert(std::is_trivially_copyable_v<Record>);
 

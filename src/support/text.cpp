@@ -176,4 +176,19 @@ std::string shell_quoted(std::string_view text) {
   return quoted + '"';
 }
 
+std::string exact_us(int64_t time_ns, bool keeps_point) {
+  std::string text =
+      fmt::format("{}{}.{:03}", time_ns < 0 ? "-" : "", std::abs(time_ns / 1000), std::abs(time_ns % 1000));
+  text.erase(text.find_last_not_of('0') + 1);
+  if (text.back() == '.') keeps_point ? text.push_back('0') : text.pop_back();
+  return text;
+}
+
+std::string upper_case(std::string_view text) {
+  std::string upper(text);
+  for (char& letter : upper)
+    letter = letter >= 'a' && letter <= 'z' ? static_cast<char>(letter - 'a' + 'A') : letter;
+  return upper;
+}
+
 }  // namespace rankfold

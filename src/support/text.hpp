@@ -11,6 +11,7 @@
 namespace rankfold {
 
 std::string lower_case(std::string_view text);
+std::string upper_case(std::string_view text);
 bool equal_letters_ignoring_case(std::string_view left, std::string_view right);
 inline bool equal_ignoring_case(std::string_view left, std::string_view right) {
   return left.size() == right.size() &&
@@ -58,5 +59,8 @@ std::string utc_text(int64_t since_1970_ms);
 std::string utc_now();
 /// "812 us", "3.40 ms", "46.7 s".
 std::string readable_time(double time_us);
+
+/// Nanoseconds as microseconds with every digit: "12.5", and "12.0" or "12" for a whole number.
+std::string exact_us(int64_t time_ns, bool keeps_point = true);
 
 }  // namespace rankfold

@@ -104,9 +104,9 @@ def test_real_mpi(tmp_path):
     ]
     assert sorted(set(result.column("SELECT rank_set FROM CommunicationGroupMapping"))) == ["(0,1,2,3)", "(0,2)", "(1,3)"]
     assert result.column("SELECT step FROM v_step WHERE ranks = 4") == [0, 1, 2]
-    # The program sleeps 10 ms times its rank plus one, and its point-to-point waits are not traced.
+    # The program sleeps 10 ms times its rank plus one.
     printed = harness.run("summary", tmp_path).stdout
-    assert "rank 3 (slow_compute)" in printed and "their waiting was not traced" in printed
+    assert "rank 3 (slow_compute)" in printed and "in MPI_Waitall, for a late sender" in printed
     assert result.rows("SELECT kind, rank_id FROM Finding JOIN FindingRank ON finding_id = id") == [
         ("slow_compute", 3),
         ("slow_compute", 2),

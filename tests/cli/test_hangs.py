@@ -18,17 +18,33 @@ START_NS = 1_700_000_000 * 10**9
 def entry(group, sequence, name="all_reduce", done=True, size=8, line=1, time_ms=0, **more):
     is_p2p = name.startswith(("send", "recv"))
     return {
-        "frames": [{"name": "all_reduce", "filename": "/env/site-packages/torch/distributed/c10d.py", "line": 9},
-                   {"name": "train", "filename": "/job/<b>.py", "line": line}],
-        "pg_id": int(group), "process_group": (group, "default_pg" if group == "0" else "DATA_PARALLEL_GROUP"),
-        "collective_seq_id": 0 if is_p2p else sequence, "p2p_seq_id": sequence if is_p2p else 0, "is_p2p": is_p2p,
-        "profiling_name": f"nccl:{name}", "input_sizes": [[size]], "input_dtypes": ["Float"], "state": "scheduled",
-        "retired": done, "time_created_ns": START_NS + time_ms * 10**6, "timeout_ms": 600_000, **more}
+        "frames": [
+            {"name": "all_reduce", "filename": "/env/site-packages/torch/distributed/c10d.py", "line": 9},
+            {"name": "train", "filename": "/job/<b>.py", "line": line},
+        ],
+        "pg_id": int(group),
+        "process_group": (group, "default_pg" if group == "0" else "DATA_PARALLEL_GROUP"),
+        "collective_seq_id": 0 if is_p2p else sequence,
+        "p2p_seq_id": sequence if is_p2p else 0,
+        "is_p2p": is_p2p,
+        "profiling_name": f"nccl:{name}",
+        "input_sizes": [[size]],
+        "input_dtypes": ["Float"],
+        "state": "scheduled",
+        "retired": done,
+        "time_created_ns": START_NS + time_ms * 10**6,
+        "timeout_ms": 600_000,
+        **more,
+    }
 
 
 def dump_of(entries, groups):
-    return {"version": "2.10", "pg_config": {name: {"name": name, "ranks": str(ranks)} for name, ranks in groups.items()},
-            "pg_status": {}, "entries": entries}
+    return {
+        "version": "2.10",
+        "pg_config": {name: {"name": name, "ranks": str(ranks)} for name, ranks in groups.items()},
+        "pg_status": {},
+        "entries": entries,
+    }
 
 
 def write(job, by_rank, groups=None, encode=pickle.dumps):
@@ -56,10 +72,18 @@ WAITING = [*history(3), entry("0", 4, done=False, line=2)]
 
 
 @needs_samples
-@pytest.mark.parametrize("name, ranks, cause, waiting", [
-    ("megatron-gpu-error", [9, 14], "never_finished", 14), ("megatron-lock-gil", [9, 14], "never_arrived", 14),
-    ("gloo-stuck-2", [2], "never_arrived", 3), ("gloo-dead-1", [1], "no_dump", 3), ("gloo-extra-0", [0], "deadlock", 3),
-    ("gloo-order-3", [3], "deadlock", 3), ("gloo-healthy", [], None, 0)])
+@pytest.mark.parametrize(
+    "name, ranks, cause, waiting",
+    [
+        ("megatron-gpu-error", [9, 14], "never_finished", 14),
+        ("megatron-lock-gil", [9, 14], "never_arrived", 14),
+        ("gloo-stuck-2", [2], "never_arrived", 3),
+        ("gloo-dead-1", [1], "no_dump", 3),
+        ("gloo-extra-0", [0], "deadlock", 3),
+        ("gloo-order-3", [3], "deadlock", 3),
+        ("gloo-healthy", [], None, 0),
+    ],
+)
 def test_real_dumps_give_their_planted_culprits(tmp_path, name, ranks, cause, waiting):
     result = harness.merge(SAMPLES / "hangs" / f"{name}.tar.xz", tmp_path, mode=None)
     assert culprits(result) == [(rank, cause) for rank in ranks]
@@ -67,21 +91,34 @@ def test_real_dumps_give_their_planted_culprits(tmp_path, name, ranks, cause, wa
     assert result.column("SELECT count(*) FROM HangRank WHERE role = 'waiting'") == [waiting]
     words = {
         "megatron-lock-gil": "Ranks 9 and 14 never entered all_to_all 45265 of the expert group. 14 ranks wait for them, "
-                             "8 through the pipeline.",
-        "gloo-extra-0": "train.py(148): report_metrics", "gloo-order-3": "average_loss", "gloo-healthy": "was not hung",
-        "gloo-stuck-2": "Gloo records no sends"}
+        "8 through the pipeline.",
+        "gloo-extra-0": "train.py(148): report_metrics",
+        "gloo-order-3": "average_loss",
+        "gloo-healthy": "was not hung",
+        "gloo-stuck-2": "Gloo records no sends",
+    }
     assert words.get(name, "Hang") in " ".join(result.stdout.split())
 
 
-@pytest.mark.parametrize("encode", [
-    *(lambda dump, protocol=protocol: pickle.dumps(dump, protocol) for protocol in (2, 4, 5)),
-    lambda dump: json.dumps(dump, sort_keys=True, indent=1).encode("utf-8-sig"), lambda dump: gzip.compress(pickle.dumps(dump))])
+@pytest.mark.parametrize(
+    "encode",
+    [
+        *(lambda dump, protocol=protocol: pickle.dumps(dump, protocol) for protocol in (2, 4, 5)),
+        lambda dump: json.dumps(dump, sort_keys=True, indent=1).encode("utf-8-sig"),
+        lambda dump: gzip.compress(pickle.dumps(dump)),
+    ],
+)
 def test_every_encoding_gives_the_same_answer(job, merge, encode):
     write(job, [WAITING, history(3), WAITING], encode=encode)
     result = merge()
     assert result.rows("SELECT cause, group_name, sequence, operation, location, doubt FROM Hang") == [
-        ("never_arrived", "0", 4, "all_reduce", "/job/<b>.py(1): train", None)]
-    assert result.rows("SELECT rank_id, role, waits_for FROM HangRank") == [(1, "culprit", None), (0, "waiting", 1), (2, "waiting", 1)]
+        ("never_arrived", "0", 4, "all_reduce", "/job/<b>.py(1): train", None)
+    ]
+    assert result.rows("SELECT rank_id, role, waits_for FROM HangRank") == [
+        (1, "culprit", None),
+        (0, "waiting", 1),
+        (2, "waiting", 1),
+    ]
     assert [(hang["cause"], hang["culprits"]) for hang in summary(result)["hangs"]] == [("never_arrived", [1])]
 
 
@@ -108,15 +145,24 @@ def test_two_sends_to_each_other_are_a_deadlock_of_the_rank_that_changed_its_ord
     def rounds(*names):
         return [entry("0", number + 1, names[number % 2]) for number in range(6)]
 
-    write(job, [[*rounds("send 0->1", "recv 0<-1"), entry("0", 7, "send 0->1", done=False)],
-                [*rounds("recv 1<-0", "send 1->0"), entry("0", 7, "send 1->0", done=False)]])
+    write(
+        job,
+        [
+            [*rounds("send 0->1", "recv 0<-1"), entry("0", 7, "send 0->1", done=False)],
+            [*rounds("recv 1<-0", "send 1->0"), entry("0", 7, "send 1->0", done=False)],
+        ],
+    )
     assert culprits(merge()) == [(1, "deadlock")]
 
 
 def test_the_parts_of_a_batch_end_with_it(job, merge):
     def batch(rank):
         closing = {**entry("0", 1, "send"), "profiling_name": "nccl:coalesced"}
-        return [entry("0", 1, f"send {rank}->{1 - rank}", done=False), entry("0", 1, f"recv {rank}<-{1 - rank}", done=False), closing]
+        return [
+            entry("0", 1, f"send {rank}->{1 - rank}", done=False),
+            entry("0", 1, f"recv {rank}<-{1 - rank}", done=False),
+            closing,
+        ]
 
     write(job, [[*batch(0), entry("0", 1, done=False)], batch(1)])
     assert culprits(merge()) == [(1, "never_arrived")]
@@ -141,9 +187,14 @@ def test_a_wait_no_longer_than_the_usual_pause_is_no_hang(job, merge):
 def test_a_habitually_late_rank_is_named_and_not_the_one_that_it_holds_up(job, merge):
     # Rank 1 is 20 ms late in its pair, so both ranks 0 and 1 are late in the world.
     def calls(rank):
-        return [each for number in range(1, 11) for each in (
-            entry(str(1 + rank // 2), number, time_ms=100 * number + 20 * (rank == 1)),
-            entry("0", number, time_ms=100 * number + 1 + 20 * (rank < 2)))]
+        return [
+            each
+            for number in range(1, 11)
+            for each in (
+                entry(str(1 + rank // 2), number, time_ms=100 * number + 20 * (rank == 1)),
+                entry("0", number, time_ms=100 * number + 1 + 20 * (rank < 2)),
+            )
+        ]
 
     write(job, [calls(rank) for rank in range(4)], {"0": [0, 1, 2, 3], "1": [0, 1], "2": [2, 3]})
     assert merge(processes=2).rows("SELECT * FROM LateEnqueue") == [(1, 20, 20, 20000)]
@@ -166,8 +217,12 @@ def test_bad_pickles_cost_only_their_ranks(job, merge, tmp_path):
     path.write_bytes(path.read_bytes()[:-40])
     result = merge()
     assert culprits(result) == [(1, "never_arrived")]
-    assert result.issues() == [(2, "unreadable_file", "dump"), (3, "unreadable_file", "dump"), (4, "over_limit", "dump"),
-                               (5, "over_limit", "dump")]
+    assert result.issues() == [
+        (2, "unreadable_file", "dump"),
+        (3, "unreadable_file", "dump"),
+        (4, "over_limit", "dump"),
+        (5, "over_limit", "dump"),
+    ]
     assert "host7_trace_3" in result.stderr or "host7_trace_2" in result.stderr
     assert not os.path.exists(hostile.path)
 
@@ -199,5 +254,6 @@ def test_the_report_folds_the_ranks_of_all_like_groups(job, merge, browser):
     assert [box.text.splitlines() for box in page.all("#wait-graph .state")] == [
         ["rank 1", "never arrived", "<b>.py(1): train"],
         ["4 ranks: 2-5", "all_reduce 1 of the default group", "<b>.py(1): train"],
-        ["rank 0", "all_reduce 1 of the data group", "<b>.py(1): train"]]
+        ["rank 0", "all_reduce 1 of the data group", "<b>.py(1): train"],
+    ]
     assert len(page.all("#wait-graph .wait")) == 2

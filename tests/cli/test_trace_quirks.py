@@ -122,7 +122,7 @@ def test_bare_kernels_meet_the_ranks_that_end_with_them(job, merge):
             trace.kernel("vllm::cross_device_reduce_1stage", now + 2, now + computing + late, 2100 - late)
             now += computing + 2100
         trace.write(job)
-    assert merge(mode=None).column("SELECT waited_us FROM RankWait") == [24_000, 0, 24_000, 0]
+    assert merge("--no-inferred-steps", mode=None).column("SELECT waited_us FROM RankWait") == [24_000, 0, 24_000, 0]
 
 
 @pytest.mark.parametrize("library", ["gloo", "mpi", "ucc"])

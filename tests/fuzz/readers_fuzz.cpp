@@ -39,6 +39,7 @@ void read_source(const Source& source) {
                     Stream::host_spans, Stream::transfers,   Stream::links,
                     Stream::steps,      Stream::workers,     Stream::functions};
   streams.add(timeline_streams);
+  streams.add({Stream::counted_calls, Stream::memory_peaks});
   streams.add(probe_streams);
   streams.add(dump_streams);
   ReadOptions options;

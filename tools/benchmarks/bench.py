@@ -1,4 +1,5 @@
 """Runs benchmarks, and exits 1 if one misses its target."""
+
 import argparse
 import pathlib
 import sys
@@ -16,19 +17,51 @@ import tracing
 import viewing
 from measure import PROGRAM, Bench
 
-BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (
-    merging.reference, merging.scale, merging.text, merging.archives, merging.strays, agreement.agreement,
-    diagnosing.accuracy, diagnosing.damaged, diagnosing.detection, real_jobs.real_jobs,
-    diagnosing.slow_rank, diagnosing.diagnosis, viewing.dashboards, viewing.study,
-    tracing.kineto, tracing.stacks, tracing.huge_trace, summaries.modes, summaries.mode_agreement,
-    root_load.root_load, growth.linear, growth.groups, growth.hundred_thousand, growth.slow_network,
-    hanging.hang_accuracy, hanging.real_hangs, hanging.hang_speed, classic_mpi.mpi_programs, classic_mpi.large_otf2)}
+BENCHMARKS = {
+    benchmark.__name__: benchmark
+    for benchmark in (
+        merging.reference,
+        merging.scale,
+        merging.text,
+        merging.archives,
+        merging.strays,
+        agreement.agreement,
+        diagnosing.accuracy,
+        diagnosing.damaged,
+        diagnosing.detection,
+        real_jobs.real_jobs,
+        diagnosing.slow_rank,
+        diagnosing.diagnosis,
+        viewing.dashboards,
+        viewing.study,
+        tracing.kineto,
+        tracing.stacks,
+        tracing.huge_trace,
+        summaries.modes,
+        summaries.all_modes,
+        summaries.flops,
+        summaries.mode_agreement,
+        root_load.root_load,
+        growth.linear,
+        growth.groups,
+        growth.hundred_thousand,
+        growth.slow_network,
+        hanging.hang_accuracy,
+        hanging.real_hangs,
+        hanging.hang_speed,
+        classic_mpi.mpi_programs,
+        classic_mpi.large_otf2,
+    )
+}
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(
-        prog="tools/bench.sh", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter,
-        epilog="\n".join(f"{name:<18}{benchmark.__doc__}" for name, benchmark in BENCHMARKS.items()))
+        prog="tools/bench.sh",
+        description=__doc__,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        epilog="\n".join(f"{name:<18}{benchmark.__doc__}" for name, benchmark in BENCHMARKS.items()),
+    )
     parser.add_argument("names", nargs="*", metavar="BENCHMARK", default="reference", choices=BENCHMARKS)
     parser.add_argument("--peer", metavar="COMMAND", help="runs msprof-analyze, as in 'msprof-analyze cluster'")
     parser.add_argument("--hta", metavar="PYTHON", help="a Python that can import Holistic Trace Analysis")
@@ -38,8 +71,9 @@ def main() -> int:
     parser.add_argument("--first-seed", type=int, default=0, help="draws other jobs for the benchmarks of accuracy")
     arguments = parser.parse_args()
     arguments.work.mkdir(parents=True, exist_ok=True)
-    bench = Bench(arguments.work.resolve(), arguments.peer, arguments.repeats, arguments.first_seed, arguments.hta,
-                  arguments.torch)
+    bench = Bench(
+        arguments.work.resolve(), arguments.peer, arguments.repeats, arguments.first_seed, arguments.hta, arguments.torch
+    )
     for name in [arguments.names] if isinstance(arguments.names, str) else arguments.names:
         print(BENCHMARKS[name].__doc__, flush=True)
         BENCHMARKS[name](bench)

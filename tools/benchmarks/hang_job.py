@@ -74,8 +74,10 @@ def main() -> None:
     folder.mkdir(parents=True)
     pathlib.Path(f"{folder}.store").unlink(missing_ok=True)
     os.environ["GLOO_SOCKET_IFNAME"] = "lo"
-    ranks = [multiprocessing.get_context("fork").Process(target=one_rank, args=(rank, size, folder, fault, culprit, sys.argv[5:]))
-             for rank in range(size)]
+    ranks = [
+        multiprocessing.get_context("fork").Process(target=one_rank, args=(rank, size, folder, fault, culprit, sys.argv[5:]))
+        for rank in range(size)
+    ]
     for process in ranks:
         process.start()
     for process in ranks:

@@ -12,8 +12,16 @@ from typing import Any
 from measure import PROGRAM, Bench
 
 CAUSES = ("never_arrived", "no_dump", "never_finished", "mismatch", "deadlock")
-REAL_FAULTS = {"healthy": None, "late": None, "running": None, "sleep": "never_arrived", "frozen": "no_dump", "kind": "mismatch",
-               "extra": "deadlock", "early": "deadlock"}
+REAL_FAULTS = {
+    "healthy": None,
+    "late": None,
+    "running": None,
+    "sleep": "never_arrived",
+    "frozen": "no_dump",
+    "kind": "mismatch",
+    "extra": "deadlock",
+    "early": "deadlock",
+}
 
 
 def summary_of(bench: Bench, job: pathlib.Path, *options: object) -> Any:
@@ -35,10 +43,31 @@ def draw_hang(bench: Bench, seed: int, job: pathlib.Path) -> tuple[str, set[int]
     data = size // tensor // pipeline
     schedule = draw.choice(["1f1b", "gpipe", "interleaved"] if pipeline > 1 else ["1f1b"])
     cause = draw.choice(CAUSES)
-    options = ["--tp", tensor, "--pp", pipeline, "--dp", data, "--ep", draw.choice([1, min(data, 4)]), "--schedule", schedule,
-               "--microbatches", max(2, pipeline), "--steps", 5, "--dump-entries", draw.choice([100, 500, 2000]),
-               "--enqueue-ahead", draw.choice([0, 5, 50]), "--seed", seed, *["--fsdp"] * (draw.random() < 0.25),
-               "--hang", f"{cause}:{','.join(map(str, draw.sample(range(size), draw.randint(1, 2))))}"]
+    options = [
+        "--tp",
+        tensor,
+        "--pp",
+        pipeline,
+        "--dp",
+        data,
+        "--ep",
+        draw.choice([1, min(data, 4)]),
+        "--schedule",
+        schedule,
+        "--microbatches",
+        max(2, pipeline),
+        "--steps",
+        5,
+        "--dump-entries",
+        draw.choice([100, 500, 2000]),
+        "--enqueue-ahead",
+        draw.choice([0, 5, 50]),
+        "--seed",
+        seed,
+        *["--fsdp"] * (draw.random() < 0.25),
+        "--hang",
+        f"{cause}:{','.join(map(str, draw.sample(range(size), draw.randint(1, 2))))}",
+    ]
     shutil.rmtree(job, ignore_errors=True)
     ranges = bench.run([PROGRAM, "synth", job, *options]).split()[-1]
     culprits = {int(rank) for rank in ranges.replace("-", ",").split(",") if rank != "none"}
@@ -47,7 +76,7 @@ def draw_hang(bench: Bench, seed: int, job: pathlib.Path) -> tuple[str, set[int]
     others = [first for first in range(0, size, width) if not culprits & set(range(first, first + width))]
     lost = draw.sample(others, math.floor(len(others) * draw.uniform(0, 0.1)))
     for rank in (first + offset for first in lost for offset in range(width)):
-        (job / f"trace_{rank}").unlink()
+        (job / f"trace_{rank}").unlink(missing_ok=True)
     return cause, culprits, f"{' '.join(map(str, options))}, {len(lost)} x {width} lost"
 
 

@@ -3,6 +3,7 @@
 import math
 import pathlib
 import re
+import shlex
 import shutil
 import sqlite3
 from typing import Any
@@ -24,6 +25,17 @@ MODES = (
     "communication_time_sum",
     "communication_matrix_sum",
 )
+TIMELINE_MODES = (
+    "free_analysis",
+    "computational_op_masking",
+    "communication_bottleneck",
+    "module_statistic",
+    "operator_mfu",
+    "export_summary",
+    "mstx2commop",
+    "p2p_pairing",
+    "pp_chart",
+)
 
 
 def modes(bench: Bench) -> None:
@@ -44,6 +56,36 @@ def modes(bench: Bench) -> None:
     if bench.peer:
         print(f"  msprof-analyze {'; '.join(map(str, costs))}")
         bench.judge("times faster than its three runs", sum(cost.seconds for cost in costs) / own.seconds, least=15)
+
+
+def all_modes(bench: Bench) -> None:
+    """Every mode in one run, on 32 ranks of 100,000 tasks, against msprof-analyze's runs of each"""
+    job = bench.simulate(
+        "timelines-32", "--tp", 8, "--pp", 2, "--dp", 2, "--microbatches", 8, "--layers", 8, "--kernels", 194, "--timeline"
+    )
+    every = "all", *MODES, *TIMELINE_MODES
+    own, two = bench.medians(bench.merge(job, "-m", ",".join(every)), bench.merge(job, "-m", ",".join(every), processes=2))
+    print(f"  rankfold {own}; under mpirun {two}", flush=True)
+    bench.judge("MiB a process", max(own.peak_mib, two.peak_mib), most=512)
+    if not bench.peer:
+        return
+    # Some of its modes write into their input.
+    copy = shutil.copytree(job, bench.work / "timelines-copy", dirs_exist_ok=True)
+    costs = {mode: bench.once(bench.peer_merge(copy, "-m", mode)) for mode in every}
+    shutil.rmtree(copy)
+    print("".join(f"  msprof-analyze, {mode}: {cost}\n" for mode, cost in costs.items()), end="")
+    bench.judge("times faster than its runs", sum(cost.seconds for cost in costs.values()) / own.seconds, least=20)
+
+
+def flops(bench: Bench) -> None:
+    """The FLOPs of a small real model's trace against PyTorch's own counter (needs --torch)"""
+    job = bench.work / "counted"
+    shutil.rmtree(job, ignore_errors=True)
+    counted = float(bench.run([*shlex.split(bench.torch or "python3"), pathlib.Path(__file__).with_name("flops_job.py"), job]))
+    bench.once(bench.merge(job))
+    found = sqlite3.connect(bench.output / RESULT).execute("SELECT operator, sum(flops) FROM OperatorFlops GROUP BY 1").fetchall()
+    print(f"  PyTorch counts {counted:.0f}; rankfold {found}")
+    bench.judge("difference", abs(sum(count for _, count in found) - counted), most=0)
 
 
 def comparable(table: str, column: str, cell: Any, is_peer: bool) -> Any:

@@ -44,6 +44,18 @@ struct BottleneckWords {
 };
 
 BottleneckWords words_for_bottleneck(const Bottleneck& bottleneck, const Workload& workload, const Job& job) {
+  constexpr auto parts = std::to_array<std::pair<std::string_view, std::string_view>>(
+      {{"small_messages", "Send them as one: use larger buckets, or coalesce the calls."},
+       {"misaligned_sizes", "Pad the tensors, so that each rank's share is a multiple of 512 bytes."},
+       {"rdma_retransmission",
+        "Check that rank's port and its switch for dropped packets, and HCCL_RDMA_TC and HCCL_RDMA_SL."},
+       {"bandwidth_contention",
+        "Overlap the transfers with kernels that use less memory bandwidth, or give them more cores."}});
+  if (bottleneck.kind >= Bottleneck::Kind::small_messages) {
+    const auto& [cause, advice] = parts.at(static_cast<size_t>(bottleneck.kind) -
+                                           static_cast<size_t>(Bottleneck::Kind::small_messages));
+    return {cause, bottleneck.sign + " (a part of the communication)", advice};
+  }
   if (bottleneck.kind == Bottleneck::Kind::pipeline_bubble) {
     return {"pipeline_bubble",
             fmt::format("The {} stages wait for each other while the pipeline fills and drains",

@@ -28,33 +28,6 @@ struct Opening {
   static auto fields(auto& self) { return std::tie(self.start_us, self.first_gap_us); }
 };
 
-/// Gives each stream to the scans that it is for.
-class ScanSet final : public RankScan {
- public:
-  void add(StreamSet streams, std::unique_ptr<RankScan> scan) {
-    scans_.emplace_back(streams, std::move(scan));
-  }
-
-  void consume(Stream stream, const Batch& batch) override {
-    for (const auto& [streams, scan] : scans_) {
-      if (streams.has(stream)) scan->consume(stream, batch);
-    }
-  }
-
-  void discard(Stream stream) override {
-    for (const auto& [streams, scan] : scans_) {
-      if (streams.has(stream)) scan->discard(stream);
-    }
-  }
-
-  void finish() override {
-    for (const auto& [streams, scan] : scans_) scan->finish();
-  }
-
- private:
-  std::vector<std::pair<StreamSet, std::unique_ptr<RankScan>>> scans_;
-};
-
 class Diagnose final : public Analysis {
  public:
   using Analysis::Analysis;
@@ -64,6 +37,7 @@ class Diagnose final : public Analysis {
   std::unique_ptr<RankScan> scan(const RankContext& rank) override {
     auto scans = std::make_unique<ScanSet>();
     scans->add(call_streams, scan_calls(rank, run_, by_group_, traffic_));
+    scans->add(TransferFaults::streams, faults_.scan(rank, run_.job));
     scans->add(RankDetail::streams, details_.scan(rank));
     scans->add(excerpts_.streams(), excerpts_.scan(rank));
     return scans;
@@ -74,7 +48,7 @@ class Diagnose final : public Analysis {
     Collector<ClockEdge> edges;
     const auto& steps = need<JobSteps>();
     details_.load(steps, wants_every_budget(run_.options) ? run_.job.found : sample_of(run_.job.found));
-    Timelines timelines = build_timelines({by_group_, steps, details_}, {edges, traffic_}, run_);
+    Timelines timelines = build_timelines({by_group_, steps, details_}, {edges, traffic_, faults_}, run_);
     gather_calls(timelines);
     release_freed_memory();
     std::map<Rank, double> first_call_us;
@@ -98,6 +72,7 @@ class Diagnose final : public Analysis {
       if (bottleneck.kind == Bottleneck::Kind::exposed_communication)
         bottleneck.location = traffic_.longest_transfers(run_.job);
     }
+    faults_.add_bottlenecks(diagnosis_.bottlenecks, *workload_, traffic_, processes);
     explain_findings(diagnosis_, *workload_, steps, details_);
     hotspots_ = details_.hotspots(steps);
     excerpts_.cut(choose_excerpts(diagnosis_, *workload_, details_, timelines, processes), diagnosis_, steps,
@@ -200,6 +175,7 @@ class Diagnose final : public Analysis {
 
   Shuffle by_group_{calls_memory_bytes};
   TrafficLog traffic_;
+  TransferFaults faults_;
   JobDetails details_{run_};
   Excerpts excerpts_{run_};
   std::vector<Hotspot> hotspots_;

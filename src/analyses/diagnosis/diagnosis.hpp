@@ -9,7 +9,15 @@ namespace rankfold::diagnosis {
 
 /// What all ranks pay in every step.
 struct Bottleneck {
-  enum class Kind : uint8_t { idle, exposed_communication, pipeline_bubble };
+  enum class Kind : uint8_t {
+    idle,
+    exposed_communication,
+    pipeline_bubble,
+    small_messages,  // From here on, parts of the exposed communication.
+    misaligned_sizes,
+    rdma_retransmission,
+    bandwidth_contention
+  };
 
   Kind kind = Kind::idle;
   Cause cause = Cause::unknown;  // If it is idle time.
@@ -19,6 +27,7 @@ struct Bottleneck {
   double longest_us = unknown;      // If one unbroken wait does.
   bool is_untraced = false;         // Of communication: most of it may be waiting that we cannot see.
   std::string location;
+  std::string sign;  // Of such a part: what was seen.
 };
 
 /// All that the root has found out.

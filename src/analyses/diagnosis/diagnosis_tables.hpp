@@ -6,8 +6,6 @@
 
 namespace rankfold::diagnosis {
 
-inline Value step_value(StepId step) { return step == unmarked_step ? Value() : Value(step); }
-
 /// The time that each rank stood waiting in each step, where that was traced.
 using WaitedTimes = std::map<std::pair<Rank, StepId>, double>;
 

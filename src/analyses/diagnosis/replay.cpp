@@ -48,12 +48,12 @@ class ReplayedRank {
       __builtin_prefetch(&events[std::min<size_t>(next_ + 3, events.size() - 1)]);
       Times ready_us = foreground_end_us_;
       auto awaited_us = every_lane<Times>(-HUGE_VAL);
-      if (event.follows_back != 0) {
-        const auto awaited = find_open(next_ - event.follows_back);
-        if (!awaited->has_ended) return;
+      if (first_unfinished_before(event)) return;
+      event.for_each_followed([&](uint32_t distance) {
+        const auto awaited = find_open(next_ - distance);
         keep_latest(event.is_stop ? awaited_us : ready_us, awaited->time_us);
         open_.erase(awaited);
-      }
+      });
       start(event, ready_us, awaited_us);
     }
   }
@@ -63,7 +63,8 @@ class ReplayedRank {
   /// Lets the call that holds the rank up take as long as it really did.
   void unblock() {
     if (!is_blocked()) return;
-    const uint32_t index = blocking_ ? *blocking_ : next_ - timeline_.events[next_].follows_back;
+    const uint32_t index =
+        blocking_ ? *blocking_ : first_unfinished_before(timeline_.events[next_]).value_or(0);
     Times resolved_us = find_open(index)->time_us;
     for (double& time_us : resolved_us) time_us += timeline_.events[index].wait_us;
     complete(index, resolved_us, every_lane<Factors>(1));
@@ -95,6 +96,15 @@ class ReplayedRank {
     const auto found = std::lower_bound(open_.begin(), open_.end(), index,
                                         [](auto& call, uint32_t i) { return call.event < i; });
     return found != open_.end() && found->event == index ? found : open_.end();
+  }
+
+  /// Of the calls that the next event waits for.
+  std::optional<uint32_t> first_unfinished_before(const Event& event) {
+    std::optional<uint32_t> first;
+    event.for_each_followed([&](uint32_t distance) {
+      if (!first && !find_open(next_ - distance)->has_ended) first = next_ - distance;
+    });
+    return first;
   }
 
   void start(const Event& event, Times time_us, const Times& earliest_us) {

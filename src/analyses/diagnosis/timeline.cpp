@@ -188,6 +188,7 @@ class Sequencer {
   }
 
   void add_stop(const Stop& stop) {
+    if (stop.awaited_call && join_last_stop(stop, *stop.awaited_call)) return;
     Event event{.step = enter_step(stop.step, stop.time_us), .is_stop = true};
     event.gap_us = static_cast<float>(std::max(0.0, stop.time_us - foreground_end_us_));
     foreground_end_us_ = std::max(foreground_end_us_, stop.time_us);
@@ -268,8 +269,27 @@ class Sequencer {
 
   /// Lets the next event wait for a background call, from this time on.
   void follow(Event& event, size_t index, double from_us) {
-    const PlacedCall& call = calls_[index];
     event.follows_back = static_cast<uint16_t>(timeline_.events.size() - event_of_call_[index]);
+    expose_wait(index, from_us);
+  }
+
+  /// MPI_Waitall stops once for many requests, which halves the events of an exchange of halos.
+  bool join_last_stop(const Stop& stop, size_t index) {
+    Event& last = timeline_.events.back();
+    StepCalls& step = timeline_.steps[last.step];
+    const size_t distance = timeline_.events.size() - 1 - event_of_call_[index];
+    if (!last.is_stop || last.follows_back == 0 || step.step != stop.step ||
+        stop.time_us > foreground_end_us_ || distance > 32)
+      return false;
+    last.meeting |= 1U << (distance - 1);
+    expose_wait(index, foreground_end_us_);
+    foreground_end_us_ = std::max(foreground_end_us_, calls_[index].end_us());
+    step.last_end_us = std::max(step.last_end_us, foreground_end_us_);
+    return true;
+  }
+
+  void expose_wait(size_t index, double from_us) {
+    const PlacedCall& call = calls_[index];
     // Where computing is known to have hidden it, only the next call had to wait.
     if (call.awaited_from_us == HUGE_VALF) return;
     timeline_.events[event_of_call_[index]].exposed_wait_us =
@@ -339,6 +359,7 @@ Timeline::Timeline(std::vector<ChannelCalls> parts, const std::vector<StepFrame>
     if (index < calls.size()) sequencer.add_call(index);
   }
   sequencer.finish();
+  events.shrink_to_fit();
 }
 
 }  // namespace rankfold::diagnosis

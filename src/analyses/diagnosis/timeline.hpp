@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <map>
 #include <set>
 
@@ -15,7 +16,7 @@ struct Event {
   float duration_us;
   float wait_us;
   float exposed_wait_us;  // The part of the wait in which no other call went on.
-  uint32_t meeting;
+  uint32_t meeting;       // Of a stop: bit n says that it also waits for the event n + 1 back.
   int32_t partner;
   uint32_t channel;  // An index, as is `step`.
   uint32_t step;
@@ -27,6 +28,12 @@ struct Event {
   /// No call, but the place where the rank stops for the one that it follows, or where its step ends.
   bool is_stop : 1;
 
+  /// Visits how many events back each background call is that it waits for.
+  void for_each_followed(const auto& visit) const {
+    if (follows_back != 0) visit(follows_back);
+    for (uint32_t bits = is_stop ? meeting : 0; bits != 0; bits &= bits - 1)
+      visit(std::countr_zero(bits) + 1);
+  }
   [[nodiscard]] bool may_hide_a_wait() const { return role == Role::unmatched || lacks_member; }
 };
 

@@ -7,7 +7,7 @@
 namespace rankfold::diagnosis {
 namespace {
 
-constexpr size_t blocks_memory_bytes = size_t{80} << 20;
+constexpr size_t blocks_memory_bytes = size_t{40} << 20;
 constexpr Rank ranks_in_a_block = 8;  // Neighbours, which mostly meet anyway.
 /// A channel between processes costs two rounds for each meeting, and a round about 0.1 ms.
 constexpr size_t most_meetings_between_processes = 32;
@@ -42,7 +42,10 @@ std::vector<Shuffle::Bucket> match_into_blocks(const TimelineSources& sources, c
     const std::string name(group_in_key(groups[index].key));
     MatchedGroup matched = match_group(std::exchange(groups[index], {}), run, job_clocks);
     logs.clock_edges.add_all(std::move(matched.clock_edges));
-    for (const ChannelTransfers& transfers : matched.transfers) logs.traffic.add(name, transfers);
+    for (const ChannelTransfers& transfers : matched.transfers) {
+      logs.traffic.add(name, transfers);
+      logs.faults.add(name, transfers);
+    }
     tie_busy_channels(matched.calls, by_block);
     run.workers.for_each_of_many(matched.calls.size(), [&](size_t member) {
       const ChannelCalls calls = std::move(matched.calls[member]);

@@ -3,6 +3,7 @@
 #include "analyses/budget/job_details.hpp"
 #include "analyses/diagnosis/timeline.hpp"
 #include "analyses/diagnosis/traffic.hpp"
+#include "analyses/diagnosis/transfer_faults.hpp"
 #include "analyses/matching/clocks.hpp"
 #include "parallel/shuffle.hpp"
 
@@ -18,6 +19,7 @@ struct TimelineSources {
 struct MatchingLogs {
   Collector<ClockEdge>& clock_edges;
   TrafficLog& traffic;
+  TransferFaults& faults;
 };
 
 /// Collective. Brings calls together by group, matches them, and brings them together again by rank, with

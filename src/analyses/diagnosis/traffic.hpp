@@ -73,6 +73,8 @@ class TrafficLog {
   /// Such as "all_reduce in the group dp": what ranks spend most transfer time in. Empty if none is known.
   [[nodiscard]] std::string longest_transfers(const Job& job) const;
 
+  [[nodiscard]] const std::map<Key, BandwidthSum>& sums() const { return sums_; }
+
   Collector<Traffic> traffic;
 
  private:

@@ -41,6 +41,12 @@ class CulpritFinder {
         blame_stuck(stop);
     }
     std::vector<Hang> hangs = grouped();
+    const bool has_wrong_call = std::any_of(hangs.begin(), hangs.end(),
+                                            [](const Hang& hang) { return hang.cause >= Cause::mismatch; });
+    for (Hang& hang : hangs) {
+      if (has_wrong_call && hang.cause == Cause::no_dump && hang.doubt == Doubt::none)
+        hang.doubt = Doubt::beside_wrong_call;
+    }
     add_waiting_ranks(hangs);
     std::stable_sort(hangs.begin(), hangs.end(),
                      [](auto& a, auto& b) { return a.waiting.size() > b.waiting.size(); });
@@ -237,9 +243,13 @@ class CulpritFinder {
   /// For operations that all known members have entered.
   void blame_unstated_members() {
     if (!blamed_.empty()) return;
+    const bool holds_others_up =
+        snapshot_.moving.empty() && std::any_of(snapshot_.stops.begin(), snapshot_.stops.end(),
+                                                [](const Stop& stop) { return !stop.awaited.empty(); });
     for (const Stop* stop : full_stops_) {
       if (snapshot_.group_of(*stop->call).is_stated) {
-        if (snapshot_[stop->present.front()]->has_timed_out) blame_stuck(*stop, Doubt::all_entered);
+        if (holds_others_up || snapshot_[stop->present.front()]->has_timed_out)
+          blame_stuck(*stop, Doubt::all_entered);
         continue;
       }
       std::vector<Rank> suspects = snapshot_.unseen.to_vector();

@@ -101,8 +101,9 @@ struct ChannelTransfers {
   Channel channel;
   MessageKind kind = MessageKind::other;
   bool is_kernel = false;
-  double size_bytes = 0;         // Their sum. An all-gather counts with what it gathers.
-  std::vector<double> times_us;  // Of each, without any waiting.
+  double size_bytes = 0;                   // Their sum. An all-gather counts with what it gathers.
+  std::vector<double> times_us;            // Of each, without any waiting.
+  std::vector<bool> ran_beside_computing;  // For each: whether most of it did, on the last member to come.
 };
 
 /// Equal for sizes within about 2 % of each other.

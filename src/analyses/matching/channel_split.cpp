@@ -229,9 +229,11 @@ std::vector<ChannelTransfers> ChannelSplit::transfers(
       continue;
     double size_bytes = 0;
     double time_us = HUGE_VAL;
+    bool is_beside_computing = false;
     for (const Attendee& attendee : attendees) {
       const MatchedCall& call = matched[attendee.member][attendee.call];
       size_bytes = std::max(size_bytes, static_cast<double>(call_of(attendee).size_bytes));
+      if (call.role == Role::last) is_beside_computing = 2 * call.awaited_from_us > call.duration_us;
       // Data that was sent early has moved before the last to come asks for it.
       const bool is_seen = !call.lacks_member && call.role != Role::early;
       time_us = std::min<double>(time_us, is_seen ? call.duration_us - call.wait_us : 0);
@@ -246,6 +248,7 @@ std::vector<ChannelTransfers> ChannelSplit::transfers(
     if (like.times_us.empty()) like = {channel, kind, first.has(Call::is_kernel)};
     like.size_bytes += size_bytes;
     like.times_us.push_back(time_us);
+    like.ran_beside_computing.push_back(is_beside_computing);
   }
   std::vector<ChannelTransfers> all;
   all.reserve(by_size.size());

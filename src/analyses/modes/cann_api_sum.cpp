@@ -28,7 +28,7 @@ struct RankCalls {
 class ApiScan final : public TypedScan<ApiScan> {
  public:
   ApiScan(const RankContext& rank, Collector<RankCalls>& all) : rank_(rank), all_(all) {}
-  void add(std::span<const Span> batch) {
+  void add(std::span<const RuntimeCall> batch) {
     for (const Span& call : batch) durations_[call.name].push_back(call.duration_ns());
   }
   void discard(Stream /*runtime_calls*/) override { durations_.clear(); }

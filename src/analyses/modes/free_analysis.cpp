@@ -7,15 +7,6 @@
 namespace rankfold::modes {
 namespace {
 
-/// "12.5", and "12" or "12.0" for a whole number.
-std::string exact_us(int64_t time_ns, bool keeps_point = true) {
-  std::string text =
-      fmt::format("{}{}.{:03}", time_ns < 0 ? "-" : "", std::abs(time_ns / 1000), std::abs(time_ns % 1000));
-  text.erase(text.find_last_not_of('0') + 1);
-  if (text.back() == '.') keeps_point ? text.push_back('0') : text.pop_back();
-  return text;
-}
-
 /// Between `spans`, longest first.
 std::vector<Interval> gaps_between(std::vector<Interval> spans) {
   std::sort(spans.begin(), spans.end(),
@@ -66,6 +57,19 @@ std::string other_tasks_reason(Gap gap, const Symbols& symbols) {
                      exact_us(gaps_between(spans).front().duration_ns()));
 }
 
+std::string direct_reason(const Gap& gap, const Dispatch& before, const Dispatch& after) {
+  if (after.runtime_end_ns <= gap.start_ns) {
+    return fmt::format("Device waiting: the next task was launched {} us before the gap",
+                       exact_us(gap.start_ns - after.runtime_end_ns));
+  }
+  const int64_t launch_ns = after.runtime_end_ns - std::max(gap.start_ns, after.runtime_start_ns);
+  return 2 * launch_ns > gap.duration_ns()
+             ? fmt::format("Abnormal runtime layer: long launch {} us",
+                           exact_us(after.runtime_end_ns - after.runtime_start_ns))
+             : fmt::format("Idle Pytorch layer: no task dispatched in {} us",
+                           exact_us(std::max<int64_t>(0, after.runtime_start_ns - before.runtime_end_ns)));
+}
+
 std::string host_reason(const Dispatch& before, const Dispatch& after) {
   constexpr int64_t telling_delay_ns = 50'000;
   const auto queued_ns = [](const Dispatch& task) { return task.runtime_start_ns - task.framework_end_ns; };
@@ -100,14 +104,16 @@ int64_t as_parsed_to_double(int64_t time_ns) {
 class GapScan final : public TypedScan<GapScan> {
  public:
   GapScan(const RankContext& rank, size_t most_gaps) : rank_(rank), most_gaps_(most_gaps) {}
-  void add(std::span<const Kernel> batch) { busy_.insert(busy_.end(), batch.begin(), batch.end()); }
+  void add(std::span<const Kernel> batch) {
+    // A later run of a trace replaces every stream.
+    if (damaged_.has(Stream::kernels)) damaged_ = {};
+    busy_.insert(busy_.end(), batch.begin(), batch.end());
+  }
   void add(std::span<const Message> batch) {
     for (const Message& message : batch) busy_.push_back({message.step, message.start_ns, message.end_ns});
   }
   void add(std::span<const Dispatch> batch) {
-    for (const Interval& span : gaps_between(std::exchange(busy_, {}))) {
-      if (gaps_.size() < most_gaps_) gaps_.push_back({span});
-    }
+    if (!busy_.empty()) keep_longest(gaps_between(std::exchange(busy_, {})));
     for (const Dispatch& task : batch) {
       lacks_runtime_calls_ = lacks_runtime_calls_ || task.runtime_end_ns == 0;
       lacks_framework_calls_ = lacks_framework_calls_ || task.framework_end_ns == 0;
@@ -115,19 +121,33 @@ class GapScan final : public TypedScan<GapScan> {
     }
   }
   /// Without one of its streams, work would pass for a gap.
-  void discard(Stream /*stream*/) override { is_damaged_ = true; }
+  void discard(Stream stream) override {
+    busy_.clear();
+    gaps_.clear();
+    damaged_.add({stream});
+  }
 
   void finish() override {
-    if (is_damaged_) return;
+    if (!damaged_.empty()) return;
     write_rows(rank_.tables, schema::free_gaps, rank_.rank, [&](RowSink& rows) {
       for (const Gap& gap : gaps_) add_gap(rows, gap);
     });
   }
 
  private:
+  /// Each cycle of a profiler's schedule brings its own.
+  void keep_longest(const std::vector<Interval>& found) {
+    for (const Interval& span : std::span(found).first(std::min(found.size(), most_gaps_)))
+      gaps_.push_back({span});
+    std::stable_sort(gaps_.begin(), gaps_.end(),
+                     [](const Gap& a, const Gap& b) { return a.duration_ns() > b.duration_ns(); });
+    gaps_.resize(std::min(gaps_.size(), most_gaps_));
+  }
+
   /// msprof-analyze holds a column that has gaps as doubles. Its figures are kept, so that the two can be
   /// compared.
   [[nodiscard]] Dispatch as_coarse(Dispatch task) const {
+    if (task.is_direct) return task;
     const auto coarsen = [](int64_t& time_ns, bool is_coarse) {
       time_ns = is_coarse ? static_cast<int64_t>(static_cast<double>(time_ns)) : time_ns;
     };
@@ -154,7 +174,7 @@ class GapScan final : public TypedScan<GapScan> {
     const int64_t framework_ns = gap.after->framework_end_ns - gap.before->framework_end_ns;
     if (before.runtime_end_ns == 0 || after.runtime_end_ns == 0)
       return add("Skip free analysis due to no cann launch time.", framework_us, unknown, framework_ns);
-    add(host_reason(before, after), framework_us,
+    add(after.is_direct ? direct_reason(gap, before, after) : host_reason(before, after), framework_us,
         microseconds_of(after.runtime_end_ns - before.runtime_end_ns), framework_ns,
         gap.after->runtime_end_ns - gap.before->runtime_end_ns);
   }
@@ -163,7 +183,7 @@ class GapScan final : public TypedScan<GapScan> {
   size_t most_gaps_;
   std::vector<Interval> busy_;
   std::vector<Gap> gaps_;
-  bool is_damaged_ = false;
+  StreamSet damaged_;
   bool lacks_runtime_calls_ = false;
   bool lacks_framework_calls_ = false;
 };

@@ -129,7 +129,6 @@ class JobStepAnalysis final : public Analysis {
   }
 
   void finish(TableStore& tables) override {
-    const auto step_value = [](StepId step) { return step == unmarked_step ? Value() : Value(step); };
     write_rows(tables, schema::job_step, 0, [&](RowSink& rows) {
       for (const auto& [id, step] : boundaries_->steps) {
         rows.add({step_value(id), step.is_timed ? microseconds_of(step.start_ns) : unknown, step.length_us,

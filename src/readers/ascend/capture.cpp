@@ -191,7 +191,7 @@ AscendCapture::AscendCapture(const Source& source, std::string profiler, RowFile
 std::optional<DatabaseFiles> AscendCapture::identify_from(std::optional<DatabaseFiles> database) {
   if (database) {
     files.expects_databases = true;
-    auto steps = read_database_identity(*database, *this);
+    auto steps = read_database_identity(*database, *this, memory_);
     if (steps) marked_steps_ = std::move(*steps);
     return files.for_modes = steps ? std::move(database) : std::nullopt;
   }
@@ -207,7 +207,7 @@ Captures AscendCapture::finished(std::unique_ptr<AscendCapture> capture, const R
   constexpr uint64_t largest_kept_bytes = 4 << 20;
   if (const auto& timeline = capture->files.for_modes;
       timeline && (!timeline->main.pieces || timeline->main.size_bytes <= largest_kept_bytes ||
-                   options.wants_every_budget))
+                   options.rereads_timelines))
     capture->for_budget_ = timeline;
   if (!options.wants_timelines) capture->files.for_modes.reset();  // Frees an archive's member.
   capture->files.infers_steps = options.patterns.infers_steps && capture->files.timeline;
@@ -238,9 +238,10 @@ void AscendCapture::read(const ReadRequest& request) {
   Reading(files, profile, {request.streams, request.symbols, steps, request.issues}).run();
   if (request.streams.has(Stream::step_bounds))
     steps.deliver_bounds(std::move(marked_steps_), request.symbols);
+  memory_.deliver(request);
   if (!files.for_modes) return;
   const size_t earlier_count = request.issues.size();
-  read_timeline_rows(*files.for_modes, request);
+  read_timeline_rows(*files.for_modes, request, core_mhz);
   for (Issue& issue : std::span(request.issues).subspan(earlier_count)) issue.is_of_modes = true;
 }
 
@@ -249,7 +250,9 @@ DeferredRead AscendCapture::deferred_read() const {
   const TimelineUse use{!files.timeline || files.analyzer_name.empty(), profile.devices, files.infers_steps};
   return
       [timeline = *for_budget_, use](StreamSet streams, Symbols& symbols, BatchSink& sink, Issues& issues) {
-        explain_timeline(timeline, use, {streams, symbols, sink, issues});
+        if (streams.has_any(timeline_streams)) read_timeline_rows(timeline, {streams, symbols, sink, issues});
+        streams.remove(timeline_streams);
+        if (!streams.empty()) explain_timeline(timeline, use, {streams, symbols, sink, issues});
       };
 }
 

@@ -2,6 +2,7 @@
 
 #include "derive/step_ranges.hpp"
 #include "input/database_recovery.hpp"
+#include "readers/ascend/memory_records.hpp"
 #include "readers/format.hpp"
 
 namespace rankfold::ascend {
@@ -44,9 +45,11 @@ class AscendCapture final : public Capture {
   [[nodiscard]] DeferredRead deferred_read() const override;
 
   RowFiles files;
+  double core_mhz = unknown;  // The device's cores times their clock.
 
  private:
   std::vector<StepRange> marked_steps_;
+  MemoryRecords memory_;
   std::optional<DatabaseFiles> for_budget_;
 };
 

@@ -60,13 +60,16 @@ bool is_mindspore(const Source& source) {
          source.path.ends_with("ascend_ms");
 }
 
-/// MindSpore names its device only by a folder inside the raw data.
-void add_device_folders(Folder& folder, Source& source) {
+/// MindSpore names its device only by a folder inside the raw data. A file there describes the chip.
+void add_device_folders(Folder& folder, bool wants_chip, Source& source) {
   for (const std::string& name : folder.list().folders) {
     if (!name.starts_with("PROF_")) continue;
     try {
       for (const std::string& inner : folder.child(name).list().folders) {
-        if (device_of_folder(inner)) source.contents.folders.insert(inner);
+        if (!device_of_folder(inner)) continue;
+        if (is_mindspore(source)) source.contents.folders.insert(inner);
+        if (wants_chip)
+          source.extras.files.merge(decltype(Listing::files)(folder.child(name).child(inner).list().files));
       }
     } catch (const InputError&) {
       continue;  // The device is then reported as unknown, unless the database has it.
@@ -97,7 +100,8 @@ void claim_framework(Folder& folder, Claims& claims) {
     // A stray file must not hide the rank folders beside it.
     std::erase_if(claims.folders_to_visit, is_raw_data);
   }
-  if (is_mindspore(source)) add_device_folders(folder, source);
+  if (is_mindspore(source) || claims.wants_timelines)
+    add_device_folders(folder, claims.wants_timelines, source);
   source.weight_bytes = framework_row_files(source.contents, is_mindspore(source)).weight_bytes();
   for (const auto& [name, file] : source.contents.files) {
     if (name.starts_with(mindspore_database)) source.weight_bytes += file.size_bytes;
@@ -151,6 +155,7 @@ Captures open_framework(const Source& source, const ReadOptions& options) {
   if (!capture->files.expects_databases && !mindspore && !source.path.ends_with("ascend_pt")) {
     capture->profile.profiler.clear();
   }
+  capture->core_mhz = read_core_mhz(source.extras);
   return AscendCapture::finished(std::move(capture), options);
 }
 

@@ -29,7 +29,7 @@ class DatabaseIdentity {
         profile_(capture.profile),
         issues_(capture.identity_issues) {}
 
-  std::vector<StepRange> read() {
+  std::vector<StepRange> read(MemoryRecords& memory) {
     if (read_table("HOST_INFO", [&] { read_host(); }) && !profile_.host) report_missing("HOST_INFO");
     if (profile_.devices.empty() && read_table("RANK_DEVICE_MAP", [&] { read_devices(); }) &&
         profile_.devices.empty()) {
@@ -38,6 +38,9 @@ class DatabaseIdentity {
     read_table("META_DATA", [&] { read_metadata(); });
     std::vector<StepRange> steps;
     read_table("STEP_TIME", [&] { steps = read_step_ranges(database_); });
+    const size_t earlier_count = issues_.size();
+    read_table("MEMORY_RECORD", [&] { memory.read(database_, steps); });
+    if (issues_.size() > earlier_count) issues_.back().severity = Severity::notice;  // The merge is whole.
     return steps;
   }
 
@@ -97,9 +100,10 @@ class DatabaseIdentity {
 
 }  // namespace
 
-std::optional<std::vector<StepRange>> read_database_identity(const DatabaseFiles& files, Capture& capture) {
+std::optional<std::vector<StepRange>> read_database_identity(const DatabaseFiles& files, Capture& capture,
+                                                             MemoryRecords& memory) {
   try {
-    return DatabaseIdentity(files, capture).read();
+    return DatabaseIdentity(files, capture).read(memory);
   } catch (const InputError& error) {
     capture.identity_issues.push_back(error.as_issue(profiler_database_subject, files.main.path));
     return std::nullopt;
@@ -151,6 +155,30 @@ void take_rank(std::string_view text, const std::string& path, Capture& capture)
     capture.identity_issues.push_back(error.as_issue("rank", path));
     capture.profile.is_refused = true;
   }
+}
+
+double read_core_mhz(const Listing& contents) {
+  double cores = unknown;
+  double mhz = unknown;
+  const auto read_device = [&](Json& device) {
+    device.for_each_field([&](std::string_view key, Json& value) {
+      if (key == "ai_core_num") cores = known_or(cores, parse_real(value.text()).value_or(unknown));
+      if (key == "aic_frequency") mhz = known_or(mhz, parse_real(value.text()).value_or(unknown));
+    });
+  };
+  for (const auto& [name, file] : contents.files) {
+    if (!is_device_info(name)) continue;
+    try {
+      parse_json(file, [&](Json& root) {
+        root.for_each_field([&](std::string_view key, Json& value) {
+          if (key == "DeviceInfo") value.for_each_element(read_device);
+        });
+      });
+    } catch (const InputError&) {
+      continue;  // The mode that wants a peak says that there is none.
+    }
+  }
+  return cores > 0 && mhz > 0 ? cores * mhz : unknown;
 }
 
 }  // namespace rankfold::ascend

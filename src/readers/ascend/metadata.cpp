@@ -12,6 +12,7 @@ namespace {
 
 constexpr std::string_view arguments_key = "distributed_args";
 constexpr std::string_view groups_key = "parallel_group_info";
+constexpr std::string_view schedule_key = "pp_info";
 
 using Sizes = std::map<std::string, std::optional<int64_t>, std::less<>>;
 
@@ -68,13 +69,26 @@ void read_groups(Json& entries, RankProfile& profile) {
   profile.groups.merge(groups);
 }
 
+void read_schedule(Json& schedule, RankProfile& profile) {
+  bool is_dual_pipe = false;
+  std::optional<int64_t> microbatches;
+  if (!schedule.is_object()) return;
+  schedule.for_each_field([&](std::string_view key, Json& value) {
+    if (equal_ignoring_case(key, "pp_type")) is_dual_pipe = equal_ignoring_case(value.text(), "dualpipev");
+    if (equal_ignoring_case(key, "microbatch_num")) microbatches = value.integer();
+  });
+  if (is_dual_pipe) profile.dual_pipe_microbatches = microbatches;
+}
+
 }  // namespace
 
 bool is_metadata_key(std::string_view key) {
-  return equal_ignoring_case(key, arguments_key) || equal_ignoring_case(key, groups_key);
+  return equal_ignoring_case(key, arguments_key) || equal_ignoring_case(key, groups_key) ||
+         equal_ignoring_case(key, schedule_key);
 }
 
 void read_metadata_entry(std::string_view key, Json& value, RankProfile& profile) {
+  if (equal_ignoring_case(key, schedule_key)) return read_schedule(value, profile);
   equal_ignoring_case(key, arguments_key) ? read_arguments(value, profile) : read_groups(value, profile);
 }
 

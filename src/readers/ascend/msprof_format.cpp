@@ -22,10 +22,8 @@ Text stamp_in(std::string_view name, std::string_view extension) {
                                                                                      : Text();
 }
 
-bool is_info(std::string_view name) { return all_digits(between(name, "info.json.", "").value_or("")); }
-
 bool wants_msprof_file(std::string_view name) {
-  if (is_info(name)) return true;
+  if (is_device_info(name)) return true;
   return name.starts_with("msprof_") &&
          (stamp_in(without_companion_suffix(name), ".db") || stamp_in(name, ".json"));
 }
@@ -60,7 +58,7 @@ void claim_msprof(Folder& folder, Claims& claims) {
     try {
       for (const auto& [file_name, file] : folder.child(name).list().files) {
         source.contents.files[file_name] = file;
-        is_capture = is_capture || is_info(file_name);
+        is_capture = is_capture || is_device_info(file_name);
       }
     } catch (const InputError& error) {
       source.contents.files[name] = {.path = child_path(folder.path(), name), .damage = error.what()};
@@ -87,7 +85,7 @@ Captures open_msprof(const Source& source, const ReadOptions& options) {
 
   bool has_info = false;
   for (const auto& [name, file] : source.contents.files) {
-    if (is_info(name)) {
+    if (is_device_info(name)) {
       const size_t earlier_issues = capture->identity_issues.size();
       read_info_file(file, "info.json", *capture);
       has_info = has_info || capture->identity_issues.size() == earlier_issues;
@@ -96,6 +94,7 @@ Captures open_msprof(const Source& source, const ReadOptions& options) {
     }
   }
   capture->profile.numbered_by_device = has_info && !capture->profile.rank;
+  if (options.wants_timelines) capture->core_mhz = read_core_mhz(source.contents);
   return AscendCapture::finished(std::move(capture), options);
 }
 

@@ -42,4 +42,8 @@ std::optional<int64_t> capture_time_ms(std::string_view name) {
   return int64_t{::timegm(&time)} * 1000 + field(14, 3);
 }
 
+bool is_device_info(std::string_view name) {
+  return all_digits(between(name, "info.json.", "").value_or(""));
+}
+
 }  // namespace rankfold::ascend

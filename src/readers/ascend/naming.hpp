@@ -19,4 +19,7 @@ std::optional<int32_t> device_of_folder(std::string_view name);
 /// From the timestamp in a capture's name. Only the order of such values, and their distance, matter.
 std::optional<int64_t> capture_time_ms(std::string_view name);
 
+/// "info.json.3".
+bool is_device_info(std::string_view name);
+
 }  // namespace rankfold::ascend

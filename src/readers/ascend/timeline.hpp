@@ -9,7 +9,8 @@
 namespace rankfold::ascend {
 
 /// Delivers whichever of the summary modes' streams are asked for. A damaged table costs its own streams.
-void read_timeline_rows(const DatabaseFiles& files, const RowRequest& request);
+/// `core_mhz` is the device's cores times their clock.
+void read_timeline_rows(const DatabaseFiles& files, const RowRequest& request, double core_mhz = unknown);
 
 struct TimelineUse {
   bool has_steps = false;  // Otherwise one window covers the capture, whatever the database marks.

@@ -11,6 +11,7 @@
 #include "input/pickle.hpp"
 #include "model/limits.hpp"
 #include "readers/capture_parts.hpp"
+#include "support/cached_map.hpp"
 #include "support/text.hpp"
 
 namespace rankfold::flight_recorder {
@@ -112,7 +113,7 @@ class DumpReader {
     });
   }
 
-  void read_entry(Node& entry) {
+  [[gnu::flatten]] void read_entry(Node& entry) {
     DumpedMessage message;
     Numbers numbers;
     int64_t group_id = -1;
@@ -123,11 +124,11 @@ class DumpReader {
       if (key == "process_group" && value.is_array()) return void(message.group = read_group_name(value));
       if (key == "collective_seq_id" || key == "seq_id") return void(numbers.collective = count_in(value));
       if (key == "p2p_seq_id") return void(numbers.transfer = count_in(value));
-      if (key == "profiling_name") return void(message.name = symbols_.intern(value.text()));
+      if (key == "profiling_name") return void(message.name = symbol_of(value));
       if (key == "time_created_ns") return void(message.requested_ns = std::max<int64_t>(0, count_in(value)));
       if (key == "input_sizes" && value.is_array()) return void(elements = read_elements(value));
       if (key == "input_dtypes" && value.is_array())
-        return value.for_each_element([&](Node& type) { message.data_type = symbols_.intern(type.text()); });
+        return value.for_each_element([&](Node& type) { message.data_type = symbol_of(type); });
       if (key == "retired") return void(message.has_ended |= value.text() == "true");
       if (key == "is_p2p") return void(numbers.is_transfer = value.text() == "true");
       if (key == "timeout_ms")
@@ -167,7 +168,7 @@ class DumpReader {
   Symbol read_group_name(Node& pair) {
     Symbol name = no_symbol;
     pair.for_each_element([&](Node& part) {
-      const Symbol text = symbols_.intern(part.text());
+      const Symbol text = symbol_of(part);
       name == no_symbol ? void(name = text) : void(group_named(name).role = text);
     });
     return name == no_symbol ? name : group_named(name).name;
@@ -188,22 +189,42 @@ class DumpReader {
     Symbol location = no_symbol;
     frames.for_each_element([&](Node& frame) {
       if (location != no_symbol) return frame.skip();
-      std::string_view file;
-      std::string_view function;
-      int64_t line = 0;
-      frame.for_each_field([&](std::string_view key, Node& value) {
-        if (key == "filename") file = value.text();
-        if (key == "name") function = value.text();
-        if (key == "line") line = count_in(value);
-      });
-      const auto [known, is_new] = users_files_.try_emplace(file);
-      if (is_new) known->second = vocabulary::is_users_file(file);
-      if (!known->second) return;
-      Symbol& name = locations_[{line, function, file}];
-      if (name == no_symbol) name = symbols_.intern(fmt::format("{}({}): {}", file, line, function));
-      location = name;
+      if constexpr (std::is_same_v<Node, Pickle::Value>) {
+        // A pickle holds each frame once, and refers to it from every stack.
+        auto& known = frames_.at(frame.identity(), frame.identity() >> 32U);
+        location = known ? *known : known.emplace(read_frame(frame));
+      } else {
+        location = read_frame(frame);
+      }
     });
     return location;
+  }
+
+  /// None for a frame that is not the user's.
+  [[gnu::noinline]] Symbol read_frame(Node& frame) {
+    std::string_view file;
+    std::string_view function;
+    int64_t line = 0;
+    frame.for_each_field([&](std::string_view key, Node& value) {
+      if (key == "filename") file = value.text();
+      if (key == "name") function = value.text();
+      if (key == "line") line = count_in(value);
+    });
+    const auto [known, is_new] = users_files_.try_emplace(file);
+    if (is_new) known->second = vocabulary::is_users_file(file);
+    if (!known->second) return no_symbol;
+    Symbol& name = locations_[{line, function, file}];
+    if (name == no_symbol) name = symbols_.intern(fmt::format("{}({}): {}", file, line, function));
+    return name;
+  }
+
+  Symbol symbol_of(Node& value) {
+    if constexpr (std::is_same_v<Node, Pickle::Value>) {
+      Symbol& known = texts_.at(value.identity(), value.identity() >> 32U);
+      return known != no_symbol ? known : known = symbols_.intern(value.text());
+    } else {
+      return symbols_.intern(value.text());
+    }
   }
 
   /// A status goes by the rank's own number for a group. Entries tell that number; and since both it and the
@@ -260,6 +281,8 @@ class DumpReader {
   std::vector<Numbers> numbers_;  // One for each message.
   std::map<int64_t, std::pair<int64_t, int64_t>> statuses_;
   std::map<int64_t, Symbol> group_names_;
+  CachedMap<uint64_t, std::optional<Symbol>> frames_;  // By identity, as are the texts.
+  CachedMap<uint64_t, Symbol> texts_;
   std::map<Symbol, Operation> operations_;
   std::map<Symbol, double> element_bytes_;
   std::unordered_map<std::string_view, bool> users_files_;

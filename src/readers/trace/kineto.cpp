@@ -69,11 +69,20 @@ class KinetoCapture final : public TraceCapture {
   void prefetch() const override { start_reading(file_); }
 
  private:
+  struct Device {
+    std::string name;
+    int64_t capacity_bytes = 0;
+  };
+
   Origin read_events(EventLog& log, Symbols& symbols, Issues& issues) override {
     kineto::EventReader events(log, symbols, groups_, profile.rank);
     JsonStream(file_, "traceEvents")
         .read_rest([&](Json& event) { events.read(event); }, [&](Json& header) { read_header(header); },
                    log.bad);
+    for (const auto& [id, device] : devices_) {
+      log.flops.device_names[id] = device.name;
+      log.memory.capacities_bytes[id] = device.capacity_bytes;
+    }
     if (!profile.host) {
       issues.push_back(not_recorded(
           "host", file_.path, "use a recent PyTorch, or call the profiler's add_metadata('host_name', ...)"));
@@ -86,7 +95,22 @@ class KinetoCapture final : public TraceCapture {
       if (equal_ignoring_case(key, "host_name")) profile.host = host_named(value.text());
       if (equal_ignoring_case(key, "baseTimeNanoseconds")) base_ns_ = base_time_ns(value.text());
       if (equal_ignoring_case(key, "distributedInfo") && value.is_object() && !profile.rank) read_job(value);
+      if (equal_ignoring_case(key, "deviceProperties") && value.is_array())
+        value.for_each_element([&](Json& entry) { read_device(entry); });
     });
+  }
+
+  void read_device(Json& entry) {
+    int64_t id = -1;
+    Device device;
+    if (!entry.is_object()) return;
+    entry.for_each_field([&](std::string_view key, Json& value) {
+      if (equal_ignoring_case(key, "id")) id = value.integer().value_or(-1);
+      if (equal_ignoring_case(key, "name")) device.name = value.text();
+      if (equal_ignoring_case(key, "totalGlobalMem"))
+        device.capacity_bytes = std::max<int64_t>(0, value.integer().value_or(0));
+    });
+    if (id >= 0 && id <= INT32_MAX) devices_[static_cast<int32_t>(id)] = std::move(device);
   }
 
   void read_job(Json& info) {
@@ -131,6 +155,7 @@ class KinetoCapture final : public TraceCapture {
 
   kineto::ProcessGroups groups_;
   int64_t base_ns_ = 0;
+  std::map<int32_t, Device> devices_;
 };
 
 Captures open_kineto(const Source& source, const ReadOptions& options) {

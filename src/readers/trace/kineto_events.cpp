@@ -123,12 +123,15 @@ RankSet members_in_text(std::string_view text, int64_t size) {
 
 /// Its members as they are written, and in whatever order.
 struct EventReader::Event {
+  bool wants_sequences = false;
+  bool wants_shapes = false;
   std::optional<Category> category;
   bool is_ignored = false;
   bool is_old_operator = false;
   std::string_view phase, name, process, thread, start, duration;
   std::string_view correlation, device, collective, in_elements, out_elements, type, group, group_ranks,
-      sequence, source, destination, dimensions, input_types, inputs;
+      sequence, source, destination, dimensions, input_types, inputs, autograd_number, allocated, reserved,
+      memory_device, memory_kind;
 
   void read_member(std::string_view key, Json& value) {
     if (is_ignored) return value.skip();
@@ -145,11 +148,12 @@ struct EventReader::Event {
     if (equal_ignoring_case(key, "cat")) {
       const std::string_view written = value.text();
       category = category_named(written);
-      is_ignored = !category;
+      is_ignored = !category && !equal_ignoring_case(written, "cpu_instant_event");
       is_old_operator = equal_ignoring_case(written, "operator");
     }
     if (!equal_ignoring_case(key, "args") || !value.is_object()) return;
-    if (category == Category::frame || (category == Category::operation && name.starts_with("aten::")))
+    if (category == Category::frame || (category == Category::operation && name.starts_with("aten::") &&
+                                        !wants_sequences && !(wants_shapes && FlopCounter::can_count(name))))
       return value.skip();
     value.for_each_field([&](std::string_view inner_key, Json& inner) { read_argument(inner_key, inner); });
   }
@@ -169,7 +173,12 @@ struct EventReader::Event {
          {"Dst Rank", &Event::destination},
          {"Input Dims", &Event::dimensions},
          {"Input type", &Event::input_types},
-         {"Concrete Inputs", &Event::inputs}});
+         {"Concrete Inputs", &Event::inputs},
+         {"Sequence number", &Event::autograd_number},
+         {"Total Allocated", &Event::allocated},
+         {"Total Reserved", &Event::reserved},
+         {"Device Id", &Event::memory_device},
+         {"Device Type", &Event::memory_kind}});
     for (const auto& [known, member] : arguments) {
       if (equal_ignoring_case(key, known)) return void(this->*member = value.text());
     }
@@ -179,8 +188,9 @@ struct EventReader::Event {
 
 void EventReader::read(Json& element) {
   if (!element.is_object()) return log_.bad.add("an event", element.source(), "so it is left out");
-  Event event;
+  Event event{log_.wants(Stream::autograd_links), log_.wants(Stream::counted_calls)};
   element.for_each_field([&](std::string_view key, Json& value) { event.read_member(key, value); });
+  if (event.name == "[memory]") return add_memory(event);
   if (!event.category || event.phase != "X") return;
   Span span{.category = *event.category, .track = {Track::host, short_text::hash(event.thread)}};
   span.start_ns = nanoseconds_in(event.start);
@@ -202,11 +212,24 @@ void EventReader::read(Json& element) {
        (event.is_old_operator && event.name.find("::") == std::string_view::npos))) {
     span.category = Category::annotation;
   }
+  if (span.category != Category::launch)
+    span.correlation = span.category == Category::operation ? whole_number_in(event.autograd_number) : -1;
   if (span.category == Category::annotation) return add_annotation(span, event);
   span.category == Category::operation ? add_operator(span, event) : log_.add(span);
 }
 
+void EventReader::add_memory(const Event& event) {
+  const AllocatorState state{
+      nanoseconds_in(event.start), whole_number_in(event.allocated),
+      std::max<int64_t>(0, whole_number_in(event.reserved)),
+      small_number_in(event.memory_kind) == 0 ? Track::host : small_number_in(event.memory_device),
+      short_text::hash(event.thread)};
+  if (state.time_ns > 0 && state.allocated_bytes >= 0 && log_.wants(Stream::memory_peaks))
+    log_.memory.add(state);
+}
+
 void EventReader::add_operator(const Span& span, const Event& event) {
+  flops_.add(span, {event.dimensions, event.input_types, event.inputs}, symbols_, log_);
   if (!event.collective.empty()) {
     // A record of waiting leads to no message, and one of a whole batch names none of its parts.
     const bool is_request =

@@ -2,6 +2,7 @@
 
 #include "derive/event_log.hpp"
 #include "input/json.hpp"
+#include "readers/trace/operator_flops.hpp"
 
 namespace rankfold::kineto {
 
@@ -37,6 +38,7 @@ class EventReader {
   struct Event;
   void add_operator(const Span& span, const Event& event);
   void add_annotation(const Span& span, const Event& event);
+  void add_memory(const Event& event);
   Message message_of(const Event& event);
   const ProcessGroup* group_of(const Event& event);
   void set_peer(Message& message, const ProcessGroup* group, std::optional<Rank> peer) const;
@@ -47,6 +49,7 @@ class EventReader {
   std::optional<Rank> rank_;
   std::map<std::string, ProcessGroup, std::less<>> undeclared_groups_;
   Symbol last_name_ = no_symbol;
+  FlopCounter flops_;
 };
 
 }  // namespace rankfold::kineto

@@ -5,6 +5,7 @@
 #include "derive/mpi_calls.hpp"
 #include "input/json.hpp"
 #include "model/limits.hpp"
+#include "readers/trace/operator_flops.hpp"
 #include "support/text.hpp"
 
 namespace rankfold::nsys {
@@ -59,11 +60,17 @@ class EventReader {
       if (row.is_null(1)) return;
       std::string_view name =
           row.text(2).value_or(row.text(3).value_or("")).substr(0, limits::name_bytes / 4);
-      // PyTorch's emit_nvtx numbers each operator.
+      // PyTorch's emit_nvtx writes "aten::mm, seq = 7, op_id = 9, sizes = [[8, 4], [4, 2]], ...".
+      const auto field = [whole = name](std::string_view key, std::string_view end) {
+        const size_t place = whole.find(key);
+        const std::string_view rest = place == std::string_view::npos ? "" : whole.substr(place + key.size());
+        return rest.substr(0, rest.find(end));
+      };
       name = name.substr(0, std::min({name.find(", op_id"), name.find(", seq"), name.find(", sizes")}));
-      const Span range{interval_in(row),
-                       name.starts_with("aten::") ? Category::operation : Category::annotation,
-                       symbols_.intern(name), thread_in(row, 4)};
+      const Span range{
+          interval_in(row), name.starts_with("aten::") ? Category::operation : Category::annotation,
+          symbols_.intern(name), thread_in(row, 4), parse_integer(field(", seq = ", ",")).value_or(-1)};
+      flops_.add(range, {.shapes = field(", sizes = ", ", input_op_ids")}, symbols_, log_);
       name.starts_with("nccl") ? log_.add(range, nccl_payload(row.text(5))) : log_.add(range);
     });
   }
@@ -236,6 +243,7 @@ class EventReader {
   Symbols& symbols_;
   EventLog& log_;
   int64_t origin_ns_ = 0;
+  FlopCounter flops_;
   std::optional<int64_t> own_rank_ = mpi_rank_of(database_, pid_);
   std::map<std::string, int32_t> nccl_positions_;
   std::map<std::pair<int64_t, int64_t>, Communicator> communicators_;  // By handle, which MPI reuses, and id.

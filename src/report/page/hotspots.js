@@ -4,6 +4,7 @@
  *   algorithm_gb_per_s: number | null }} Bandwidth
  */
 
+const seriesColours = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#999933", "#999"];
 const hotspots = groupBy(/** @type {Hotspot[]} */ (unpackRows(packedRuns.evidence.hotspots)), (spot) => spot.kind);
 const bandwidths = /** @type {Bandwidth[]} */ (unpackRows(packedRuns.evidence.bandwidths));
 
@@ -37,7 +38,6 @@ function bandwidthChart(rows) {
   const x = d3.scaleLog().domain([least / 2, most * 2]).range([left, width - margin]);
   const y = d3.scaleLinear().domain([0, d3.max(rows, (row) => row.bus_gb_per_s) ?? 1]).nice().range([height - bottom, margin]);
   const series = [...groupBy(rows, seriesOf)];
-  const colours = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#999933", "#999"];
   const powers = x.ticks().filter((size) => Number.isInteger(Math.round(1e6 * Math.log10(size)) / 1e6));
   const sizes = powers.length > 1 ? powers.filter((_, index) => index % Math.ceil((70 * powers.length) / width) === 0) : [...new Set([least, most])];
 
@@ -49,12 +49,12 @@ function bandwidthChart(rows) {
   series.forEach(([name, own], index) => {
     for (const { size_bytes, bus_gb_per_s } of own) {
       svg.append("circle").attr("cx", x(size_bytes)).attr("cy", y(bus_gb_per_s ?? 0)).attr("r", 5).attr("opacity", 0.85)
-        .attr("fill", colours[index % colours.length])
+        .attr("fill", seriesColours[index % seriesColours.length])
         .append("title").text(`${name}, ${formatBytes(size_bytes)}: ${formatBandwidth(bus_gb_per_s ?? 0)}`);
     }
   });
   return element("div", { class: "plot" }, svg.node(),
-    element("div", { class: "keys" }, ...series.map(([name], index) => legendKey("", name, colours[index % colours.length]))));
+    element("div", { class: "keys" }, ...series.map(([name], index) => legendKey("", name, seriesColours[index % seriesColours.length]))));
 }
 
 function bandwidthView() {

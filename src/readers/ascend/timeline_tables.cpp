@@ -1,0 +1,127 @@
+#include "readers/ascend/timeline_tables.hpp"
+
+#include <fmt/core.h>
+
+#include "model/limits.hpp"
+#include "readers/ascend/marked_messages.hpp"
+#include "readers/ascend/timeline.hpp"
+
+namespace rankfold::ascend {
+
+TimelineTables::TimelineTables(const DatabaseFiles& files, const RowRequest& request)
+    : database(files), path(files.main.path), request(request), calls(request.symbols) {
+  scan("STRING_IDS", {"id", "value"}, [&](const SqlRow& row) {
+    const Text text = row.text(1);
+    if (text && text->size() <= limits::name_bytes)
+      strings_.add(row.integer(0), request.symbols.intern(text));
+  });
+  marked_steps = read_step_ranges(database);
+  ranges_ = StepRanges(marked_steps, bad);
+}
+
+void TimelineTables::guarded(Stream stream, FunctionRef<void()> read_rows) {
+  if (!request.streams.has(stream)) return;
+  const std::string table = lack_of(stream).subject;
+  bad = {};
+  try {
+    read_rows();
+    bad.report(table, path, request.issues);
+  } catch (const InputError& error) {
+    request.sink.discard(stream);
+    request.issues.push_back(error.as_issue(table, path));
+  }
+}
+
+std::optional<Interval> TimelineTables::finished_span_in(const SqlRow& row) {
+  const int64_t start_ns = row.integer(0);
+  const int64_t end_ns = row.integer(1);
+  if (is_sound_span(start_ns, end_ns)) return Interval{step_at(start_ns), start_ns, end_ns};
+  bad.add("an event's span", fmt::format("{} to {}", start_ns, end_ns), "so it is left out");
+  return std::nullopt;
+}
+
+Symbol TimelineTables::step_at(int64_t time_ns) {
+  const StepRanges::Index range = ranges_.containing(time_ns);
+  if (range != last_range_ || last_step_ == no_symbol)
+    last_step_ = request.symbols.intern(ranges_.name_of(last_range_ = range));
+  return last_step_;
+}
+
+void TimelineTables::for_each_kernel(FunctionRef<void(const Kernel&)> visit) {
+  IdMap<std::array<Symbol, 4>> names;
+  scan("COMPUTE_TASK_INFO", {"globalTaskId", "name", "opType", "taskType", "inputShapes"},
+       [&](const SqlRow& row) {
+         names.add(row.integer(0),
+                   {string_in(row, 1), string_in(row, 2), string_in(row, 3), string_in(row, 4)});
+       });
+  scan("TASK", {"startNs", "endNs", "globalTaskId", "deviceId", "connectionId"}, [&](const SqlRow& row) {
+    const auto* own = names.find(row.integer(2));
+    if (const auto span = own != nullptr ? finished_span_in(row) : std::nullopt)
+      visit(Kernel{{*span, Category::kernel, (*own)[0], device_in(row, 3), row.integer(4)},
+                   (*own)[1],
+                   (*own)[2],
+                   (*own)[3]});
+  });
+  for (const int64_t id : database.has_table("TASK") ? names.never_found() : std::vector<int64_t>())
+    bad.add("a compute row's task", std::to_string(id), "which TASK lacks, so it is left out");
+}
+
+void TimelineTables::for_each_message(FunctionRef<void(const Span&, const Message&)> visit) {
+  for (const MarkedMessage& message : marked_messages(*this))
+    visit({{message.step, message.start_ns, message.end_ns},
+           Category::communication,
+           message.name,
+           {Track::unknown_device},
+           message.connection},
+          message);
+  std::map<int64_t, std::pair<Symbol, double>> types;
+  scan("ENUM_HCCL_DATA_TYPE", {"id", "name"}, [&](const SqlRow& row) {
+    types[row.integer(0)] = {request.symbols.intern(row.text(1)),
+                             vocabulary::element_bytes(row.text(1).value_or(""))};
+  });
+  scan_spans(
+      "COMMUNICATION_OP", {"opName", "opType", "groupName", "dataType", "count", "connectionId", "deviceId"},
+      [&](const Interval& span, const SqlRow& row) {
+        const auto type = row.is_null(5) ? types.end() : types.find(row.integer(5));
+        const auto [data_type, element_bytes] =
+            type == types.end() ? std::pair(no_symbol, unknown) : type->second;
+        Message message{{span.step, string_in(row, 2), string_in(row, 4)}};
+        message.kind = calls.of(message.name).kind;
+        message.call = string_in(row, 3);
+        message.data_type = data_type;
+        message.size_bytes = element_bytes * row.real_or(6, unknown);
+        message.start_ns = span.start_ns;
+        message.end_ns = span.end_ns;
+        visit(Span{span, Category::communication, message.name, device_in(row, 8), row.integer(7)}, message);
+      });
+}
+
+IdMap<Interval> TimelineTables::spans_of(std::string_view table) {
+  IdMap<Interval> spans;
+  scan_spans(table, {"connectionId"}, [&](const Interval& span, const SqlRow& row) {
+    if (!row.is_null(2)) spans.add(row.integer(2), span);
+  });
+  return spans;
+}
+
+void TimelineTables::for_each_connection(FunctionRef<void(int64_t, const Span&)> visit) {
+  IdMap<Span> by_own_id;
+  scan_spans(
+      "PYTORCH_API", {"connectionId", "name", "globalTid"}, [&](const Interval& span, const SqlRow& row) {
+        if (!row.is_null(2))
+          by_own_id.add(row.integer(2),
+                        {span, Category::operation, string_in(row, 3), thread_in(row, 4), row.integer(2)});
+      });
+  scan("CONNECTION_IDS", {"id", "connectionId"}, [&](const SqlRow& row) {
+    if (const Span* call = by_own_id.find(row.integer(0))) visit(row.integer(1), *call);
+  });
+}
+
+IdMap<Span>& TimelineTables::framework_calls() {
+  if (framework_calls_) return *framework_calls_;
+  IdMap<Span> all;
+  for_each_connection([&](int64_t connection, const Span& call) { all.add(connection, call); });
+  return framework_calls_.emplace(std::move(all));
+}
+
+}  // namespace rankfold::ascend
