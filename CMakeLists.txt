@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(rankfold VERSION 0.2.0 LANGUAGES C CXX)
+project(rankfold VERSION 0.3.0 LANGUAGES C CXX)
 
 option(RANKFOLD_TESTS "Build the tests, if GoogleTest is installed" ON)
 option(RANKFOLD_WERROR "Treat warnings as errors" OFF)
@@ -17,6 +17,8 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+# Libraries from modules or from an environment are still found once the program is installed.
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 
 # Without contraction, a sum is the same to the bit on every CPU.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off)
@@ -52,8 +54,6 @@ find_package(nlohmann_json REQUIRED)
 find_package(LibArchive REQUIRED)
 find_package(Boost REQUIRED)
 find_package(ZLIB REQUIRED)
-find_library(CSV_LIBRARY csv REQUIRED)
-find_path(CSV_INCLUDE_DIR csv.h REQUIRED)
 find_path(UTFCPP_INCLUDE_DIR utf8.h PATH_SUFFIXES utf8cpp REQUIRED)
 
 include(GNUInstallDirs)

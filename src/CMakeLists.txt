@@ -36,9 +36,9 @@ if(NOT RANKFOLD_PROTOZERO_INCLUDE_DIR)
   list(APPEND absent_readers xplane)
 endif()
 
-add_layer(support LINKS TBB::tbb TBB::tbbmalloc nlohmann_json::nlohmann_json)
+add_layer(support LINKS Boost::boost TBB::tbb TBB::tbbmalloc nlohmann_json::nlohmann_json)
 add_layer(model USES support)
-add_layer(input USES support model LINKS simdjson::simdjson LibArchive::LibArchive ZLIB::ZLIB)
+add_layer(input USES support model LINKS simdjson::simdjson LibArchive::LibArchive ZLIB::ZLIB Boost::boost)
 add_layer(derive USES support model)
 add_layer(readers USES support model input derive WITHOUT ${absent_readers})
 add_layer(parallel USES support LINKS MPI::MPI_CXX)
@@ -48,8 +48,8 @@ add_layer(pipeline USES support model input derive readers parallel analyses out
 add_layer(study USES support model input output LINKS nlohmann_json::nlohmann_json Boost::boost)
 add_layer(report USES support model input output study)
 add_layer(timeline USES support model input derive readers parallel analyses pipeline study LINKS ZLIB::ZLIB)
-add_layer(site USES support model LINKS PkgConfig::hwloc nlohmann_json::nlohmann_json)
-add_layer(api USES pipeline study KIND SHARED)
+add_layer(site USES support model LINKS PkgConfig::hwloc nlohmann_json::nlohmann_json Boost::boost)
+add_layer(api USES parallel pipeline study LINKS MPI::MPI_CXX KIND SHARED)
 add_layer(synth USES support model derive output)
 add_layer(cli USES support model input derive readers parallel analyses output pipeline study report timeline site synth LINKS CLI11::CLI11)
 
@@ -64,20 +64,26 @@ if(NOT xplane IN_LIST absent_readers)
 endif()
 
 target_include_directories(rankfold_support PUBLIC . ${PROJECT_SOURCE_DIR}/include)
-target_include_directories(rankfold_support SYSTEM PUBLIC ${CSV_INCLUDE_DIR} PRIVATE ${UTFCPP_INCLUDE_DIR})
-target_link_libraries(rankfold_support PUBLIC fmt::fmt SQLite::SQLite3 Threads::Threads ${CMAKE_DL_LIBS} ${CSV_LIBRARY})
+target_include_directories(rankfold_support SYSTEM PRIVATE ${UTFCPP_INCLUDE_DIR})
+target_link_libraries(rankfold_support PUBLIC fmt::fmt SQLite::SQLite3 Threads::Threads ${CMAKE_DL_LIBS})
 target_compile_definitions(rankfold_pipeline PRIVATE RANKFOLD_VERSION="${PROJECT_VERSION}")
 # CLI11 is most of each subcommand's compile time, and none of its code is hot.
 target_compile_options(rankfold_cli PRIVATE $<$<CONFIG:Release>:-O1>)
 
 find_file(RANKFOLD_D3 d3.min.js PATHS /usr/share/nodejs/d3/dist DOC "d3 version 5 or later, for the report")
-if(NOT RANKFOLD_D3)
+# conda-forge's package has d3's modules, but not their bundle.
+find_path(RANKFOLD_D3_MODULES d3-selection/dist/d3-selection.min.js PATHS ${CMAKE_PREFIX_PATH} ENV CMAKE_PREFIX_PATH
+          PATH_SUFFIXES lib/node_modules/d3/node_modules NO_DEFAULT_PATH)
+set(d3_source ${RANKFOLD_D3})
+if(RANKFOLD_D3_MODULES)
+  set(d3_source ${RANKFOLD_D3_MODULES})
+elseif(NOT RANKFOLD_D3)
   message(STATUS "d3 was not found, so this build writes no report")
 endif()
 file(GLOB page_files CONFIGURE_DEPENDS report/page/*)
 set(page_template ${CMAKE_CURRENT_BINARY_DIR}/page_template.inc)
 add_custom_command(OUTPUT ${page_template} DEPENDS ${page_files} report/embed_page.cmake
-                   COMMAND ${CMAKE_COMMAND} -DD3=${RANKFOLD_D3} -DOUTPUT=${page_template} -P
+                   COMMAND ${CMAKE_COMMAND} -DD3=${d3_source} -DOUTPUT=${page_template} -P
                            ${CMAKE_CURRENT_SOURCE_DIR}/report/embed_page.cmake)
 add_custom_target(report_page DEPENDS ${page_template})
 add_dependencies(rankfold_report report_page)
@@ -85,13 +91,25 @@ target_include_directories(rankfold_report SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY
 
 add_executable(rankfold main.cpp)
 target_link_libraries(rankfold PRIVATE rankfold_cli)
+# Building the program alone leaves all that `cmake --install` needs.
+add_dependencies(rankfold rankfold_api)
+add_custom_command(TARGET rankfold POST_BUILD WORKING_DIRECTORY ${PROJECT_BINARY_DIR} COMMAND rankfold manual > rankfold.1
+                   COMMAND rankfold manual --completion > rankfold.bash)
 if(RANKFOLD_SQLITE_ARCHIVE)
   target_link_libraries(rankfold PRIVATE -Wl,--whole-archive ${RANKFOLD_SQLITE_ARCHIVE} -Wl,--no-whole-archive)
   target_link_options(rankfold PRIVATE -Wl,--as-needed)
 endif()
 
-# The templates are found from the program's own place, in the build folder and once installed.
-file(CREATE_LINK ${PROJECT_SOURCE_DIR}/jobs ${PROJECT_BINARY_DIR}/jobs SYMBOLIC)
+# The templates of job scripts and the machines are built in, so that a copy of the program is enough.
+file(GLOB job_paths RELATIVE ${PROJECT_SOURCE_DIR}/jobs CONFIGURE_DEPENDS ../jobs/templates/*.in ../jobs/machines/*.toml)
+set(job_files "")
+foreach(path IN LISTS job_paths)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ../jobs/${path})
+  file(READ ../jobs/${path} text)
+  string(APPEND job_files "{\"${path}\", R\"rankfold(${text})rankfold\"},\n")
+endforeach()
+file(CONFIGURE OUTPUT job_files.inc CONTENT @job_files@ @ONLY)
+target_include_directories(rankfold_site SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 file(RELATIVE_PATH data_from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_DATADIR}/rankfold)
 target_compile_definitions(rankfold_site PRIVATE RANKFOLD_DATA_FROM_BIN="${data_from_bin}")
 

@@ -10,7 +10,7 @@ def violations() -> list[str]:
     found = []
     for layer, uses in re.findall(r"^add_layer\((\w+)(?: USES ([a-z\s]+))?", (SOURCE / "CMakeLists.txt").read_text(), re.M):
         allowed = {layer, *uses.split()}
-        if "parallel" in allowed or layer == "api":
+        if "parallel" in allowed or "study" in allowed:
             allowed.add("rankfold")  # The installed API.
         for path in sorted((SOURCE / layer).rglob("*.[ch]pp")):
             text = path.read_text()
@@ -18,6 +18,8 @@ def violations() -> list[str]:
                       for folder in re.findall(r'^#include "(\w+)/', text, re.M) if folder not in allowed]
             if "<mpi.h>" in text and layer != "parallel":
                 found.append(f"{path}: only parallel may include mpi.h")
+            if re.search(r"\bMPI_CXX_\w+\s*[,)]", text):
+                found.append(f"{path}: Cray's MPICH lacks the MPI_CXX_ types")
     return found
 
 

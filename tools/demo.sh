@@ -6,8 +6,8 @@ set -euo pipefail
 source "$(dirname "$0")/common.sh"
 
 build_program
-rankfold=$root/build/rankfold
-demo=$root/build/demo
+rankfold=$build/rankfold
+demo=$build/demo
 profiles=${1:-$demo/profiles}
 
 if (($# == 0)); then

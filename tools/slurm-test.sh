@@ -49,7 +49,7 @@ slurmctld -D >slurmctld.log 2>&1 &
 slurmd -D >slurmd.log 2>&1 &
 until sinfo --noheader 2>/dev/null | grep -q 'idle '; do sleep 0.5; done
 
-rankfold=$root/build/rankfold
+rankfold=$build/rankfold
 profiles="$work/it's a \"job\" \$HOME"
 profiled=$(sbatch --parsable --wrap "$(printf '%q ' "$rankfold" synth "$profiles" --fault slow_compute:5:1.5)")
 "$rankfold" job --scheduler slurm --nodes 1 -d "$profiles" -o merged --after "$profiled" --name "a \"b\" c's" --log 'merge log.out' --submit

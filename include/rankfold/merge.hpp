@@ -71,7 +71,8 @@ class UsageError : public std::invalid_argument {
   using std::invalid_argument::invalid_argument;
 };
 
-/// Merges in the calling process, without MPI. If it throws, an earlier result is untouched.
+/// Merges in the calling process, without MPI; <rankfold/mpi.hpp> has the parallel form. If it throws, an
+/// earlier result is untouched.
 MergeResult merge(const MergeOptions& options);
 
 }  // namespace rankfold

@@ -2,9 +2,11 @@
 
 #include <CLI/CLI.hpp>
 #include <filesystem>
+#include <sstream>
 
 #include "cli/command.hpp"
 #include "rankfold/merge.hpp"
+#include "site/job_files.hpp"
 #include "site/job_script.hpp"
 #include "site/system.hpp"
 #include "support/text.hpp"
@@ -12,17 +14,16 @@
 namespace rankfold::cli {
 namespace {
 
-std::string find_machine(const std::string& name) {
-  if (std::filesystem::is_regular_file(name)) return name;
-  std::vector<std::string> folders{site::jobs_folder() + "/machines"};
-  if (const char* own = std::getenv("RANKFOLD_MACHINES")) folders.insert(folders.begin(), own);
+std::string text_of_machine(const std::string& name) {
+  if (std::filesystem::is_regular_file(name)) return site::read_small_file(name);
+  const char* own_folder = std::getenv("RANKFOLD_MACHINES");
   std::set<std::string> known;
-  for (const std::string& folder : folders) {
-    std::error_code absent;
-    for (const auto& entry : std::filesystem::directory_iterator(folder, absent)) {
-      if (entry.path().extension() != ".toml") continue;
-      if (equal_ignoring_case(entry.path().stem().string(), name)) return entry.path();
-      known.insert(entry.path().stem());
+  for (const auto& files :
+       {site::texts_in(own_folder != nullptr ? own_folder : "", ".toml"), site::job_files("machines")}) {
+    for (const auto& [file_name, text] : files) {
+      const std::string stem = std::filesystem::path(file_name).stem();
+      if (equal_ignoring_case(stem, name)) return text;
+      known.insert(stem);
     }
   }
   throw UsageError(fmt::format("there is no machine '{}'; there are {}", printable(name),
@@ -30,9 +31,10 @@ std::string find_machine(const std::string& name) {
 }
 
 /// A machine's file holds options. The command line overrides them, and adds to its lists.
-void apply_machine(CLI::App& command, const std::string& path) {
+void apply_machine(CLI::App& command, const std::string& name) {
+  std::istringstream text(text_of_machine(name));
   try {
-    for (const CLI::ConfigItem& item : CLI::ConfigTOML().from_file(path)) {
+    for (const CLI::ConfigItem& item : CLI::ConfigTOML().from_config(text)) {
       CLI::Option& option = *command.get_option("--" + lower_case(item.name));
       if (option.count() > 0 && option.get_items_expected_max() == 1) continue;
       const std::vector<std::string> given = option.results();
@@ -40,7 +42,7 @@ void apply_machine(CLI::App& command, const std::string& path) {
       option.add_result(item.inputs)->add_result(given)->run_callback();
     }
   } catch (const CLI::Error& error) {
-    throw UsageError(fmt::format("{}: {}", printable(path), error.what()));
+    throw UsageError(fmt::format("{}: {}", printable(name), error.what()));
   }
 }
 
@@ -61,6 +63,8 @@ void add_scheduler_options(CLI::App& command, site::JobOptions& job) {
   add("--error-log", job.error_log, "File for standard error");
   add("--directive", job.directives, "Any other directive, as it is; may repeat");
   add("--nodes-directive", job.nodes_directive, "How to ask for nodes, with {nodes}, {per_node} and {ranks}");
+  add("--hostfile-variable", job.hostfile_variable,
+      "The variable that names the file of hosts, if Open MPI must be given one");
   add("--account-flag", job.account_flag, "The directive's flag for the account");
   add("--submit-account-flag", job.submit_account_flag,
       "The same, where only the submitting command takes it");
@@ -88,8 +92,8 @@ Command add_job(CLI::App& program) {
   add("--scheduler", job.scheduler, "Whose script to write")
       ->transform(one_of({"slurm", "pbs", "sge", "lsf"}));
   add("--machine", arguments->machine, "Defaults from a file: tsubame, abci, reedbush, aurora or your own");
-  add("--launcher", job.launcher, "How processes start")
-      ->transform(one_of({"openmpi", "intelmpi", "srun", "pals"}))
+  add("--launcher", job.launcher,
+      "How processes start: openmpi, intelmpi, srun, pals, or a command such as 'srun --mpi=cray_shasta'")
       ->capture_default_str();
   add("--nodes", job.node_counts, "A count, or a list such as 2,4,8 for a scaling study")
       ->delimiter(',')
@@ -117,7 +121,7 @@ Command add_job(CLI::App& program) {
   add_scheduler_options(command, job);
   return {&command, [arguments, &command] {
             site::JobOptions& options = arguments->job;
-            if (!arguments->machine.empty()) apply_machine(command, find_machine(arguments->machine));
+            if (!arguments->machine.empty()) apply_machine(command, arguments->machine);
             if (options.program.empty()) options.program = std::filesystem::read_symlink("/proc/self/exe");
             try {
               const std::string script = site::job_script(options);

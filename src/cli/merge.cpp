@@ -93,7 +93,7 @@ ExitStatus run_merge_command(const MergeArguments& arguments) {
     return merge_and_print(arguments, *processes);
   } catch (const std::exception& error) {
     const bool is_usage = dynamic_cast<const UsageError*>(&error) != nullptr;
-    const bool all_know = is_usage || dynamic_cast<const SharedFailure*>(&error) != nullptr;
+    const bool all_know = is_thrown_by_all(error);
     if (all_know && !processes->is_root()) return is_usage ? ExitStatus::wrong_usage : ExitStatus::failed;
     const ExitStatus status = report_failure(error);
     if (arguments.is_agent) print_agent_failure(error, status);

@@ -24,7 +24,9 @@ std::vector<std::string> reversed_arguments(int count, char** words) {
 }  // namespace
 
 ExitStatus run_program(int count, char** words) {
-  CLI::App program("Folds the per-rank profiles of a distributed job into one database.", "rankfold");
+  CLI::App program(
+      "Merges the profiles that each rank of a job wrote into one database, and says why the job is slow.",
+      "rankfold");
   program.set_version_flag("--version", fmt::format("rankfold {}", program_version()));
   program.require_subcommand(1);
   add_config_option(program);
@@ -34,8 +36,10 @@ ExitStatus run_program(int count, char** words) {
                                       add_probe(program),    add_manual(program),  add_synth(program),
                                       add_schema(program)};
 
-  // The others stay silent and succeed, or the launcher would kill the first before it has spoken.
-  const bool is_first = launch_from_environment().index == 0;
+  // The others stay silent and succeed, or the launcher would kill the first before it has spoken. That is
+  // safe only where there is certainly a first, whose status the launcher hands on.
+  const Launch launch = launch_from_environment();
+  const bool is_first = launch.index == 0 || !launch.is_direct;
   try {
     program.parse(reversed_arguments(count, words));
   } catch (const CLI::ParseError& error) {

@@ -33,14 +33,14 @@ class StagedFolder final : public Folder {
   /// Makes the folders along `member` and returns the last.
   StagedFolder& parent_of(std::string_view member) {
     std::vector<std::string_view> names = split(member, '/');
-    if (names.size() > limits::archive_path_depth) {
-      throw_over_limit("the depth of a member's path", std::to_string(limits::archive_path_depth));
-    }
     names.pop_back();
-    StagedFolder* folder = this;
-    for (const std::string_view name : names) {
-      if (!name.empty() && name != "." && name != "..") folder = &folder->child(std::string(name));
+    std::erase_if(names, [](std::string_view name) { return name.empty() || name == "." || name == ".."; });
+    if (names.size() > limits::archive_path_depth) {
+      throw_over_limit("a member's path of " + counted(names.size(), "folder"),
+                       std::to_string(limits::archive_path_depth));
     }
+    StagedFolder* folder = this;
+    for (const std::string_view name : names) folder = &folder->child(std::string(name));
     return *folder;
   }
 

@@ -1,14 +1,13 @@
 #include "input/csv.hpp"
 
-#include <csv.h>
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <boost/spirit/home/x3.hpp>
 #include <cctype>
 
 #include "model/limits.hpp"
 #include "model/numbers.hpp"
-#include "support/handle.hpp"
 #include "support/text.hpp"
 
 namespace rankfold {
@@ -95,28 +94,22 @@ double CsvTable::number(const Row& row, size_t column, BadValues& bad) const {
 }
 
 std::vector<Row> split_rows(std::string_view text, char separator) {
-  csv_parser parser{};
-  csv_init(&parser, 0);
-  const Handle<csv_parser, csv_free> owner(&parser);
-  csv_set_delim(&parser, static_cast<unsigned char>(separator));
-  csv_set_space_func(&parser, [](unsigned char letter) { return static_cast<int>(letter == ' '); });
+  namespace x3 = boost::spirit::x3;
+  const auto cell_end = x3::lit(separator) | x3::eol | x3::eoi;
+  const auto closing_quote = '"' >> *x3::lit(' ') >> &cell_end;
+  const auto quoted = x3::rule<class Quoted, std::string>() =
+      *x3::lit(' ') >> '"' >> *(('"' >> x3::char_('"')) | (x3::char_ - closing_quote)) >> -closing_quote;
+  const auto plain = x3::rule<class Plain, std::string>() = *(x3::char_ - cell_end);
 
-  std::vector<Row> rows(1);
-  const auto add_cell = [](void* letters, size_t size, void* target) {
-    static_cast<std::vector<Row>*>(target)->back().emplace_back(trimmed({static_cast<char*>(letters), size}));
+  std::vector<Row> rows;
+  Row row;
+  const auto add_cell = [&](auto& context) { row.emplace_back(trimmed(x3::_attr(context))); };
+  const auto end_row = [&](auto& /*context*/) {
+    if (std::any_of(row.begin(), row.end(), [](auto& cell) { return !cell.empty(); })) rows.push_back(row);
+    row.clear();
   };
-  const auto end_row = [](int /*terminator*/, void* target) {
-    auto& table = *static_cast<std::vector<Row>*>(target);
-    const bool is_blank =
-        std::all_of(table.back().begin(), table.back().end(), [](auto& cell) { return cell.empty(); });
-    if (is_blank) table.pop_back();
-    table.emplace_back();
-  };
-  if (csv_parse(&parser, text.data(), text.size(), add_cell, end_row, &rows) != text.size()) {
-    throw InputError(csv_strerror(csv_error(&parser)));
-  }
-  csv_fini(&parser, add_cell, end_row, &rows);
-  rows.pop_back();
+  x3::parse(text.begin(), text.end(),
+            ((quoted[add_cell] | plain[add_cell]) % separator >> x3::eps[end_row]) % x3::eol);
   return rows;
 }
 

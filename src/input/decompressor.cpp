@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "model/limits.hpp"
 #include "support/handle.hpp"
 #include "support/text.hpp"
 
@@ -33,6 +34,8 @@ class Decompressor::Filter {
     check(count);
     return static_cast<size_t>(count);
   }
+
+  [[nodiscard]] uint64_t consumed_bytes() const { return archive_filter_bytes(archive_.get(), -1); }
 
  private:
   void check(la_ssize_t status) const {
@@ -71,11 +74,23 @@ Decompressor::Decompressor(const File& file) : file_(file) {
 Decompressor::~Decompressor() = default;
 
 size_t Decompressor::read(std::span<char> target) {
-  if (gunzip_) return gunzip_->read(target);
-  if (filter_) return filter_->read(target);
-  const size_t count = file_.read_at(offset_, target);
+  const size_t count = gunzip_   ? gunzip_->read(target)
+                       : filter_ ? filter_->read(target)
+                                 : file_.read_at(offset_, target);
   offset_ += count;
+  if (offset_ > limits::expansion_sample_bytes && (gunzip_ || filter_)) check_expansion();
   return count;
+}
+
+/// By the rate so far, since reading all the way to the limit would take many seconds.
+void Decompressor::check_expansion() const {
+  const uint64_t consumed_bytes = gunzip_ ? gunzip_->consumed_bytes() : filter_->consumed_bytes();
+  const uint64_t limit_bytes =
+      limits::archive_allowance_bytes + file_.size() * limits::archive_expansion_ratio;
+  const uint64_t ratio = offset_ / std::max<uint64_t>(1, consumed_bytes);
+  if (offset_ > limit_bytes || ratio > limit_bytes / file_.size())
+    throw_over_limit("its expanded size, at " + std::to_string(ratio) + " times its own,",
+                     readable_size(limit_bytes));
 }
 
 void read_unzipped(const File& file, uint64_t limit_bytes, std::string& bytes, std::string_view end_mark) {

@@ -14,16 +14,18 @@ class Decompressor {
   Decompressor(const Decompressor&) = delete;
   ~Decompressor();
 
-  /// Returns 0 at the end. Faults are InputErrors.
+  /// Returns 0 at the end. Faults are InputErrors, as is an expansion past the limit.
   size_t read(std::span<char> target);
   [[nodiscard]] uint64_t stored_bytes() const { return file_.size(); }
 
  private:
   class Filter;
+  void check_expansion() const;
+
   FileReader file_;
   std::optional<Gunzip> gunzip_;  // libarchive ignores a gzip checksum.
   std::unique_ptr<Filter> filter_;
-  uint64_t offset_ = 0;
+  uint64_t offset_ = 0;  // In the contents.
 };
 
 /// Reads a file's contents, unzipped, into `bytes`: all of them, or at least up to the first `end_mark`.

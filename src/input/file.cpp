@@ -62,7 +62,9 @@ void start_reading(const File& file) {
 
 void read_text(const File& file, uint64_t limit_bytes, std::string& text) {
   if (file.size_bytes > limit_bytes) {
-    throw_over_limit("its size of " + readable_size(file.size_bytes), readable_size(limit_bytes));
+    // Rounded, the two could look the same.
+    throw_over_limit("its size of " + counted(file.size_bytes, "byte"),
+                     counted(limit_bytes, "byte") + " (" + readable_size(limit_bytes) + ")");
   }
   const FileReader reader(file);
   text.reserve(reader.size() + text_padding_bytes);

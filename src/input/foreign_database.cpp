@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <filesystem>
+
+#include "input/folder.hpp"
 #include "model/limits.hpp"
 #include "model/numbers.hpp"
 #include "support/text.hpp"
@@ -92,6 +95,23 @@ void ForeignDatabase::scan(std::string_view table, const std::vector<std::string
 
 void ForeignDatabase::query(const std::string& sql, RowVisitor visit) {
   guarded([&] { connection_->query(sql, visit); });
+}
+
+std::vector<std::string> ForeignDatabase::column_names(const std::string& sql) {
+  std::vector<std::string> names;
+  guarded([&] {
+    const SqlStatement statement = connection_->prepare(sql);
+    for (int column = 0; column < sqlite3_column_count(statement.get()); ++column)
+      names.emplace_back(sqlite3_column_name(statement.get(), column));
+  });
+  return names;
+}
+
+DatabaseFiles database_files_at(const std::string& path) {
+  const auto beside = [&](const char* suffix) {
+    return std::filesystem::exists(path + suffix) ? std::optional(disk_file(path + suffix)) : std::nullopt;
+  };
+  return {disk_file(path), beside("-wal"), beside("-journal")};
 }
 
 double unusual_number_in(SqlRow row, int column, std::string_view field, BadValues& bad) {

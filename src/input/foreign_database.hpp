@@ -28,6 +28,7 @@ class ForeignDatabase {
   /// Visits the named columns of every row, in stored order. A column that is absent reads as NULL.
   void scan(std::string_view table, const std::vector<std::string_view>& columns, RowVisitor visit);
   void query(const std::string& sql, RowVisitor visit);
+  std::vector<std::string> column_names(const std::string& sql);
 
  private:
   void guarded(FunctionRef<void()> statements);
@@ -38,6 +39,9 @@ class ForeignDatabase {
   std::map<std::string, std::string> tables_;  // By lower-case name.
   std::map<std::string, std::set<std::string>, std::less<>> columns_;
 };
+
+/// A database on disk, with its log or its journal if it has one.
+DatabaseFiles database_files_at(const std::string& path);
 
 /// The slow way of number_in(), for text, NULL and infinities.
 double unusual_number_in(SqlRow row, int column, std::string_view field, BadValues& bad);

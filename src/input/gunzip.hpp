@@ -24,6 +24,7 @@ class Gunzip {
 
   /// Returns 0 at the end. Bytes that precede damage are delivered before it is thrown.
   size_t read(std::span<char> target);
+  [[nodiscard]] uint64_t consumed_bytes() const { return offset_ - stream_.avail_in; }
 
  private:
   const FileReader& file_;

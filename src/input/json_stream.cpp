@@ -52,13 +52,9 @@ bool JsonStream::fill_to(size_t index) {
   while (index >= buffer_.size()) {
     if (buffer_.size() - element_start_ > limits::json_piece_bytes)
       throw_over_limit("one event, or the header,", readable_size(limits::json_piece_bytes));
-    if (read_bytes_ >
-        limits::archive_allowance_bytes + input_.stored_bytes() * limits::archive_expansion_ratio)
-      throw_over_limit("its expansion", std::to_string(limits::archive_expansion_ratio) + " times");
     const size_t kept = buffer_.size();
     buffer_.resize(kept + portion_bytes / 4);
     const size_t count = input_.read(std::span(buffer_).subspan(kept));
-    read_bytes_ += count;
     buffer_.resize(kept + count);
     if (count == 0) return false;
   }
@@ -66,7 +62,8 @@ bool JsonStream::fill_to(size_t index) {
 }
 
 size_t JsonStream::skip_blanks(size_t index) {
-  while (is_one_of(at(index), blanks)) ++index;
+  for (char letter = at(index); letter == ' ' || letter == '\n' || letter == '\r' || letter == '\t';)
+    letter = at(++index);
   return index;
 }
 

@@ -34,7 +34,6 @@ class JsonStream {
 
   Decompressor input_;
   std::string quoted_key_;
-  uint64_t read_bytes_ = 0;
   std::string buffer_;
   size_t element_start_ = 0;
   bool is_in_array_ = false;

@@ -22,6 +22,7 @@ class Pickle::Parser {
 
   [[gnu::flatten]] Item parse() {
     while (!is_done_) {
+      push_short_references();
       const auto opcode = take<uint8_t>();
       if (!push_value(opcode) && !build(opcode)) keep_books(opcode);
     }
@@ -86,6 +87,20 @@ class Pickle::Parser {
   bool push_remembered(uint32_t index) {
     if (index >= memo_.size()) fail("it refers to a value that it never stored");
     return push(memo_[index]);
+  }
+
+  /// Most of a dump is runs of BINGET, for keys and frames, so they get a loop that stays in registers.
+  void push_short_references() {
+    constexpr size_t most_bytes = 1024;
+    const std::string_view ahead = bytes_.substr(offset_, most_bytes);
+    const std::span<const Item> memo = memo_;
+    size_t used = 0;
+    for (; used + 1 < ahead.size() && ahead[used] == 'h'; used += 2) {
+      const auto index = static_cast<uint8_t>(ahead[used + 1]);
+      if (index >= memo.size()) break;
+      stack_.push_back(memo[index]);
+    }
+    offset_ += used;
   }
 
   bool push_value(uint8_t opcode) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "model/limits.hpp"
 #include "model/names.hpp"
 #include "model/profile.hpp"
 
@@ -16,6 +17,10 @@ struct Job {
   std::optional<Layout> layout;
   OwnedText launch_arguments_json;
   Groups groups;
+
+  [[nodiscard]] bool lists_missing_ranks() const {
+    return expected.size() - found.size() <= limits::listed_missing_ranks;
+  }
 
   [[nodiscard]] const Group* declared(Text group_name) const {
     const auto entry = group_name ? groups.find(*group_name) : groups.end();

@@ -5,8 +5,10 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <bitset>
 #include <cstdlib>
+#include <fstream>
 
 #include "support/text.hpp"
 
@@ -28,6 +30,19 @@ CpuMask cpus_of(pid_t process) {
   return mask;
 }
 
+bool is_parent_a_launcher() {
+  constexpr std::array<std::string_view, 9> launchers{"mpirun", "mpiexec",   "orterun", "orted",     "prte",
+                                                      "hydra_", "pmi_proxy", "palsd",   "slurmstepd"};
+  std::string name;
+  std::getline(std::ifstream(fmt::format("/proc/{}/comm", ::getppid())), name);
+  return std::any_of(launchers.begin(), launchers.end(), [&](auto start) { return name.starts_with(start); });
+}
+
+/// What a launcher starts from such a shell inherits its variables too, but has no terminal.
+bool is_typed_in_srun_shell() {
+  return std::getenv("SLURM_PTY_PORT") != nullptr && std::ifstream("/dev/tty").is_open();
+}
+
 struct HostUse {
   size_t used_cpus;
   size_t available_cpus;
@@ -36,14 +51,16 @@ struct HostUse {
 }  // namespace
 
 Launch launch_from_environment() {
-  // SLURM_PROCID alone would not do: plain batch scripts have it too.
-  for (const auto& [index, count] :
-       {std::pair{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"}, std::pair{"PMI_RANK", "PMI_SIZE"},
-        std::pair{"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"}}) {
-    if (const auto size = number_in_environment(count))
-      return {number_in_environment(index).value_or(0), *size};
-  }
-  if (const auto index = number_in_environment("PMIX_RANK")) return {*index, 0};
+  const auto number = number_in_environment;
+  const bool is_direct = number("SLURM_TASK_PID") == ::getpid() || is_parent_a_launcher();
+  if (const auto count = number("OMPI_COMM_WORLD_SIZE"))
+    return {number("OMPI_COMM_WORLD_RANK").value_or(0), *count, is_direct};
+  if (!is_direct && is_typed_in_srun_shell()) return {};
+  if (const auto count = number("PMI_SIZE")) return {number("PMI_RANK").value_or(0), *count, is_direct};
+  // Everything that runs within a job step inherits Slurm's variables, so they prove no launch.
+  const auto task_count = number("SLURM_STEP_NUM_TASKS");
+  if (const auto index = number("PMIX_RANK")) return {*index, task_count.value_or(0), is_direct};
+  if (task_count && is_direct) return {number("SLURM_PROCID").value_or(0), *task_count, true};
   return {};
 }
 

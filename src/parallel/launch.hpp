@@ -10,6 +10,9 @@ namespace rankfold {
 struct Launch {
   int index = 0;
   int count = 1;  // 0 if the launcher does not say.
+  /// The launcher started this very process. Otherwise a shell or a CI runner may only have handed its own
+  /// variables on, and there may be no other process of ours.
+  bool is_direct = false;
 };
 
 Launch launch_from_environment();

@@ -1,10 +1,10 @@
+#include "parallel/mpi_communicator.hpp"
+
 #include <fmt/core.h>
-#include <mpi.h>
 
 #include <algorithm>
 #include <numeric>
 
-#include "parallel/communicator.hpp"
 #include "parallel/launch.hpp"
 #include "parallel/mpi_funnel.hpp"
 
@@ -20,29 +20,43 @@ std::vector<uint64_t> sizes_of(const std::vector<Bytes>& messages) {
   return sizes;
 }
 
-class MpiCommunicator final : public Communicator {
+/// From the start of MPI to its end.
+class MpiRuntime {
  public:
-  /// Starts MPI.
-  MpiCommunicator() {
+  MpiRuntime() {
     int granted = 0;
     MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &granted);
     if (granted < MPI_THREAD_FUNNELED)
       throw std::runtime_error(
           "this MPI allows no threads in a process; use one that grants MPI_THREAD_FUNNELED");
-    join(all_);
   }
-  /// For a part of the world, which must outlive it.
-  explicit MpiCommunicator(MPI_Comm part) { join(part); }
+  MpiRuntime(const MpiRuntime&) = delete;
+
+  ~MpiRuntime() {
+    // mpirun kills the rest once one process exits with a status, so none leaves before the root has spoken.
+    Requests requests(MPI_COMM_WORLD);
+    MPI_Ibarrier(MPI_COMM_WORLD, requests.add());
+    requests.wait();
+    MPI_Finalize();
+  }
+};
+
+class MpiCommunicator final : public Communicator {
+ public:
+  /// It works on a duplicate, so that its messages never meet those of the communicator's owner.
+  explicit MpiCommunicator(MPI_Comm original, std::unique_ptr<MpiRuntime> runtime = nullptr)
+      : runtime_(std::move(runtime)) {
+    MPI_Comm_dup(original, &all_);
+    MPI_Comm_set_errhandler(all_, MPI_ERRORS_ARE_FATAL);
+    MPI_Comm_rank(all_, &index_);
+    MPI_Comm_size(all_, &count_);
+    MPI_Comm_split_type(all_, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host_);
+  }
   MpiCommunicator(const MpiCommunicator&) = delete;
 
   ~MpiCommunicator() override {
-    if (all_ != MPI_COMM_WORLD) return;
-    // mpirun kills the rest once one process exits with a status, so none leaves before the root has spoken.
-    Requests requests(all_);
-    MPI_Ibarrier(all_, requests.add());
-    requests.wait();
     MPI_Comm_free(&host_);
-    MPI_Finalize();
+    MPI_Comm_free(&all_);
   }
 
   std::unique_ptr<Communicator> of_this_host() override { return std::make_unique<MpiCommunicator>(host_); }
@@ -178,14 +192,8 @@ class MpiCommunicator final : public Communicator {
     return incoming;
   }
 
-  void join(MPI_Comm all) {
-    all_ = host_ = all;
-    MPI_Comm_rank(all_, &index_);
-    MPI_Comm_size(all_, &count_);
-    if (all_ == MPI_COMM_WORLD) MPI_Comm_split_type(all_, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host_);
-  }
-
-  MPI_Comm all_ = MPI_COMM_WORLD;
+  std::unique_ptr<MpiRuntime> runtime_;
+  MPI_Comm all_ = MPI_COMM_NULL;
   uint64_t received_bytes_ = 0;
   int index_ = 0;
   int count_ = 1;
@@ -195,15 +203,19 @@ class MpiCommunicator final : public Communicator {
 
 }  // namespace
 
+std::unique_ptr<Communicator> processes_of(MPI_Comm communicator) {
+  return std::make_unique<MpiCommunicator>(communicator);
+}
+
 std::unique_ptr<Communicator> join_launched_processes() {
   const Launch launch = launch_from_environment();
   if (launch.count == 1) return single_process();
   prefer_shared_memory_on_one_host();
-  auto processes = std::make_unique<MpiCommunicator>();
-  if (launch.count > 1 && processes->count() == 1) {
+  auto processes = std::make_unique<MpiCommunicator>(MPI_COMM_WORLD, std::make_unique<MpiRuntime>());
+  if (launch.is_direct && launch.count > 1 && processes->count() == 1) {
     throw std::runtime_error(fmt::format(
         "the launcher started {} processes, but MPI sees one; use the launcher of the MPI that rankfold was "
-        "built with (for srun, --mpi=pmix)",
+        "built with; for srun, choose one of 'srun --mpi=list'",
         launch.count));
   }
   return processes;

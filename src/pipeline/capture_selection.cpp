@@ -6,6 +6,7 @@
 #include <set>
 
 #include "pipeline/rank_reading.hpp"
+#include "pipeline/warnings.hpp"
 #include "support/collector.hpp"
 #include "support/function_ref.hpp"
 
@@ -241,11 +242,16 @@ class CaptureSelector {
     append(found, selection_.job.expected.to_vector());
     selection_.job.expected = RankSet(std::move(found));
     if (selection_.job.found.empty()) return;
-    for (const Rank rank : selection_.job.expected.to_vector()) {
-      if (selection_.job.found.contains(rank)) continue;
+    std::vector<Rank> missing = selection_.job.expected.to_vector();
+    std::erase_if(missing, [&](Rank rank) { return selection_.job.found.contains(rank); });
+    if (!selection_.job.lists_missing_ranks()) {
+      selection_.issues.push_back(
+          {IssueCode::missing_rank, "profile", "", ranks_in_warning(RankSet(std::move(missing)))});
+      return;
+    }
+    for (const Rank rank : missing)
       selection_.issues.push_back(
           {IssueCode::missing_rank, "profile", "", "none was found", Severity::warning, rank});
-    }
   }
 
   static void sort_newest_first(std::vector<RankProfile*>& captures) {

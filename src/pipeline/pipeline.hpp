@@ -22,4 +22,9 @@ class RunListener {
 /// exception the caller must abort the rest.
 MergeResult run_merge(const Plan& plan, Communicator& processes, RunListener& listener);
 
+inline bool is_thrown_by_all(const std::exception& error) {
+  return dynamic_cast<const UsageError*>(&error) != nullptr ||
+         dynamic_cast<const SharedFailure*>(&error) != nullptr;
+}
+
 }  // namespace rankfold

@@ -14,14 +14,6 @@
 namespace rankfold {
 namespace {
 
-RankSet parse_ranges(std::string_view option, std::string_view ranges) {
-  try {
-    return RankSet::parse(ranges);
-  } catch (const std::invalid_argument& error) {
-    throw UsageError(fmt::format("{}: {}", option, error.what()));
-  }
-}
-
 RankSet parse_expected(std::string_view text) {
   if (!all_digits(text)) return parse_ranges("--expected-ranks", text);
   const int64_t count = parse_integer(text).value_or(0);
@@ -96,6 +88,14 @@ std::optional<std::string> output_path_of(const MergeOptions& options) {
   const bool is_writable_folder =
       std::filesystem::is_directory(input, absent) && ::access(input.c_str(), W_OK) == 0;
   return options.inputs.size() == 1 && is_writable_folder ? std::optional(input) : std::nullopt;
+}
+
+RankSet parse_ranges(std::string_view option, std::string_view ranges) {
+  try {
+    return RankSet::parse(ranges);
+  } catch (const std::invalid_argument& error) {
+    throw UsageError(fmt::format("{}: {}", option, error.what()));
+  }
 }
 
 }  // namespace rankfold

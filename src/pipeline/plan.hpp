@@ -22,4 +22,7 @@ struct Plan {
 /// The output folder, or nothing if the user must name one.
 std::optional<std::string> output_path_of(const MergeOptions& options);
 
+/// Reads "0-7,512". A UsageError names the option.
+RankSet parse_ranges(std::string_view option, std::string_view ranges);
+
 }  // namespace rankfold

@@ -54,6 +54,10 @@ std::string hosts_of(const RankSet& ranks, const RankSites& sites) {
 
 }  // namespace
 
+std::string ranks_in_warning(const RankSet& ranks) {
+  return fmt::format("rank(s): [{}] ({})", ranks.ranges(most_ranges), counted(ranks.size(), "rank"));
+}
+
 std::vector<std::string> aggregate_warnings(const Issues& issues, const RankSites& sites) {
   struct Cause {
     const Issue* first = nullptr;
@@ -71,9 +75,9 @@ std::vector<std::string> aggregate_warnings(const Issues& issues, const RankSite
     const Issue& first = *cause.first;
     const RankSet ranks(cause.ranks);
     std::string line = fmt::format("{}: {}", name_of(first.severity), headline(first.code, first.subject));
-    line += ranks.empty() ? fmt::format(" for {}", counted(cause.count, "input"))
-                          : fmt::format(" for rank(s): [{}] ({}){}", ranks.ranges(most_ranges),
-                                        counted(cause.count, "rank"), hosts_of(ranks, sites));
+    line += " for " + (!ranks.empty() ? ranks_in_warning(ranks) + hosts_of(ranks, sites)
+                       : first.code == IssueCode::missing_rank ? first.detail
+                                                               : counted(cause.count, "input"));
     if (!first.path.empty()) {
       line += fmt::format("; {}{}: {}{}", cause.count > 1 ? "first " : "", first.path,
                           first.detail.substr(0, most_detail_bytes),

@@ -68,7 +68,7 @@ std::string head_of(const File& file) {
     return "";
   }
   // UTF-16 is recognised so that it can be refused by name.
-  std::erase_if(head, [](char letter) { return letter == '\0'; });
+  if (head.find('\0') < 4) std::erase(head, '\0');
   head.erase(0, head.find_first_not_of("\xEF\xBB\xBF\xFF\xFE"));
   return lower_case(head);
 }

@@ -1,5 +1,18 @@
-# Writes OUTPUT: each page as one C++ string, with the chart library at D3. They are empty without one.
+# Writes OUTPUT: each page as one C++ string, with the chart library at D3, a bundle or a folder of modules.
+# They are empty without one.
 set(folder ${CMAKE_CURRENT_LIST_DIR}/page)
+
+if(IS_DIRECTORY ${D3})
+  # Each after those that it uses.
+  foreach(name array collection color dispatch ease format path selection time timer interpolate time-format scale
+               scale-chromatic shape axis drag transition brush zoom)
+    file(READ ${D3}/d3-${name}/dist/d3-${name}.min.js module)
+    string(APPEND library "${module}\n")
+  endforeach()
+elseif(D3)
+  file(READ ${D3} library)
+endif()
+string(REGEX REPLACE "//# sourceMappingURL=[^\n]*" "" library "${library}")
 
 # embed(VARIABLE HTML SCRIPT...)
 function(embed variable html)
@@ -7,8 +20,6 @@ function(embed variable html)
   if(D3)
     file(READ ${folder}/${html} page)
     file(READ ${folder}/style.css style)
-    file(READ ${D3} library)
-    string(REGEX REPLACE "//# sourceMappingURL=[^\n]*" "" library "${library}")
     set(scripts "")
     foreach(name ${ARGN})
       file(READ ${folder}/${name}.js script)

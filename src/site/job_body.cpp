@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "site/launcher.hpp"
 #include "support/text.hpp"
 
 namespace rankfold::site {
@@ -15,36 +16,12 @@ std::string quoted_words(const std::vector<std::string>& words) {
   return text;
 }
 
-/// With `takes_node`, one process has all of a node's cores, as TBB needs. Otherwise the launcher binds as it
-/// usually does.
-std::string launch_of(const JobOptions& options, int64_t nodes, int64_t per_node, bool takes_node) {
-  const int64_t count = nodes * per_node;
-  if (options.launcher == "srun") {
-    return fmt::format("srun --mpi=pmix --export=ALL --nodes={} --ntasks={} --ntasks-per-node={}{}", nodes,
-                       count, per_node,
-                       takes_node ? R"( --cpus-per-task="$SLURM_CPUS_ON_NODE" --cpu-bind=none)" : "");
-  }
-  if (options.launcher == "intelmpi")
-    return fmt::format("mpiexec.hydra -n {} -ppn {}{}", count, per_node,
-                       takes_node ? " -genv I_MPI_PIN_DOMAIN node" : "");
-  if (options.launcher == "pals")
-    return fmt::format("mpiexec -n {} --ppn {}{}", count, per_node, takes_node ? " --cpu-bind none" : "");
-  std::string exports = takes_node ? " --bind-to none" : " -x RANKFOLD_PROFILE_DIR";
-  if (!options.modules.empty()) exports += " -x PATH -x LD_LIBRARY_PATH";
-  for (const std::string& variable : options.variables)
-    exports.append(" -x ").append(split(variable, '=').front());
-  return fmt::format("mpirun -np {} --map-by ppr:{}:node{}", count, per_node, exports);
-}
-
 std::string profiler_prefix(const JobOptions& options) {
-  const std::string_view rank_variable = options.launcher == "srun"       ? "SLURM_PROCID"
-                                         : options.launcher == "intelmpi" ? "PMI_RANK"
-                                         : options.launcher == "pals"     ? "PALS_RANKID"
-                                                                          : "OMPI_COMM_WORLD_RANK";
   std::string prefix = options.probes ? R"( "$rankfold" probe -o "$RANKFOLD_PROFILE_DIR" --)" : "";
   if (options.profiler == "nsys")
-    prefix += fmt::format(R"( nsys profile --trace=cuda,nvtx,mpi -o "$RANKFOLD_PROFILE_DIR/rank%q{{{}}}")",
-                          rank_variable);
+    prefix += fmt::format(
+        R"( nsys profile --trace=cuda,nvtx,mpi --force-overwrite=true -o "$RANKFOLD_PROFILE_DIR/{}")",
+        Launcher(options).nsys_file_pattern());
   if (options.profiler == "rocprofv3")
     prefix += R"( rocprofv3 --sys-trace --output-format rocpd -d "$RANKFOLD_PROFILE_DIR" --)";
   if (options.profiler == "msprof") prefix += R"( msprof --output="$RANKFOLD_PROFILE_DIR")";
@@ -56,13 +33,15 @@ void add_run(std::vector<std::string>& lines, const JobOptions& options, int32_t
   const bool is_study = options.node_counts.size() > 1;
   const auto& words = options.merge_options;
   const bool is_node_local = std::find(words.begin(), words.end(), "--node-local") != words.end();
-  const std::string on_each_disk = is_node_local ? launch_of(options, nodes, 1, true) + " " : "";
+  const Launcher launcher(options);
+  const std::string on_each_node = launcher.command(nodes, Launcher::Work::whole_node);
+  const std::string on_each_disk = is_node_local ? on_each_node + " " : "";
   if (!options.command.empty()) {
     // Absolute, since the program may change its directory.
     lines.push_back(fmt::format("export RANKFOLD_PROFILE_DIR={}{}",
                                 input.starts_with('/') ? "" : R"("$PWD"/)", shell_quoted(input)));
     lines.push_back(on_each_disk + R"(mkdir -p -- "$RANKFOLD_PROFILE_DIR")");
-    lines.push_back(launch_of(options, nodes, options.ranks_per_node, false) + profiler_prefix(options) +
+    lines.push_back(launcher.command(nodes, Launcher::Work::program) + profiler_prefix(options) +
                     quoted_words(options.command));
   }
   if (options.profiler == "nsys") {
@@ -70,11 +49,10 @@ void add_run(std::vector<std::string>& lines, const JobOptions& options, int32_t
     lines.push_back(
         on_each_disk +
         R"(sh -ec 'for report in "$0"/*.nsys-rep; do nsys export --type sqlite --include-json=true )"
-        R"(-o "${report%.nsys-rep}.sqlite" "$report"; done' "$RANKFOLD_PROFILE_DIR")");
+        R"(--force-overwrite=true -o "${report%.nsys-rep}.sqlite" "$report"; done' "$RANKFOLD_PROFILE_DIR")");
   }
-  lines.push_back(fmt::format(R"({} "$rankfold" merge -d {} -o {}{}{})", launch_of(options, nodes, 1, true),
-                              shell_quoted(input), shell_quoted(output),
-                              is_study ? fmt::format(" --label nodes={}", nodes) : "",
+  lines.push_back(fmt::format(R"({} "$rankfold" merge -d {} -o {}{}{})", on_each_node, shell_quoted(input),
+                              shell_quoted(output), is_study ? fmt::format(" --label nodes={}", nodes) : "",
                               quoted_words(options.merge_options)));
 }
 
@@ -82,7 +60,8 @@ void add_run(std::vector<std::string>& lines, const JobOptions& options, int32_t
 
 std::vector<std::string> job_body(const JobOptions& options) {
   const std::string& output = options.output.empty() ? options.input : options.output;
-  std::vector<std::string> lines{"rankfold=" + shell_quoted(options.program)};
+  std::vector<std::string> lines = Launcher(options).preparation();
+  lines.push_back("rankfold=" + shell_quoted(options.program));
   if (options.node_counts.size() == 1) {
     add_run(lines, options, options.node_counts.front(), options.input, output);
     return lines;

@@ -3,12 +3,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <filesystem>
 #include <map>
 #include <set>
 
 #include "site/job_body.hpp"
-#include "site/system.hpp"
+#include "site/job_files.hpp"
+#include "site/launcher.hpp"
 #include "support/text.hpp"
 
 namespace rankfold::site {
@@ -64,14 +64,16 @@ int64_t seconds_in(const std::string& wall_time) {
   return seconds;
 }
 
+bool is_variable_name(std::string_view name) {
+  return !name.empty() && !all_digits(name.substr(0, 1)) &&
+         std::all_of(name.begin(), name.end(),
+                     [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; });
+}
+
 std::string export_of(const std::string& variable) {
   const size_t equals = variable.find('=');
   const std::string name = variable.substr(0, equals);
-  const bool is_name = !name.empty() && !all_digits(name.substr(0, 1)) &&
-                       std::all_of(name.begin(), name.end(), [](unsigned char letter) {
-                         return std::isalnum(letter) != 0 || letter == '_';
-                       });
-  if (equals == std::string::npos || !is_name)
+  if (equals == std::string::npos || !is_variable_name(name))
     throw std::invalid_argument(fmt::format("--env takes NAME=VALUE, not '{}'", printable(variable)));
   return fmt::format("{}={}", name, shell_quoted(variable.substr(equals + 1)));
 }
@@ -99,7 +101,9 @@ void check(const JobOptions& options) {
   };
   const auto& counts = options.node_counts;
   require(!options.scheduler.empty(), "give --scheduler or --machine");
-  require(options.launcher != "srun" || options.scheduler == "slurm", "srun needs Slurm");
+  require(!Launcher(options).needs_slurm() || options.scheduler == "slurm", "srun needs Slurm");
+  require(options.hostfile_variable.empty() || is_variable_name(options.hostfile_variable),
+          "--hostfile-variable takes the name of a variable, such as PBS_NODEFILE");
   require(!options.command.empty() || (counts.size() == 1 && options.profiler == "none" && !options.probes),
           "a scaling study, --profiler and --probe need a command after --");
   require(counts.size() > 1 || options.repeats == 1, "--repeats needs a list of node counts");
@@ -108,14 +112,6 @@ void check(const JobOptions& options) {
 }
 
 }  // namespace
-
-std::string jobs_folder() {
-  const std::filesystem::path programs = std::filesystem::read_symlink("/proc/self/exe").parent_path();
-  const std::filesystem::path in_build = programs / "jobs";
-  return is_directory(in_build / "templates")
-             ? in_build
-             : (programs / RANKFOLD_DATA_FROM_BIN / "jobs").lexically_normal();
-}
 
 std::string job_script(const JobOptions& options) {
   check(options);
@@ -148,10 +144,8 @@ std::string job_script(const JobOptions& options) {
   for (const std::string& variable : options.variables) fields["variable"].push_back(export_of(variable));
   fields["submit_note"] =
       submits_account ? std::vector{printable(submit_command(options))} : std::vector<std::string>();
-  const auto part = [](std::string_view name) {
-    return read_small_file(fmt::format("{}/templates/{}.in", jobs_folder(), name));
-  };
-  return fill_template(part(options.scheduler) + part("body"), fields);
+  const auto templates = job_files("templates");
+  return fill_template(templates.at(options.scheduler + ".in") + templates.at("body.in"), fields);
 }
 
 std::string submit_command(const JobOptions& options) {

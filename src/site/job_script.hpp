@@ -9,7 +9,7 @@ namespace rankfold::site {
 /// The options of `rankfold job`, which docs/cluster.md explains.
 struct JobOptions {
   std::string scheduler;
-  std::string launcher = "openmpi";
+  std::string launcher = "openmpi";  // One of four names, or a command.
   std::vector<int32_t> node_counts;
   int32_t ranks_per_node = 1;
   std::string input;
@@ -32,10 +32,8 @@ struct JobOptions {
   std::string nodes_directive;
   std::string account_flag;
   std::string submit_account_flag;
+  std::string hostfile_variable;
 };
-
-/// The folder with the templates and the machines.
-std::string jobs_folder();
 
 /// Throws std::invalid_argument for options that make no script.
 std::string job_script(const JobOptions& options);

@@ -15,10 +15,6 @@
 namespace rankfold {
 namespace {
 
-std::optional<File> companion(const std::string& path) {
-  return std::filesystem::exists(path) ? std::optional(disk_file(path)) : std::nullopt;
-}
-
 [[noreturn]] void throw_unreadable(const std::string& path, std::string_view cause) {
   throw std::runtime_error(fmt::format("cannot read {}: {}", printable(path), cause));
 }
@@ -30,8 +26,7 @@ StoredResult::StoredResult(const std::string& path, StepMeasure wanted)
   if (std::error_code absent; path_ != path && !std::filesystem::exists(path_, absent))
     throw_unreadable(path_, "No such file; run rankfold merge first");
   try {
-    database_ = std::make_unique<ForeignDatabase>(
-        DatabaseFiles{disk_file(path_), companion(path_ + "-wal"), companion(path_ + "-journal")});
+    database_ = std::make_unique<ForeignDatabase>(database_files_at(path_));
     if (!has_table(schema::rank_step_time.name)) step_measure_ = StepMeasure::device_span;
     stand_ins_ = stand_ins_for(*database_,
                                step_measure_ == StepMeasure::device_span ? &schema::rank_step_time : nullptr);
@@ -119,6 +114,10 @@ void StoredResult::refuse_as_output(const std::string& path) const {
 }
 
 void StoredResult::query(const std::string& sql, RowVisitor visit) const { run(with_stand_ins(sql), visit); }
+
+std::vector<std::string> StoredResult::column_names(const std::string& sql) const {
+  return database_->column_names(with_stand_ins(sql));
+}
 
 void StoredResult::run(const std::string& sql, RowVisitor visit) const {
   try {

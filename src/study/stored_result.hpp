@@ -49,6 +49,7 @@ class StoredResult {
   [[nodiscard]] bool has_table(std::string_view name) const { return database_->has_table(name); }
   /// Every table and column of the schema may be named. What the result lacks is empty or NULL.
   void query(const std::string& sql, RowVisitor visit) const;
+  [[nodiscard]] std::vector<std::string> column_names(const std::string& sql) const;
 
  private:
   void infer_run_info();

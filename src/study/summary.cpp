@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "model/budget.hpp"
+#include "model/limits.hpp"
 #include "study/device_summary.hpp"
 #include "study/open_next.hpp"
 #include "support/text.hpp"
@@ -46,11 +47,7 @@ void add_diagnosis(const StoredResult& result, Summary& summary) {
                  summary.load_balance = row.real_or(1, unknown);
                });
   summary.findings = findings_in(result);
-  result.query("SELECT cause, location, cost_us, evidence, advice FROM Bottleneck ORDER BY id",
-               [&](const SqlRow& row) {
-                 summary.bottlenecks.push_back(
-                     {text_in(row, 0), owned(row.text(1)), row.real(2), text_in(row, 3), text_in(row, 4)});
-               });
+  summary.bottlenecks = bottlenecks_in(result);
   result.query("SELECT code, detail, coalesce(matters, 1) FROM Caveat", [&](const SqlRow& row) {
     summary.caveats.push_back({text_in(row, 0), text_in(row, 1), row.integer(2) != 0});
   });
@@ -135,6 +132,11 @@ std::vector<Summary::Cause> warnings_in(const StoredResult& result) {
       [&](const SqlRow& row) {
         warnings.push_back({text_in(row, 0), text_in(row, 1), row.integer(2)});
       });
+  const double missing = result.info_number("expected_ranks") - result.info_number("found_ranks");
+  for (Summary::Cause& warning : warnings) {
+    if (warning.code == name_of(IssueCode::missing_rank) && missing > limits::listed_missing_ranks)
+      warning.count = static_cast<int64_t>(missing);
+  }
   return warnings;
 }
 
@@ -150,6 +152,16 @@ std::vector<Summary::Finding> findings_in(const StoredResult& result) {
                             owned(row.text(5)), owned(row.text(6)), row.integer(7)});
       });
   return findings;
+}
+
+std::vector<Summary::Bottleneck> bottlenecks_in(const StoredResult& result) {
+  std::vector<Summary::Bottleneck> bottlenecks;
+  result.query("SELECT cause, location, cost_us, evidence, advice FROM Bottleneck ORDER BY id",
+               [&](const SqlRow& row) {
+                 bottlenecks.push_back(
+                     {text_in(row, 0), owned(row.text(1)), row.real(2), text_in(row, 3), text_in(row, 4)});
+               });
+  return bottlenecks;
 }
 
 Summary summarise_times(const StoredResult& result) {

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "model/rank_set.hpp"
+#include "rankfold/result.hpp"
 #include "study/hang_summary.hpp"
 #include "study/stored_result.hpp"
 
@@ -29,13 +30,7 @@ struct Summary {
     OwnedText advice;
     int64_t id = 0;
   };
-  struct Bottleneck {
-    std::string cause;
-    OwnedText location;
-    double cost_us;
-    std::string evidence;
-    std::string advice;
-  };
+  using Bottleneck = Result::Bottleneck;
   struct Hotspot {
     std::string kind;
     std::string name;
@@ -98,6 +93,7 @@ struct Summary {
 
 std::vector<Summary::Cause> warnings_in(const StoredResult& result);
 std::vector<Summary::Finding> findings_in(const StoredResult& result);
+std::vector<Summary::Bottleneck> bottlenecks_in(const StoredResult& result);
 /// All but the probes' part and the traces to open.
 Summary summarise_times(const StoredResult& result);
 Summary summarise(const StoredResult& result);

@@ -1,19 +1,22 @@
 #include "support/csv_cell.hpp"
 
-#include <csv.h>
 #include <fmt/core.h>
+
+#include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
 
 #include "support/text.hpp"
 
 namespace rankfold {
 
 std::string csv_cell(std::string_view text) {
-  const bool looks_like_formula = text.find_first_of("=+-@\t\r") == 0 && !parse_real(text);
+  const bool looks_like_formula = text.substr(0, 1).find_first_of("=+-@\t\r") == 0 && !parse_real(text);
   std::string plain = std::string(looks_like_formula ? "'" : "").append(text);
-  if (plain.find_first_of(",;\"\t\r\n") == std::string::npos) return plain;
-  std::string quoted(2 * plain.size() + 2, '\0');
-  quoted.resize(csv_write(quoted.data(), quoted.size(), plain.data(), plain.size()));
-  return quoted;
+  const bool needs_quotes = std::any_of(plain.begin(), plain.end(), [](char letter) {
+    return letter == ',' || letter == ';' || letter == '"' || letter == '\t' || letter == '\r' ||
+           letter == '\n';
+  });
+  return needs_quotes ? '"' + boost::replace_all_copy(plain, "\"", "\"\"") + '"' : plain;
 }
 
 std::string csv_cell(const SqlRow& row, int column) {

@@ -2,19 +2,12 @@
 
 #include <fmt/format.h>
 
+#include "pipeline/plan.hpp"
 #include "rankfold/merge.hpp"
 #include "study/summary.hpp"
 
 namespace rankfold::timeline {
 namespace {
-
-RankSet parse_numbers(std::string_view option, std::string_view ranges) {
-  try {
-    return RankSet::parse(ranges);
-  } catch (const std::invalid_argument& error) {
-    throw UsageError(fmt::format("{}: {}", option, error.what()));
-  }
-}
 
 Selection stored_excerpt(const StoredResult& result, std::optional<int64_t> finding) {
   Selection selection;
@@ -47,7 +40,7 @@ Selection suggested(const StoredResult& result, std::optional<int64_t> id) {
 }
 
 std::set<StepId> steps_among(const StoredResult& result, const std::string& ranges) {
-  const RankSet wanted = parse_numbers("--steps", ranges);
+  const RankSet wanted = parse_ranges("--steps", ranges);
   std::set<StepId> steps;
   result.query("SELECT DISTINCT CAST(step AS INTEGER) FROM ClusterStepTraceTime WHERE step NOT NULL",
                [&](const SqlRow& row) {
@@ -69,7 +62,7 @@ Selection select(const StoredResult& result, const Choice& choice) {
   }
   if (!choice.steps.empty()) selection.steps = steps_among(result, choice.steps);
   if (choice.ranks.empty()) return selection;
-  const RankSet wanted = parse_numbers("--ranks", choice.ranks);
+  const RankSet wanted = parse_ranges("--ranks", choice.ranks);
   selection.ranks = found.to_vector();
   std::erase_if(selection.ranks, [&](Rank rank) { return !wanted.contains(rank); });
   if (selection.ranks.empty())

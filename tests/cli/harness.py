@@ -14,10 +14,21 @@ ROOT = pathlib.Path(__file__).resolve().parents[2]
 BUILD = pathlib.Path(os.environ.get("RANKFOLD_BUILD", ROOT / "build"))
 PROGRAM = BUILD / "rankfold"
 SAMPLES = pathlib.Path(os.environ.get("RANKFOLD_SAMPLES", ROOT.parent / "shared" / "samples"))
-MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-q"]
+IS_OPEN_MPI = "HYDRA" not in subprocess.run(["mpirun", "--version"], capture_output=True, text=True).stdout
+MPIRUN = ["mpirun", *["--allow-run-as-root", "--oversubscribe", "-q"] * IS_OPEN_MPI]
 DATABASE = "cluster_analysis_output/cluster_analysis.db"
 
 needs_samples = pytest.mark.skipif(not SAMPLES.is_dir(), reason=f"no samples in {SAMPLES}; set RANKFOLD_SAMPLES")
+needs_open_mpi = pytest.mark.skipif(not IS_OPEN_MPI, reason="it uses options of Open MPI")
+
+
+def is_found(cache_entry):
+    """Whether CMake found an optional library."""
+    return f"{cache_entry}-NOTFOUND" not in (BUILD / "CMakeCache.txt").read_text()
+
+
+needs_otf2 = pytest.mark.skipif(not is_found("RANKFOLD_OTF2_LIBRARY"), reason="built without OTF2")
+needs_xplane = pytest.mark.skipif(not is_found("RANKFOLD_PROTOZERO_INCLUDE_DIR"), reason="built without protozero")
 
 
 def environment(uses_mpi=False, **extra):

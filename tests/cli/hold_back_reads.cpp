@@ -11,6 +11,7 @@
 extern "C" int open(const char* path, int flags, mode_t mode) {
   namespace fs = std::filesystem;
   const char* process = std::getenv("OMPI_COMM_WORLD_RANK");
+  if (process == nullptr) process = std::getenv("PMI_RANK");
   const char* marks = std::getenv("READ_MARKS");
   const char* head_start = std::getenv("HEAD_START");
   if (process != nullptr && marks != nullptr && head_start != nullptr &&

@@ -9,7 +9,7 @@ import time
 import pytest
 
 from captures import TIME, write_all
-from harness import BUILD, MPIRUN, PROGRAM, Result, environment, merge, run, snapshot
+from harness import BUILD, IS_OPEN_MPI, MPIRUN, PROGRAM, Result, environment, merge, run, snapshot
 
 SHIM = BUILD / "libfail_write.so"
 
@@ -99,7 +99,7 @@ def test_a_file_size_limit(job, earlier):
 
 @pytest.mark.parametrize("failing, setting, status", [
     (0, [f"LD_PRELOAD={SHIM}", "FAIL_AT=6"], 1), (1, ["TMPDIR=/nonexistent"], 1),
-    (1, [f"LD_PRELOAD={SHIM}", "FAIL_AT=1", "FAIL_SIGNAL=9"], 137)])
+    (1, [f"LD_PRELOAD={SHIM}", "FAIL_AT=1", "FAIL_SIGNAL=9"], 137 if IS_OPEN_MPI else 9)])
 def test_a_failure_in_one_process_ends_them_all(ranks, job, earlier, failing, setting, status):
     if failing:  # A journal makes every process need scratch space.
         for capture in ranks:

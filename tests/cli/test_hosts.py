@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 import harness
-from harness import PROGRAM, ROOT, Result, environment, snapshot, synth
+from harness import IS_OPEN_MPI, PROGRAM, ROOT, Result, environment, snapshot, synth
 
 
 def allows_namespaces():
@@ -22,6 +22,8 @@ def allows_namespaces():
 
 @pytest.fixture
 def on_four_hosts(tmp_path, request):
+    if not IS_OPEN_MPI:
+        pytest.skip("the hosts are set up for Open MPI")
     if not allows_namespaces():
         pytest.skip("network and mount namespaces are not allowed here")
     options = getattr(request, "param", ("--fault", "slow_compute:5:1.5"))

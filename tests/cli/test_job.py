@@ -1,6 +1,7 @@
 """Job scripts, checked by shellcheck and run against stand-ins for a cluster's commands."""
 
 import os
+import shutil
 import subprocess
 
 import pytest
@@ -14,15 +15,16 @@ AWKWARD = 'it\'s a "b" $HOME `id` \\ #;'
 def cluster(tmp_path):
     """Runs a script where launchers only record their words, one a line."""
     for name in "mpirun", "mpiexec", "mpiexec.hydra", "srun", "module", "qsub":
-        (tmp_path / name).write_text('#!/bin/sh\nprintf "%s\\n" "$(basename "$0")" "$@" "NOTE=$NOTE"\n')
+        (tmp_path / name).write_text('#!/bin/sh\nprintf "%s\\n" "$(basename "$0")" "$@" "NOTE=$NOTE"\ncat >/dev/null\n')
         (tmp_path / name).chmod(0o755)
     return lambda script: subprocess.run(
         ["bash", "-c", script],
         cwd=tmp_path,
+        stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,
         check=True,
-        env=environment(PATH=f"{tmp_path}:{os.environ['PATH']}", SLURM_CPUS_ON_NODE=64),
+        env=environment(PATH=f"{tmp_path}:{os.environ['PATH']}", SLURM_CPUS_ON_NODE=64, PBS_NODEFILE="/my hosts"),
     ).stdout.splitlines()
 
 
@@ -38,7 +40,7 @@ def cluster(tmp_path):
         (("--scheduler", "sge", "--launcher", "intelmpi"), ["#$ -pe mpi 32", "#$ -hold_jid 77"], "I_MPI_PIN_DOMAIN"),
         (("--scheduler", "lsf"), ["#BSUB -W 1:03", "#BSUB -w 'done(77)'"], "none"),
         (("--machine", "TSUBAME"), ["#$ -l node_f=4", "module load openmpi"], "none"),
-        (("--machine", "abci"), ["#PBS -q rt_HF"], "none"),
+        (("--machine", "abci"), ["#PBS -q rt_HF"], "/my hosts"),
         (("--machine", "reedbush", "--queue", "u-debug"), ["#PBS -q u-debug"], "I_MPI_PIN_DOMAIN"),
         (("--machine", "aurora"), ["#PBS -l filesystems=home:flare"], "--cpu-bind"),
     ],
@@ -116,3 +118,54 @@ def test_own_machines_submitting_and_refusals(cluster, tmp_path):
     assert "sbatch failed" in run(*job, "--scheduler", "slurm", "--submit", PATH=tmp_path, status=1).stderr
     for wrong in ("--name", "a\nrm x"), ("--env", "A B=1"), ("--time", "90"), ("--machine", "nowhere"), ("--nodes", 2):
         run(*job, "--scheduler", "slurm", *wrong, status=2)
+
+
+def launch_lines(*options):
+    script = run("job", "--scheduler", "slurm", "-d", "x", "--ranks-per-node", 4, *options, "--", "a.out").stdout
+    return [line for line in script.splitlines() if line.endswith(" a.out") or " merge " in line]
+
+
+@pytest.mark.parametrize(
+    "launcher, program, merge",
+    [
+        (
+            "srun --mpi=cray_shasta",
+            "srun --mpi=cray_shasta --export=ALL --nodes=2 --ntasks=8 --ntasks-per-node=4",
+            'srun --mpi=cray_shasta --export=ALL --nodes=2 --ntasks=2 --ntasks-per-node=1 --cpus-per-task="$SLURM_CPUS_ON_NODE"'
+            " --cpu-bind=none",
+        ),
+        (
+            "/opt/bin/mpirun --bind-to numa",
+            "/opt/bin/mpirun --bind-to numa -np 8 --map-by ppr:4:node -x RANKFOLD_PROFILE_DIR",
+            "/opt/bin/mpirun --bind-to numa -np 2 --map-by ppr:1:node",
+        ),
+        ("aprun -n {ranks} -N {per_node}", "aprun -n 8 -N 4", "aprun -n 2 -N 1"),
+        ("flux run 'a b;c'", 'flux run "a b;c" -n 8', 'flux run "a b;c" -n 2'),
+    ],
+)
+def test_a_launcher_may_be_a_command(launcher, program, merge):
+    assert launch_lines("--launcher", launcher, "--nodes", 2) == [f"{program} a.out", f'{merge} "$rankfold" merge -d x -o x']
+
+
+@pytest.mark.parametrize("default, chosen", [("cray_shasta", "unset"), ("none", "pmix"), ("(null)", "pmix")])
+def test_srun_keeps_to_the_sites_own_mpi_type(cluster, tmp_path, default, chosen):
+    (tmp_path / "scontrol").write_text(f"#!/bin/sh\necho 'MpiDefault              = {default}'\n")
+    (tmp_path / "scontrol").chmod(0o755)
+    script = run("job", "--scheduler", "slurm", "--launcher", "srun", "--nodes", 1, "-d", "x").stdout
+    assert "--mpi" not in script and cluster(script + "echo ${SLURM_MPI_TYPE:-unset}")[-1] == chosen
+
+
+def test_a_study_binds_alike_at_every_scale():
+    assert all("--bind-to none" in line for line in launch_lines("--nodes", "1,2"))
+
+
+@pytest.mark.parametrize("launcher, name", [("openmpi", "rank%q{OMPI_COMM_WORLD_RANK}"), ("srun", "rank%q{SLURM_PROCID}"), ("aprun", "%h-%p")])
+def test_nsight_names_its_files_by_what_the_launcher_sets_and_may_be_run_again(launcher, name):
+    options = "--scheduler", "slurm", "--launcher", launcher, "--nodes", 1, "-d", "x", "--profiler", "nsys"
+    script = run("job", *options, "--", "a.out").stdout
+    assert f'/{name}"' in script and script.count("--force-overwrite=true") == 2
+
+
+def test_a_copy_of_the_program_alone_writes_scripts(tmp_path):
+    command = [shutil.copy(PROGRAM, tmp_path), "job", "--machine", "abci", "--nodes", "2", "-d", "x"]
+    assert "#PBS -q rt_HF" in subprocess.run(command, capture_output=True, text=True, env=environment()).stdout

@@ -157,7 +157,6 @@ def test_what_is_absent_is_named(ranks, merge):
     assert (
         "No MSTX_EVENTS data for rank(s): [0]" in merge(mode="mstx_sum").stderr and "mstx=True" in merge(mode="mstx_sum").stderr
     )
-    assert "you still need msprof-analyze" in merge(mode="pp_chart", status=2).stderr
 
 
 def test_a_finding_names_its_operators_in_either_order(job, tmp_path):

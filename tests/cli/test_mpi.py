@@ -8,10 +8,11 @@ import tarfile
 import pytest
 
 import harness
-from harness import BUILD, MPIRUN, SAMPLES, needs_samples, run, unpack
+from harness import BUILD, MPIRUN, SAMPLES, needs_open_mpi, needs_otf2, needs_samples, run, unpack
 from traces import findings
 
 HALO_BYTES = 4096
+pytestmark = needs_otf2
 
 
 def stencil(folder, width=3, height=3, steps=6, slow_rank=4):
@@ -56,6 +57,7 @@ def test_the_bytes_of_a_real_score_p_trace(tmp_path):
 
 
 @pytest.mark.skipif(not shutil.which("eztrace"), reason="EZTrace is not installed")
+@needs_open_mpi
 def test_a_program_traced_now(job, merge):
     job.mkdir()
     program = ["eztrace", "-t", "openmpi", "-o", job, BUILD / "mpi_programs", "stencil", "4"]

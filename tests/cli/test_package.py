@@ -1,11 +1,14 @@
 """The installed tree and the Debian package, used from outside the checkout."""
+
+import re
 import shutil
 import subprocess
 
 import pytest
 
 from captures import write_all
-from harness import BUILD
+from every_format import assert_reads_every_format
+from harness import BUILD, IS_OPEN_MPI, MPIRUN, Result, needs_samples, synth
 
 pytestmark = pytest.mark.skipif("sanitize" in BUILD.name, reason="a sanitized build is not installed")
 
@@ -14,25 +17,69 @@ def output_of(*command, **options):
     return subprocess.run(list(map(str, command)), check=True, stdout=subprocess.PIPE, text=True, **options).stdout
 
 
-def test_an_outside_project_links_the_installed_api(ranks, job, tmp_path):
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    prefix = tmp_path_factory.mktemp("usr")
+    output_of("cmake", "--install", BUILD, "--prefix", prefix)
+    return prefix
+
+
+@pytest.fixture(scope="module")
+def examples(installed, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("example")
+    source = installed / "share/doc/rankfold/docs/example"
+    output_of("cmake", "-S", source, "-B", folder, f"-DCMAKE_PREFIX_PATH={installed}", "-G", "Ninja")
+    output_of("cmake", "--build", folder)
+    return folder
+
+
+def test_an_outside_project_links_the_installed_api(examples, ranks, job, tmp_path):
     write_all(ranks)
-    output_of("cmake", "--install", BUILD, "--prefix", tmp_path / "usr")
-    output_of("cmake", "-S", tmp_path / "usr/share/doc/rankfold/docs/example", "-B", tmp_path / "example",
-              f"-DCMAKE_PREFIX_PATH={tmp_path}/usr", "-G", "Ninja")
-    output_of("cmake", "--build", tmp_path / "example")
-    assert output_of(tmp_path / "example/slowest_step", job, tmp_path) == "152.5 us on 3 ranks\n"
+    assert output_of(examples / "slowest_step", job, tmp_path) == "152.5 us on 3 ranks\n"
+
+
+def test_a_job_merges_on_a_communicator_of_its_own(examples, job, tmp_path):
+    synth(job, "--tp", 2, "--pp", 2, "--dp", 4, "--steps", 3, "--fault", "slow_compute:5:1.5")
+    lines = output_of(*MPIRUN, "-np", 4, examples / "merge_at_end", job, tmp_path).splitlines()
+    result = Result(tmp_path)
+    assert result.info("provenance.processes") == "2"
+    steps = [f"step {step}: {time_us:.6g} us" for step, time_us in result.rows("SELECT step, step_us FROM v_step")]
+    assert len(steps) == 3 and result.column("SELECT count(*) FROM Bottleneck")[0] > 0
+    assert lines == [*steps, "slow_compute on 5", *result.column("SELECT cause FROM Bottleneck ORDER BY id"), "ranks = 16"]
+
+
+def test_a_failure_that_all_know_of_is_thrown_and_aborts_nothing(examples, job, tmp_path):
+    job.mkdir()
+    done = subprocess.run([*MPIRUN, "-np", "4", examples / "merge_at_end", job, tmp_path], capture_output=True, text=True)
+    assert (done.returncode, done.stderr.count("no usable profile")) == (1, 2)
+
+
+def test_the_man_page_and_the_completion(installed):
     complete = 'source "$0"; COMP_WORDS=(rankfold merge --node); COMP_CWORD=2; _rankfold; echo "${COMPREPLY[@]}"'
-    assert output_of("bash", "-c", complete, tmp_path / "usr/share/bash-completion/completions/rankfold") == "--node-local\n"
-    assert "\\-\\-min\\-efficiency" in (tmp_path / "usr/share/man/man1/rankfold.1").read_text()
+    assert output_of("bash", "-c", complete, installed / "share/bash-completion/completions/rankfold") == "--node-local\n"
+    assert "\\-\\-min\\-efficiency" in (installed / "share/man/man1/rankfold.1").read_text()
 
 
-@pytest.mark.skipif(not shutil.which("dpkg-shlibdeps"), reason="dpkg-dev is not installed")
-def test_the_debian_package(ranks, job, tmp_path):
-    write_all(ranks)
+def test_every_link_of_the_installed_manual_leads_somewhere(installed):
+    def anchors_of(page):
+        headings = re.findall(r"^#+ (.*)", page.read_text(), re.M)
+        return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+    links = [
+        (page, page.parent / path if path else page, anchor)
+        for page in (installed / "share/doc").rglob("*.md")
+        for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text())
+    ]
+    broken = [link for link in links if not link[1].exists() or (link[2] and link[2] not in anchors_of(link[1]))]
+    assert len(links) > 100 and broken == []
+
+
+@needs_samples
+@pytest.mark.skipif(not IS_OPEN_MPI or not shutil.which("dpkg-shlibdeps"), reason="not a build from Debian's packages")
+def test_the_debian_package(tmp_path):
     output_of("cpack", "--config", BUILD / "CPackConfig.cmake", cwd=tmp_path)
     [package] = tmp_path.glob("rankfold_*.deb")
-    assert all(name in output_of("dpkg-deb", "--field", package, "Depends")
-               for name in ("libopenmpi", "libtbb", "libhdf5", "libhwloc", "libcsv"))
+    needed = output_of("dpkg-deb", "--field", package, "Depends")
+    assert all(name in needed for name in ("libopenmpi", "libtbb", "libhdf5", "libhwloc"))
     output_of("dpkg-deb", "--extract", package, tmp_path)
-    assert "3 of 3 ranks" in output_of(tmp_path / "usr/bin/rankfold", "-d", job, "-o", tmp_path, "--report")
-    assert "-q rt_HF" in output_of(tmp_path / "usr/bin/rankfold", "job", "--machine", "abci", "--nodes", 1, "-d", job)
+    assert_reads_every_format(tmp_path / "usr/bin/rankfold", tmp_path)

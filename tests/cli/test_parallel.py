@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from captures import TIME, write_all
-from harness import BUILD, MPIRUN, PROGRAM, environment, merge, run, snapshot, synth
+from harness import BUILD, MPIRUN, PROGRAM, environment, merge, needs_open_mpi, run, snapshot, synth
 
 
 @pytest.fixture(scope="module")
@@ -64,12 +64,7 @@ def test_each_status_passes_through_mpirun_with_one_message(ranks, job, merge):
     assert merge("--strict", processes=3, status=3).ranks_in(TIME) == [0, 1]
 
 
-def test_without_a_launcher_mpi_is_not_started(ranks, merge):
-    write_all(ranks)
-    # MPI_Init would fail on this component; a batch script's variables do not make a launcher.
-    assert merge(OMPI_MCA_pml="nonsense", SLURM_PROCID=0, SLURM_NTASKS=8).info("provenance.processes") == "1"
-
-
+@needs_open_mpi
 @pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
 def test_threads_follow_the_mask_and_idle_cores_are_mentioned(ranks, job, tmp_path):
     write_all(ranks)

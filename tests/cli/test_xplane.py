@@ -5,11 +5,12 @@ import json
 import pytest
 
 import harness
-from harness import SAMPLES, needs_samples, unpack
+from harness import SAMPLES, needs_samples, needs_xplane, unpack
 from traces import findings, steps_ms
 
 
 @needs_samples
+@needs_xplane
 def test_a_real_jax_job_with_a_slow_loader(job, merge):
     unpack("planted/jax-load-1.tar.xz", job)
     result = merge(mode=None)
@@ -21,6 +22,7 @@ def test_a_real_jax_job_with_a_slow_loader(job, merge):
 
 
 @needs_samples
+@needs_xplane
 def test_each_device_of_a_file_is_a_rank(tmp_path):
     result = harness.merge(SAMPLES / "other/xplane/mi300", tmp_path, mode="all,diagnose,compute_op_sum,hccl_sum")
     assert result.rows("SELECT rankId, deviceId FROM RankDeviceMap") == [(rank, rank) for rank in range(8)]
@@ -29,6 +31,7 @@ def test_each_device_of_a_file_is_a_rank(tmp_path):
 
 
 @needs_samples
+@needs_xplane
 @pytest.mark.parametrize("damage", [lambda data: data[: len(data) // 2], lambda data: b"", lambda data: b"\xff" * 99])
 def test_a_damaged_protobuf_costs_its_rank(damage, job, merge):
     unpack("planted/jax-load-1.tar.xz", job)
@@ -40,6 +43,7 @@ def test_a_damaged_protobuf_costs_its_rank(damage, job, merge):
 
 
 @needs_samples
+@needs_xplane
 def test_the_json_alone_points_to_the_protobuf(job, merge):
     unpack("planted/jax-load-1.tar.xz", job)
     for path in job.rglob("*.xplane.pb"):

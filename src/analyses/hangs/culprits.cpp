@@ -41,11 +41,11 @@ class CulpritFinder {
         blame_stuck(stop);
     }
     std::vector<Hang> hangs = grouped();
-    const bool has_wrong_call = std::any_of(hangs.begin(), hangs.end(),
-                                            [](const Hang& hang) { return hang.cause >= Cause::mismatch; });
+    const bool has_other_cause = std::any_of(hangs.begin(), hangs.end(),
+                                             [](const Hang& hang) { return hang.cause != Cause::no_dump; });
     for (Hang& hang : hangs) {
-      if (has_wrong_call && hang.cause == Cause::no_dump && hang.doubt == Doubt::none)
-        hang.doubt = Doubt::beside_wrong_call;
+      if (has_other_cause && hang.cause == Cause::no_dump && hang.doubt == Doubt::none)
+        hang.doubt = Doubt::beside_other_culprit;
     }
     add_waiting_ranks(hangs);
     std::stable_sort(hangs.begin(), hangs.end(),

@@ -24,7 +24,7 @@ enum class Doubt : uint8_t {
   others_unseen,  // Other ranks left no dump either.
   others_idle,    // Other ranks are in no operation either, but nobody waits for them yet.
   outdated_dump,
-  beside_wrong_call,  // That may hold up a rank which has only lost its dump.
+  beside_other_culprit,  // That one may hold up a rank which has only lost its dump.
 };
 
 /// Ranks that stopped the job in one way.

@@ -131,8 +131,8 @@ OwnedText doubt_words(const Hang& hang) {
     case Doubt::others_idle:
       return fmt::format("Nobody waits for {} yet, which may be stuck in host code too.",
                          ranks_in_words(hang.doubted));
-    case Doubt::beside_wrong_call:
-      return "It may only have lost its dump, and be held up by the rank that made a wrong call.";
+    case Doubt::beside_other_culprit:
+      return "It may only have lost its dump, and be held up by another of the ranks named here.";
     case Doubt::outdated_dump:
       return "Its dump is older than the hang.";
     default:

@@ -20,11 +20,7 @@ double StoredHistory::Run::step_us(std::optional<size_t> warmup_steps) const {
 
 StoredHistory::StoredHistory(const std::string& path) : path_(path) {
   try {
-    const auto beside = [&](const char* suffix) {
-      return std::filesystem::exists(path + suffix) ? std::optional(disk_file(path + suffix)) : std::nullopt;
-    };
-    database_ =
-        std::make_unique<ForeignDatabase>(DatabaseFiles{disk_file(path), beside("-wal"), beside("-journal")});
+    database_ = std::make_unique<ForeignDatabase>(database_files_at(path));
     if (!database_->has_table("run") || !database_->has_table("label"))
       throw InputError("it is not a rankfold history");
     database_->query("PRAGMA user_version", [](const SqlRow& row) {
