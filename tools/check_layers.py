@@ -1,4 +1,5 @@
 """Holds each folder's #include lines to the USES list in src/CMakeLists.txt. Static linking does not."""
+
 import pathlib
 import re
 import sys
@@ -14,8 +15,11 @@ def violations() -> list[str]:
             allowed.add("rankfold")  # The installed API.
         for path in sorted((SOURCE / layer).rglob("*.[ch]pp")):
             text = path.read_text()
-            found += [f"{path}: {layer} may not include from {folder}"
-                      for folder in re.findall(r'^#include "(\w+)/', text, re.M) if folder not in allowed]
+            found += [
+                f"{path}: {layer} may not include from {folder}"
+                for folder in re.findall(r'^#include "(\w+)/', text, re.M)
+                if folder not in allowed
+            ]
             if "<mpi.h>" in text and layer != "parallel":
                 found.append(f"{path}: only parallel may include mpi.h")
             if re.search(r"\bMPI_CXX_\w+\s*[,)]", text):

@@ -54,8 +54,18 @@ profiles="$work/it's a \"job\" \$HOME"
 profiled=$(sbatch --parsable --wrap "$(printf '%q ' "$rankfold" synth "$profiles" --fault slow_compute:5:1.5)")
 "$rankfold" job --scheduler slurm --nodes 1 -d "$profiles" -o merged --after "$profiled" --name "a \"b\" c's" --log 'merge log.out' --submit
 "$rankfold" job --scheduler slurm --launcher srun --nodes 1 --ranks-per-node 2 --probe -d probed --submit -- sleep 0.2
+# Within a step of two tasks, the second alone runs commands of its own.
+cat >within-step.sh <<SCRIPT
+[[ \$SLURM_PROCID == 1 ]] || exit 0
+$(printf '%q' "$rankfold") compare --base nowhere --new nowhere 2>within-step.log || echo "judged" >>within-step.log
+$(printf '%q ' "$rankfold" merge -d "$profiles" -o within-step) >>within-step.log 2>&1
+true
+SCRIPT
 while [[ -n $(squeue --noheader) ]]; do sleep 0.5; done
 
+srun --mpi=none --ntasks=2 bash within-step.sh
+grep -q judged within-step.log
+grep -q 'slow_compute: Rank 5 ' within-step.log
 grep -q 'slow_compute: Rank 5 ' 'merge log.out'
 grep -q "1 process x $(nproc) thread" 'merge log.out'
 "$rankfold" merge -d "$profiles" -o direct >/dev/null 2>&1

@@ -47,8 +47,11 @@ Command add_compare(CLI::App& program) {
   CLI::App& command =
       *program.add_subcommand("compare", "Say whether new runs are slower than their base, and why");
   command.add_option("--base", arguments->base_paths,
-                     "Merged databases or their folders: repeats of the base");
-  command.add_option("--new", arguments->new_paths, "Likewise, of the change")->required();
+                     "Merged databases or their folders: repeats of the version to compare with");
+  command
+      .add_option("--new", arguments->new_paths,
+                  "Merged databases or their folders: repeats of the version to judge")
+      ->required();
   CLI::Option* history = command.add_option(
       "--history", arguments->history,
       "Add its runs since its last lasting change to the base, and take the noise from them");

@@ -55,7 +55,7 @@ void add_scheduler_options(CLI::App& command, site::JobOptions& job) {
   add("--account", job.account, "Account, project or group");
   add("--queue", job.queue, "Queue or partition");
   add("--reservation", job.reservation, "Advance reservation");
-  add("--after", job.dependency, "Start once this job, the profiled one, has ended well")
+  add("--after", job.dependency, "Start once the job with this id has ended without error")
       ->check([](const std::string& id) {
         return id.find_first_of(" '\"()") == std::string::npos ? "" : "it is no job id";
       });
@@ -67,7 +67,7 @@ void add_scheduler_options(CLI::App& command, site::JobOptions& job) {
       "The variable that names the file of hosts, if Open MPI must be given one");
   add("--account-flag", job.account_flag, "The directive's flag for the account");
   add("--submit-account-flag", job.submit_account_flag,
-      "The same, where only the submitting command takes it");
+      "The flag for the account, if it goes on the submitting command and not in the script");
 }
 
 }  // namespace
@@ -89,8 +89,7 @@ Command add_job(CLI::App& program) {
     return CLI::IsMember(words, CLI::ignore_case);
   };
   const auto is_count = CLI::Range(1, 1'000'000).description("");
-  add("--scheduler", job.scheduler, "Whose script to write")
-      ->transform(one_of({"slurm", "pbs", "sge", "lsf"}));
+  add("--scheduler", job.scheduler, "The batch system")->transform(one_of({"slurm", "pbs", "sge", "lsf"}));
   add("--machine", arguments->machine, "Defaults from a file: tsubame, abci, reedbush, aurora or your own");
   add("--launcher", job.launcher,
       "How processes start: openmpi, intelmpi, srun, pals, or a command such as 'srun --mpi=cray_shasta'")
@@ -101,23 +100,26 @@ Command add_job(CLI::App& program) {
       ->required();
   add("-d,--profiling_path", job.input, "The profiles' folder")->required();
   add("-o,--output_path", job.output, "The result's folder [default: the input]");
-  add("--merge-option", job.merge_options, "A word for merge, as in --merge-option=--report; may repeat");
+  add("--merge-option", job.merge_options,
+      "An option to pass to merge, as in --merge-option=--report; may repeat");
   add("--module", job.modules, "A module to load; may repeat");
   add("--env", job.variables, "NAME=VALUE to export; may repeat");
   add("--setup", job.extra_commands, "A shell command to run first, as it is; may repeat");
   add("--rankfold", job.program, "The program on the nodes [default: this one]");
   command.add_flag("--submit", arguments->submits, "Submit the script in place of printing it");
   command.add_option("COMMAND", job.command, "After --, your program");
-  add("--ranks-per-node", job.ranks_per_node, "Of your program")->check(is_count)->capture_default_str();
-  add("--profiler", job.profiler, "To run it under")
+  add("--ranks-per-node", job.ranks_per_node, "How many processes of your program run on each node")
+      ->check(is_count)
+      ->capture_default_str();
+  add("--profiler", job.profiler, "The profiler to run your program under")
       ->transform(one_of({"none", "nsys", "rocprofv3", "msprof"}))
       ->capture_default_str();
-  command.add_flag("--probe", job.probes, "Run it under rankfold probe too");
+  command.add_flag("--probe", job.probes, "Also run your program under rankfold probe");
   add("--repeats", job.repeats, "Runs at each scale of a study")
       ->check(CLI::Range(1, 100).description(""))
       ->capture_default_str();
   command.add_flag("--weak,!--strong", job.is_weak, "The kind of study [default: strong]");
-  add("--scaling-option", job.scaling_options, "A word for scaling; may repeat");
+  add("--scaling-option", job.scaling_options, "An option to pass to scaling; may repeat");
   add_scheduler_options(command, job);
   return {&command, [arguments, &command] {
             site::JobOptions& options = arguments->job;

@@ -173,29 +173,37 @@ Command add_merge(CLI::App& program) {
       ->check(CLI::Range(1, 4096).description(""));
   merge.add_flag("--strict", arguments->is_strict,
                  "Exit 3 if the data is incomplete; the result is still written");
-  merge.add_option("--expected-ranks", options.expected_ranks,
-                   "A count, or a deliberate sample such as 0-7,512-519");
+  merge.add_option(
+      "--expected-ranks", options.expected_ranks,
+      "How many ranks there should be, or the ranks of a deliberate sample, such as 0-7,512-519");
   merge.add_option("--format", options.format, "Read only this format: " + join(format_names(), ", "));
   merge.add_option("--rank-pattern", options.rank_pattern,
                    "A regular expression whose first group is the rank in a path");
-  merge.add_option("--step-pattern", options.step_pattern,
-                   "One that matches the names of steps' ranges; its first group is the number");
-  merge.add_flag("!--no-inferred-steps", options.infers_steps,
-                 "Keep one window where a capture marks no steps");
+  merge.add_option(
+      "--step-pattern", options.step_pattern,
+      "A regular expression for the names of the ranges that mark steps; its first group is the number");
+  merge
+      .add_flag("!--no-inferred-steps", options.infers_steps,
+                "Where a capture marks no steps, take it as one and do not infer them")
+      ->disable_flag_override();
   merge.add_option("--communication-pattern", options.communication_pattern,
-                   "One that matches the names of further kernels that communicate");
+                   "A regular expression for the names of further kernels that communicate");
   merge.add_option_function<double>(
       "--peak_tflops", [&options](double tflops) { options.peak_tflops = tflops; },
       "A device's peak in TFLOP/s [default: from a table of devices]");
-  merge.add_option("--label", arguments->labels, "KEY=VALUE to keep in RunInfo; may repeat");
+  merge.add_option("--label", arguments->labels,
+                   "KEY=VALUE to store with the result, such as branch=main; may repeat");
   merge.add_flag("--report", arguments->wants_report, "Also write report.html");
-  merge.add_flag("--totals-only", options.totals_only, "Leave out the rows of single operations");
+  merge.add_flag("--totals-only", options.totals_only,
+                 "Make a smaller database, without a row for each single operation");
   merge.add_flag("--node-local", options.is_node_local, "Each host reads the input on its own disk");
-  merge.add_flag("--parallel-write", options.writes_in_parallel,
-                 "Each process writes its own pages [default: for large runs on parallel file systems]");
+  merge.add_flag(
+      "--parallel-write", options.writes_in_parallel,
+      "Each process writes its own part of the database [default: for large runs on parallel file systems]");
   merge
       .add_flag_callback(
-          "--no-parallel-write", [&options] { options.may_write_in_parallel = false; }, "Only rank 0 writes")
+          "--no-parallel-write", [&options] { options.may_write_in_parallel = false; },
+          "Only the first process writes")
       ->excludes("--parallel-write");
   merge.add_flag("--timings", arguments->shows_timings, "Print the time of each phase");
   add_choice(merge, "--progress", arguments->progress,

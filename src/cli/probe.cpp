@@ -25,9 +25,12 @@ Command add_probe(CLI::App& program) {
       ->check(within(0.0, 1e9));
   command
       .add_option_function<int32_t>(
-          "--rank", [options](int32_t rank) { options->rank = rank; }, "[default: the launcher's]")
+          "--rank", [options](int32_t rank) { options->rank = rank; },
+          "This process's rank [default: the launcher's]")
       ->check(within(0, limits::world_size - 1));
-  command.add_option("--cpu-mhz", options->host.cpu_mhz, "The CPU's frequency, over what the host says")
+  command
+      .add_option("--cpu-mhz", options->host.cpu_mhz,
+                  "The CPU's frequency, in place of what the host reports")
       ->check(within(1.0, 1e5));
   command.add_option("--dmidecode", options->host.dmidecode_path,
                      "Saved output of dmidecode -t 4, which needs root to run");

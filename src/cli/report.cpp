@@ -16,7 +16,8 @@ Command add_report(CLI::App& program) {
   CLI::App& command =
       *program.add_subcommand("report", "Write one HTML file that needs no server and no network");
   command.add_option("DB", arguments->database, "A merged database, or a folder above it")->required();
-  command.add_option("--baseline", arguments->baseline, "Another, to show the change from");
+  command.add_option("--baseline", arguments->baseline,
+                     "An earlier result; the report then shows what changed");
   command.add_option("-o,--output", arguments->path, "The HTML file")->required();
   return {&command, [arguments] {
             const StoredResult result(arguments->database);

@@ -93,7 +93,7 @@ Command add_synth(CLI::App& program) {
               {"msmonitor", synth::Profiler::msmonitor},
               {"kineto", synth::Profiler::kineto},
               {"flight-recorder", synth::Profiler::flight_recorder}},
-             "Whose layout to write");
+             "The profiler whose files to imitate");
   add_choice(command, "--form", spec.form,
              {{"db", synth::Form::database}, {"text", synth::Form::text}, {"both", synth::Form::both}},
              "Databases, or JSON and CSV");

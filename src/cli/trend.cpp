@@ -15,7 +15,10 @@ Command add_trend(CLI::App& program) {
   auto arguments = std::make_shared<Arguments>();
   CLI::App& command =
       *program.add_subcommand("trend", "Find the runs of a history at which the step time changed for good");
-  command.add_option("HISTORY", arguments->history, "As export --format history writes it")->required();
+  command
+      .add_option("HISTORY", arguments->history,
+                  "A database of many runs, written by export --format history")
+      ->required();
   add_label_option(command, arguments->labels);
   command.add_option("--json", arguments->files.json_path, "Also write this JSON file");
   command.add_option("--markdown", arguments->files.markdown_path, "Also write this Markdown file");

@@ -22,9 +22,11 @@ class Pickle::Parser {
 
   [[gnu::flatten]] Item parse() {
     while (!is_done_) {
-      push_short_references();
       const auto opcode = take<uint8_t>();
-      if (!push_value(opcode) && !build(opcode)) keep_books(opcode);
+      if (opcode == 'h') {  // BINGET is half of all opcodes, and a branch is quicker than a switch.
+        push_remembered(take<uint8_t>());
+      } else if (!push_value(opcode) && !build(opcode))
+        keep_books(opcode);
     }
     if (stack_.size() != 1 || !marks_.empty()) fail("it ends with unfinished values");
     return stack_.front();
@@ -89,24 +91,19 @@ class Pickle::Parser {
     return push(memo_[index]);
   }
 
-  /// Most of a dump is runs of BINGET, for keys and frames, so they get a loop that stays in registers.
-  void push_short_references() {
-    constexpr size_t most_bytes = 1024;
-    const std::string_view ahead = bytes_.substr(offset_, most_bytes);
-    const std::span<const Item> memo = memo_;
-    size_t used = 0;
-    for (; used + 1 < ahead.size() && ahead[used] == 'h'; used += 2) {
-      const auto index = static_cast<uint8_t>(ahead[used + 1]);
-      if (index >= memo.size()) break;
-      stack_.push_back(memo[index]);
-    }
-    offset_ += used;
+  /// Most of a dump is short lists, such as stacks and shapes, and few are ever looked at. So they stay
+  /// bytes.
+  bool push_flat_list() {
+    const size_t start = offset_ + 1;
+    const size_t end =
+        start < bytes_.size() && bytes_[offset_] == '(' ? pickle_.end_of_flat_list(start, 1) : 0;
+    if (end == 0) return false;
+    offset_ = end;
+    return push({Type::list, static_cast<uint32_t>(start), static_cast<uint32_t>(end - start)});
   }
 
   bool push_value(uint8_t opcode) {
     switch (opcode) {
-      case 'h':
-        return push_remembered(take<uint8_t>());  // BINGET
       case 'j':
         return push_remembered(take<uint32_t>());  // LONG_BINGET
       case 'K':
@@ -169,9 +166,11 @@ class Pickle::Parser {
     Run& run = runs[runs[head].last];
     run.begin = static_cast<uint32_t>(items.size());
     int depth = runs[head].depth;
-    for (const Item item : std::span(stack_).subspan(first)) {
-      items.push_back(item);
-      if (item.type() >= Type::list) depth = std::max(depth, runs[item.index()].depth + 1);
+    const auto added = std::span(stack_).subspan(first);
+    items.insert(items.end(), added.begin(), added.end());
+    for (const Item item : added) {
+      if (item.type() >= Type::list && !item.is_flat_list())
+        depth = std::max(depth, runs[item.index()].depth + 1);
     }
     run.end = static_cast<uint32_t>(items.size());
     runs[head].depth = depth;
@@ -180,7 +179,8 @@ class Pickle::Parser {
   }
 
   bool add_to_container(Type type, size_t first) {
-    if (first == (marks_.empty() ? 0 : marks_.back()) || stack_[first - 1].type() != type)
+    if (first == (marks_.empty() ? 0 : marks_.back()) || stack_[first - 1].type() != type ||
+        stack_[first - 1].is_flat_list())
       fail("it adds to something that is no container");
     fill(stack_[first - 1], first);
     return true;
@@ -198,7 +198,8 @@ class Pickle::Parser {
         check_depth(marks_.size());
         marks_.push_back(stack_.size());
         return true;
-      case ']':  // EMPTY_LIST
+      case ']':
+        return push_flat_list() || push(new_container(Type::list));  // EMPTY_LIST
       case ')':
         return push(new_container(Type::list));  // EMPTY_TUPLE
       case '}':
@@ -256,7 +257,7 @@ class Pickle::Parser {
   bool is_done_ = false;
   std::vector<Item> stack_;
   std::vector<size_t> marks_;
-  std::vector<Item> memo_;
+  std::vector<Item>& memo_ = pickle_.memo_;
 };
 
 Pickle::Pickle(std::string_view bytes, std::string_view last_key)
@@ -265,10 +266,33 @@ Pickle::Pickle(std::string_view bytes, std::string_view last_key)
           static_cast<int64_t>(limits::pickle_values + limits::pickle_visits_per_byte * bytes.size())) {
   static_assert(limits::dump_bytes < 1 << 29);
   if (last_key.empty()) {
-    items_.reserve(std::min<size_t>(bytes.size() / 2, limits::pickle_values));
-    runs_.reserve(items_.capacity() / 6);
+    items_.reserve(std::min<size_t>(bytes.size() / 4, limits::pickle_values));
+    runs_.reserve(items_.capacity() / 16);
   }
   root_ = Parser(*this, last_key).parse();
+}
+
+size_t Pickle::end_of_flat_list(size_t start, int inner_levels) const {
+  constexpr size_t most_bytes = 1024;  // Python fills only lists of over 1,000 items in several goes.
+  constexpr size_t longest_opcode = 5;
+  const size_t last = std::min(start + most_bytes, bytes_.size() - std::min(bytes_.size(), longest_opcode));
+  const size_t memo_size = memo_.size();
+  for (size_t place = start; place != 0 && place < last;) {
+    const char opcode = bytes_[place];
+    if (opcode == 'h' && static_cast<uint8_t>(bytes_[place + 1]) < memo_size) {
+      place += 2;
+    } else if (opcode == 'e') {
+      return place + 1;
+    } else if (opcode == 'J' || (opcode == 'j' && word_at(place + 1) < memo_size)) {
+      place += longest_opcode;
+    } else if (opcode == 'K') {
+      place += 2;
+    } else {
+      const bool is_list = opcode == ']' && bytes_[place + 1] == '(' && inner_levels > 0;
+      place = is_list ? end_of_flat_list(place + 2, inner_levels - 1) : 0;
+    }
+  }
+  return 0;
 }
 
 std::optional<int64_t> Pickle::Value::unusual_integer() const {

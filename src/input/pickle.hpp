@@ -1,10 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <cstring>
 #include <map>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "support/function_ref.hpp"
@@ -21,12 +23,14 @@ class Pickle {
    public:
     Item() = default;
     /// `place` is a small number's value, the offset of a text or a large number, or a container's index.
+    /// A list with a size is *flat*: its items are still bytes, from the offset `place`.
     Item(Type type, uint32_t place, uint32_t size = 0)
         : bits_(uint64_t{place} << 32U | size << 3U | static_cast<uint32_t>(type)) {}
 
     [[nodiscard]] Type type() const { return static_cast<Type>(bits_ & 7U); }
     [[nodiscard]] uint32_t size() const { return static_cast<uint32_t>(bits_) >> 3U; }
     [[nodiscard]] uint32_t index() const { return bits_ >> 32U; }
+    [[nodiscard]] bool is_flat_list() const { return type() == Type::list && size() > 0; }
     [[nodiscard]] uint64_t bits() const { return bits_; }
 
    private:
@@ -71,16 +75,28 @@ class Pickle {
     template <Type type>
     void for_each_item(const auto& visit) {
       if (item_.type() != type) refuse_shape(type);
+      if (type == Type::list && item_.is_flat_list()) {
+        count_visits(item_.size() / 2);
+        for (size_t place = item_.index(); pickle_.bytes_[place] != 'e';) {
+          const Item item = pickle_.next_flat_item(place);
+          visit(&item);
+        }
+        return;
+      }
       uint32_t index = item_.index();
       do {
         const Run run = pickle_.runs_[index];
-        // A few bytes can refer to one large value again and again.
-        pickle_.visits_left_ -= run.end - run.begin + 1;
-        if (pickle_.visits_left_ < 0) refuse_reuse();
+        count_visits(run.end - run.begin);
         for (uint32_t place = run.begin; place < run.end; place += type == Type::dict ? 2 : 1)
           visit(&pickle_.items_[place]);
         index = run.next;
       } while (index != 0);
+    }
+
+    /// A few bytes can refer to one large value again and again.
+    void count_visits(uint32_t count) {
+      pickle_.visits_left_ -= count + 1;
+      if (pickle_.visits_left_ < 0) refuse_reuse();
     }
 
     [[nodiscard]] std::optional<int64_t> unusual_integer() const;
@@ -110,9 +126,32 @@ class Pickle {
     int depth = 1;
   };
 
+  /// Just after its APPENDS. 0 unless it holds only stored values, numbers and, so many levels deep, such
+  /// lists.
+  [[nodiscard]] size_t end_of_flat_list(size_t start, int inner_levels) const;
+
+  [[nodiscard]] uint32_t word_at(size_t place) const {
+    uint32_t word = 0;
+    std::memcpy(&word, bytes_.data() + place, sizeof word);
+    return word;
+  }
+
+  /// Within a list that end_of_flat_list() has accepted.
+  Item next_flat_item(size_t& place) const {
+    const char opcode = bytes_[place];
+    const size_t start = std::exchange(place, place + (opcode == 'j' || opcode == 'J' ? 5 : 2)) + 1;
+    if (opcode == 'h') return memo_[static_cast<uint8_t>(bytes_[start])];
+    if (opcode == 'j') return memo_[word_at(start)];
+    if (opcode == 'J') return {Type::integer, word_at(start)};
+    if (opcode == 'K') return {Type::integer, static_cast<uint8_t>(bytes_[start])};
+    place = end_of_flat_list(start + 1, 0);
+    return {Type::list, static_cast<uint32_t>(start + 1), static_cast<uint32_t>(place - start - 1)};
+  }
+
   std::string_view bytes_;
   std::vector<Item> items_;
   std::vector<Run> runs_;
+  std::vector<Item> memo_;
   Item root_;
   int64_t visits_left_;
   std::map<uint32_t, std::string> numeric_keys_;

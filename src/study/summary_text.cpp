@@ -119,7 +119,7 @@ std::string parts_of(const Summary& summary) {
 }
 
 std::string without_findings(const Summary& summary) {
-  if (!summary.bottlenecks.empty()) return "None: no rank or step differs from its like.";
+  if (!summary.bottlenecks.empty()) return "None: no rank or step stands out from the others.";
   const std::string sentence =
       std::any_of(summary.caveats.begin(), summary.caveats.end(), [](auto& caveat) { return caveat.matters; })
           ? "Nothing stands out in what could be judged"
@@ -218,7 +218,8 @@ std::vector<std::string> caveats_of(const Summary& summary) {
   for (const Summary::Caveat& caveat : summary.caveats)
     caveat.matters ? lines.push_back(caveat.detail) : harmless.push_back(caveat.code);
   if (!harmless.empty())
-    lines.push_back(fmt::format("Of no weight in this run: {}; see the table Caveat.", join(harmless, ", ")));
+    lines.push_back(
+        fmt::format("Caveats that change nothing here: {}; see the table Caveat.", join(harmless, ", ")));
   return lines;
 }
 

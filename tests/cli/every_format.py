@@ -51,7 +51,9 @@ MAIN_TABLES = {"probe": "RankMemory", "flight-recorder": "Hang"}
 
 def assert_reads_every_format(program, folder):
     help_text = subprocess.run([program, "merge", "--help"], capture_output=True, text=True).stdout
-    assert set(re.search(r"Read only this format: ([a-z0-9,\s-]*?)\n\s+--", help_text)[1].replace(",", " ").split()) == set(CAPTURES)
+    assert set(re.search(r"Read only this format: ([a-z0-9,\s-]*?)\n\s+--", help_text)[1].replace(",", " ").split()) == set(
+        CAPTURES
+    )
     for name, write in CAPTURES.items():
         source, output = write(folder / f"in-{name}"), folder / f"out-{name}"
         command = [*MPIRUN, "-np", "2", program, "merge", "-d", source, "-o", output, "--report"]

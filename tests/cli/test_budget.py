@@ -94,7 +94,7 @@ def test_what_all_ranks_pay_is_a_bottleneck_and_leads_the_summary(job, merge, tm
     text = text_of(result)
     assert "Bottlenecks 1. data_loading: Every rank waits 18.0 ms a step for the data loader" in text
     assert text.index("45.0 % of the step") < text.index("Findings") and "Nothing stands out" not in text
-    assert "Top kernels 20.0 ms: gemm" in text and "Of no weight in this run: no_layout" in text
+    assert "Top kernels 20.0 ms: gemm" in text and "Caveats that change nothing here: no_layout" in text
     assert result.rows("SELECT cause, round(time_us) FROM v_budget WHERE step = 2 AND time_us > 1") == [
         ("compute", 20_000),
         ("data_loading", 18_000),

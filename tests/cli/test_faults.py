@@ -1,4 +1,5 @@
 """However a run ends, the folder holds the earlier result or the new one."""
+
 import itertools
 import os
 import shutil
@@ -36,8 +37,9 @@ def test_a_failure_at_each_successive_write(job, earlier, tmp_path, fatal_signal
     outcomes = set()
     for call in itertools.count(1):
         mark = tmp_path / f"failed{call}"
-        done = run(*arguments(job, earlier), status=None, LD_PRELOAD=SHIM, FAIL_AT=call, FAIL_SIGNAL=int(fatal_signal),
-                   FAIL_MARK=mark)
+        done = run(
+            *arguments(job, earlier), status=None, LD_PRELOAD=SHIM, FAIL_AT=call, FAIL_SIGNAL=int(fatal_signal), FAIL_MARK=mark
+        )
         if not mark.exists():
             break
         now = snapshot(earlier.folder)
@@ -75,8 +77,9 @@ def test_another_hosts_lease_holds_until_its_heartbeat_is_old(job, earlier):
 
 
 def test_a_second_run_on_one_output_is_turned_away(job, earlier):
-    first = subprocess.Popen([PROGRAM, *arguments(job, earlier)],
-                             env=environment(LD_PRELOAD=SHIM, FAIL_AT=8, FAIL_SIGNAL=int(signal.SIGSTOP)))
+    first = subprocess.Popen(
+        [PROGRAM, *arguments(job, earlier)], env=environment(LD_PRELOAD=SHIM, FAIL_AT=8, FAIL_SIGNAL=int(signal.SIGSTOP))
+    )
     try:
         os.waitpid(first.pid, os.WUNTRACED)
         assert "another run" in run(*arguments(job, earlier), status=1).stderr
@@ -97,9 +100,14 @@ def test_a_file_size_limit(job, earlier):
     assert snapshot(earlier.folder) == before
 
 
-@pytest.mark.parametrize("failing, setting, status", [
-    (0, [f"LD_PRELOAD={SHIM}", "FAIL_AT=6"], 1), (1, ["TMPDIR=/nonexistent"], 1),
-    (1, [f"LD_PRELOAD={SHIM}", "FAIL_AT=1", "FAIL_SIGNAL=9"], 137 if IS_OPEN_MPI else 9)])
+@pytest.mark.parametrize(
+    "failing, setting, status",
+    [
+        (0, [f"LD_PRELOAD={SHIM}", "FAIL_AT=6"], 1),
+        (1, ["TMPDIR=/nonexistent"], 1),
+        (1, [f"LD_PRELOAD={SHIM}", "FAIL_AT=1", "FAIL_SIGNAL=9"], 137 if IS_OPEN_MPI else 9),
+    ],
+)
 def test_a_failure_in_one_process_ends_them_all(ranks, job, earlier, failing, setting, status):
     if failing:  # A journal makes every process need scratch space.
         for capture in ranks:

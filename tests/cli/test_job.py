@@ -159,7 +159,9 @@ def test_a_study_binds_alike_at_every_scale():
     assert all("--bind-to none" in line for line in launch_lines("--nodes", "1,2"))
 
 
-@pytest.mark.parametrize("launcher, name", [("openmpi", "rank%q{OMPI_COMM_WORLD_RANK}"), ("srun", "rank%q{SLURM_PROCID}"), ("aprun", "%h-%p")])
+@pytest.mark.parametrize(
+    "launcher, name", [("openmpi", "rank%q{OMPI_COMM_WORLD_RANK}"), ("srun", "rank%q{SLURM_PROCID}"), ("aprun", "%h-%p")]
+)
 def test_nsight_names_its_files_by_what_the_launcher_sets_and_may_be_run_again(launcher, name):
     options = "--scheduler", "slurm", "--launcher", launcher, "--nodes", 1, "-d", "x", "--profiler", "nsys"
     script = run("job", *options, "--", "a.out").stdout

@@ -68,7 +68,7 @@ def test_every_link_of_the_installed_manual_leads_somewhere(installed):
     links = [
         (page, page.parent / path if path else page, anchor)
         for page in (installed / "share/doc").rglob("*.md")
-        for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text())
+        for path, anchor in re.findall(r"\]\((?!https:)([^)#\s]*)#?([^)\s]*)\)", page.read_text())
     ]
     broken = [link for link in links if not link[1].exists() or (link[2] and link[2] not in anchors_of(link[1]))]
     assert len(links) > 100 and broken == []

@@ -1,4 +1,5 @@
 """Real mpirun: the result does not depend on who computes it."""
+
 import os
 import subprocess
 
@@ -10,8 +11,23 @@ from harness import BUILD, MPIRUN, PROGRAM, environment, merge, needs_open_mpi, 
 
 @pytest.fixture(scope="module")
 def damaged_job(tmp_path_factory):
-    job = synth(tmp_path_factory.mktemp("job"), "--tp", 2, "--pp", 3, "--dp", 4, "--form", "both", "--microbatches", 8,
-                "--fault", "slow_compute:5:1.5", "--clock-offset-ms", 900)
+    job = synth(
+        tmp_path_factory.mktemp("job"),
+        "--tp",
+        2,
+        "--pp",
+        3,
+        "--dp",
+        4,
+        "--form",
+        "both",
+        "--microbatches",
+        8,
+        "--fault",
+        "slow_compute:5:1.5",
+        "--clock-offset-ms",
+        900,
+    )
     databases = sorted(job.glob("*/*/analysis.db"))
     os.truncate(databases[3], 50_000)
     databases[9].unlink()
@@ -25,22 +41,35 @@ def test_tables_and_files_are_identical(damaged_job, tmp_path, processes, thread
     result = merge(job, tmp_path, "--threads", threads, "--export_type", "text", processes=processes, mode=None)
     assert result.dump() == alone.dump()
     assert result.info("provenance.processes") == str(processes or 1)
-    text_files = [{name: data for name, data in snapshot(folder).items() if name.endswith((".json", ".csv"))}
-                  for folder in (result.folder, alone.folder)]
+    text_files = [
+        {name: data for name, data in snapshot(folder).items() if name.endswith((".json", ".csv"))}
+        for folder in (result.folder, alone.folder)
+    ]
     assert len(text_files[0]) == 4 and text_files[0] == text_files[1]
     assert result.stderr.count("Unreadable CommAnalyzerTime") == 1
 
 
 def test_a_stalled_process_loses_the_end_of_its_share_and_no_row(tmp_path):
-    job = synth(tmp_path / "job", "--tp", 8, "--pp", 4, "--dp", 4, "--microbatches", 16, "--layers", 8,
-                "--fault", "slow_compute:5:1.5")
+    job = synth(
+        tmp_path / "job", "--tp", 8, "--pp", 4, "--dp", 4, "--microbatches", 16, "--layers", 8, "--fault", "slow_compute:5:1.5"
+    )
     for database in sorted(job.glob("*/*/ascend_pytorch_profiler_*.db"))[::5]:
         database.unlink()
     marks = tmp_path / "marks"
     marks.mkdir()
     # Process 1 reads nothing until process 0 has read 70 ranks of the 128, which is more than its share.
-    result = merge(job, tmp_path / "two", "--threads", 1, "--totals-only", processes=2, mode=None, READ_MARKS=marks,
-                   HEAD_START=70, LD_PRELOAD=BUILD / "libhold_back_reads.so")
+    result = merge(
+        job,
+        tmp_path / "two",
+        "--threads",
+        1,
+        "--totals-only",
+        processes=2,
+        mode=None,
+        READ_MARKS=marks,
+        HEAD_START=70,
+        LD_PRELOAD=BUILD / "libhold_back_reads.so",
+    )
     assert len(list(marks.glob("*.0"))) >= 70 and len(list(marks.iterdir())) == 128
     assert result.dump() == merge(job, tmp_path / "one", "--totals-only", mode=None).dump()
 
@@ -71,9 +100,15 @@ def test_threads_follow_the_mask_and_idle_cores_are_mentioned(ranks, job, tmp_pa
     cpus = len(os.sched_getaffinity(0))
 
     def launch(*options):
-        done = subprocess.run([*MPIRUN, *options, PROGRAM, "-d", job, "-o", tmp_path], capture_output=True, text=True,
-                              env=environment(uses_mpi=True), check=True)
+        done = subprocess.run(
+            [*MPIRUN, *options, PROGRAM, "-d", job, "-o", tmp_path],
+            capture_output=True,
+            text=True,
+            env=environment(uses_mpi=True),
+            check=True,
+        )
         return done.stdout, done.stderr.count("idle")
+
     assert launch("-np", "1", "--bind-to", "hwthread")[1] == 1
     assert f"x {cpus} threads" in launch("-np", "1", "--bind-to", "none")[0]
     shared, mentions = launch("-np", "2", "--bind-to", "none")

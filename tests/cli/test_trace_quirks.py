@@ -70,7 +70,7 @@ def test_collectives_without_correlation(job, merge, has_launches):
 def test_kernels_without_arguments_take_the_host_s_record(job, merge):
     traces = data_parallel(slow=[2])
     for trace in traces:
-        for kernel in trace.named("nccl")[trace.rank::3]:
+        for kernel in trace.named("nccl")[trace.rank :: 3]:
             kernel["args"] = {key: value for key, value in kernel["args"].items() if key not in ARGUMENTS}
     write_traces(traces, job)
     result = merge(mode=None)
@@ -171,8 +171,12 @@ def test_intel_s_launches_and_library(job, merge):
 
 @pytest.mark.parametrize(
     "ranks, size, members",
-    [("[0, 1]", 2, "(0,1)"), ("[0, 2, ..., 8]", 5, "(0,2,4,6,8)"), ("[0, 3, ...]", 4, "(0,3,6,9)"),
-     ("[0, 1, 5, ..., 9]", 6, "(0)")],
+    [
+        ("[0, 1]", 2, "(0,1)"),
+        ("[0, 2, ..., 8]", 5, "(0,2,4,6,8)"),
+        ("[0, 3, ...]", 4, "(0,3,6,9)"),
+        ("[0, 1, 5, ..., 9]", 6, "(0)"),
+    ],
 )
 def test_ranks_as_text(job, merge, ranks, size, members):
     trace = data_parallel()[0]
@@ -182,8 +186,18 @@ def test_ranks_as_text(job, merge, ranks, size, members):
 
 
 def test_sizes_of_types(job, merge):
-    sizes = {"Float4_e2m1fn_x2": 1, "UInt16": 2, "UInt64": 8, "QInt8": 1, "ComplexHalf": 4, "Float8_e4m3fn": 1, "QInt32": 4,
-             "ComplexDouble": 16, "BFloat16": 2, "Long": 8}
+    sizes = {
+        "Float4_e2m1fn_x2": 1,
+        "UInt16": 2,
+        "UInt64": 8,
+        "QInt8": 1,
+        "ComplexHalf": 4,
+        "Float8_e4m3fn": 1,
+        "QInt32": 4,
+        "ComplexDouble": 16,
+        "BFloat16": 2,
+        "Long": 8,
+    }
     trace = Trace(0, world=1)
     for at, name in enumerate(sizes):
         trace.kernel("ncclKernel_AllReduce", 10 * at, 10 * at, 5, **ARGUMENTS | {"dtype": name})
@@ -250,10 +264,19 @@ def test_a_gate_s_options_with_carriage_returns(job, merge, tmp_path):
 @pytest.mark.parametrize(
     "name, step_ms, steps, cost_ms, communication",
     [
-        *((name, 56, 6, 12, 0.23) for name in ("bare-quotes-in-a-frame", "argument-without-value",
-                                               "collectives-without-correlation", "some-kernels-without-arguments")),
-        *((name, 84, 4, 18, 0.23) for name in ("deepep", "vllm-all-reduce", "symmetric-memory", "mpi-backend", "ranks-as-text",
-                                               "one-stray-send", "xpu")),
+        *(
+            (name, 56, 6, 12, 0.23)
+            for name in (
+                "bare-quotes-in-a-frame",
+                "argument-without-value",
+                "collectives-without-correlation",
+                "some-kernels-without-arguments",
+            )
+        ),
+        *(
+            (name, 84, 4, 18, 0.23)
+            for name in ("deepep", "vllm-all-reduce", "symmetric-memory", "mpi-backend", "ranks-as-text", "one-stray-send", "xpu")
+        ),
         ("late-profiler-start", 56, 5, 12, 0.23),
         ("two-cycles", 50, 6, 6, 0.17),
         ("prefetching-host", 44, 5, None, 0.09),

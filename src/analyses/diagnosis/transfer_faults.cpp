@@ -231,11 +231,12 @@ void TransferFaults::add_bottlenecks(std::vector<Bottleneck>& bottlenecks, const
   std::vector<Bottleneck> found{
       {.kind = misaligned_sizes,
        .cost_us = exposed_us * seen.alignment.lost_share(),
-       .sign = fmt::format("Packages whose size is no multiple of {} bytes move more slowly than their like",
-                           alignment_bytes)},
+       .sign =
+           fmt::format("Transfers whose size is no multiple of {} bytes move more slowly than similar ones",
+                       alignment_bytes)},
       {.kind = bandwidth_contention,
        .cost_us = exposed_us * seen.contention.lost_share(),
-       .sign = "Transfers that run beside computing move more slowly than their like"}};
+       .sign = "Transfers that run beside computing move more slowly than similar ones"}};
   if (auto small = find_small_messages(traffic, workload.samples.size(), exposed_us))
     found.push_back(std::move(*small));
   const auto worst = std::max_element(seen.stalls.begin(), seen.stalls.end(),

@@ -13,6 +13,10 @@ static bool must_stay(const Call& call) {
   return call.is_point_to_point() ? call.has(Call::receives) : !call.has(Call::ends_apart);
 }
 
+/// A long call that seems to end just before another rank comes has waited for it, and the clocks are a
+/// little off.
+static double longest_stay_us(const Call& call) { return 1.05 * call.duration_us; }
+
 ChannelSplit::ChannelSplit(const std::vector<MemberCalls>& members, const Meetings& meetings,
                            const RankClocks& job_clocks, const Workers& workers)
     : members_(members),
@@ -177,7 +181,7 @@ size_t ChannelSplit::most_awaited(std::span<const Attendee> attendees,
       arrivals_sum_us -= present.top().second;
     const double waited_us = static_cast<double>(present.size()) * arrivals_us[index] - arrivals_sum_us;
     if (waited_us >= most.first) most = {waited_us, index};
-    present.emplace(arrivals_us[index] + call_of(attendees[index]).duration_us, arrivals_us[index]);
+    present.emplace(arrivals_us[index] + longest_stay_us(call_of(attendees[index])), arrivals_us[index]);
     arrivals_sum_us += arrivals_us[index];
   }
   return most.second;
@@ -199,7 +203,8 @@ void ChannelSplit::split_meeting(uint32_t meeting, size_t full_attendance,
   for (size_t index = 0; index < attendees.size(); ++index) {
     MatchedCall& call = matched[attendees[index].member][attendees[index].call];
     double lead_us = arrivals_us[last] - arrivals_us[index];
-    if (is_mpi_ && must_stay(call_of(attendees[index])))
+    const Call& own = call_of(attendees[index]);
+    if (is_mpi_ && (must_stay(own) || lead_us <= longest_stay_us(own)))
       lead_us = std::min<double>(lead_us, call.duration_us);
     call.role = index == last                               ? Role::last
                 : lead_us > call.duration_us || lead_us < 0 ? Role::early

@@ -40,8 +40,9 @@ class SlowLink final : public Analysis {
     return std::make_unique<KeepingScan<Message>>([this, rank](std::vector<Message>& rows) {
       if (!rows.empty() &&
           std::none_of(rows.begin(), rows.end(), [](auto& row) { return is_known(row.size_bytes); }))
-        report_unfit(run_, rank, "sizes of messages",
-                     "slow_link compares transfers of one size, and this capture records none");
+        report_unfit("sizes of messages",
+                     "slow_link compares transfers of one size, and this capture records none", rank,
+                     run_.issues);
       std::erase_if(rows, [&](const Message& row) {
         // Sends and receives meet under different names, and so cannot be compared. A batch of them can.
         return !is_known(row.size_bytes) || sends(row.kind) != receives(row.kind);

@@ -11,7 +11,9 @@ namespace {
 constexpr CaptureHints kineto_hints{
     .steps = "one window covers the capture; call the profiler's step() after each step",
     .sizes = "profile with record_shapes=True, or with PyTorch 2.2 or later",
-    .peers = "only sends name their peer, in recent versions of PyTorch; a collective has none",
+    .peers =
+        "the matrix of links is empty, as it is for any job that only uses collectives; sends name their "
+        "peer in recent versions of PyTorch",
     .device_work = "the trace has no kernels; add ProfilerActivity.CUDA to the profiler's activities"};
 
 bool recognises_kineto(std::string_view name, std::string_view head) {

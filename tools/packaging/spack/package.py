@@ -1,6 +1,8 @@
-"""A Spack recipe, not tested with Spack. In a checkout: spack dev-build rankfold@main"""
+"""For Spack 1.0. docs/installing.md says how to use it."""
+
 # mypy: ignore-errors
-from spack.package import CMakePackage, depends_on, version
+from spack.package import depends_on, variant, version
+from spack_repo.builtin.build_systems.cmake import CMakePackage
 
 
 class Rankfold(CMakePackage):
@@ -8,14 +10,17 @@ class Rankfold(CMakePackage):
 
     version("main")
 
+    variant("otf2", default=True, description="Read the traces of Score-P, TAU and EZTrace")
+
     depends_on("c", type="build")
     depends_on("cxx", type="build")
     depends_on("cmake@3.22:", type="build")
     depends_on("pkgconfig", type="build")
     for header_only in ("boost", "cli11@2.1:", "nlohmann-json", "utf8cpp"):
-        depends_on(header_only, type="build")
-    for library in ("mpi", "tbb", "sqlite@3.35:", "hdf5+hl", "hwloc@2.4:", "fmt", "simdjson", "libarchive", "zlib-api", "libcsv"):
+        depends_on(header_only)
+    for library in ("mpi", "tbb", "sqlite@3.35:", "hdf5+hl", "hwloc@2.4:", "fmt", "simdjson", "libarchive", "zlib-api"):
         depends_on(library)
+    depends_on("otf2@3:", when="+otf2")
 
     def cmake_args(self) -> list[str]:
         return [self.define("RANKFOLD_TESTS", False), self.define("RANKFOLD_STATIC_SQLITE", False)]
