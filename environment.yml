@@ -6,7 +6,6 @@ dependencies:
   - gcc 13.*
   - cmake >=3.22
   - ninja
-  - pkg-config
   - mpich
   - tbb-devel
   - libsqlite >=3.35

@@ -1,6 +1,6 @@
 #include "cli/gate_command.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <CLI/CLI.hpp>
 #include <sstream>

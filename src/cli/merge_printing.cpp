@@ -1,6 +1,6 @@
 #include "cli/merge_printing.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "study/summary.hpp"
 #include "support/text.hpp"

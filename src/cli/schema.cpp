@@ -1,6 +1,6 @@
 #include "model/schema.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <CLI/CLI.hpp>
 

@@ -1,6 +1,6 @@
 #include "study/summary.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <CLI/CLI.hpp>
 

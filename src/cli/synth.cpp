@@ -1,6 +1,6 @@
 #include "synth/synth.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "cli/choice.hpp"
 #include "cli/command.hpp"

@@ -1,6 +1,6 @@
 #include "derive/event_log.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "derive/idle_sweep.hpp"
 #include "derive/operator_time.hpp"

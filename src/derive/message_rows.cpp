@@ -1,6 +1,6 @@
 #include "derive/message_rows.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cctype>
 

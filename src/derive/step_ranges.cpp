@@ -1,6 +1,6 @@
 #include "derive/step_ranges.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <set>

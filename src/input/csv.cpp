@@ -1,6 +1,6 @@
 #include "input/csv.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <boost/spirit/home/x3.hpp>

@@ -1,6 +1,6 @@
 #include "input/foreign_database.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <filesystem>
 

@@ -1,6 +1,6 @@
 #include "input/json_stream.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "model/limits.hpp"
 #include "support/text.hpp"

@@ -1,6 +1,6 @@
 #include "model/link_digest.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

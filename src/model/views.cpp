@@ -1,6 +1,6 @@
 #include "model/views.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "model/schema.hpp"
 #include "support/sqlite.hpp"

@@ -1,6 +1,6 @@
 #include "output/communication_text.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <future>

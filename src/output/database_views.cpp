@@ -1,6 +1,6 @@
 #include "output/database_views.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "model/views.hpp"
 

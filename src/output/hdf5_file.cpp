@@ -1,6 +1,6 @@
 #include "output/hdf5_file.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <map>
 

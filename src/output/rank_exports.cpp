@@ -1,7 +1,7 @@
 #include "output/rank_exports.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <filesystem>
 #include <set>

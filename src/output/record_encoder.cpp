@@ -1,6 +1,6 @@
 #include "output/record_encoder.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <stdexcept>

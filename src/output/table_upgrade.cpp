@@ -1,6 +1,6 @@
 #include "output/table_upgrade.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <set>
 

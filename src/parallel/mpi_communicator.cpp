@@ -1,6 +1,6 @@
 #include "parallel/mpi_communicator.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <numeric>

@@ -1,6 +1,6 @@
 #include "pipeline/capture_selection.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <set>

@@ -1,6 +1,6 @@
 #include "pipeline/earlier_result.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <filesystem>

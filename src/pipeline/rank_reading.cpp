@@ -1,6 +1,6 @@
 #include "pipeline/rank_reading.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "pipeline/run_record.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <random>

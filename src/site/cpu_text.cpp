@@ -1,6 +1,6 @@
 #include "site/cpu_text.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <map>
 #include <set>

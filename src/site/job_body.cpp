@@ -1,6 +1,6 @@
 #include "site/job_body.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

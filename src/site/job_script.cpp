@@ -1,6 +1,6 @@
 #include "site/job_script.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

@@ -1,6 +1,6 @@
 #include "study/device_summary.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "model/names.hpp"
 #include "support/statistics.hpp"

@@ -1,6 +1,6 @@
 #include "study/history.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "output/inserter.hpp"
 #include "output/table_upgrade.hpp"

@@ -1,6 +1,6 @@
 #include "study/open_next.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "support/statistics.hpp"
 

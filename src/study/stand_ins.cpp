@@ -1,6 +1,6 @@
 #include "study/stand_ins.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "model/schema.hpp"
 #include "model/views.hpp"

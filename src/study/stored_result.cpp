@@ -1,6 +1,6 @@
 #include "study/stored_result.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <filesystem>
 

@@ -1,6 +1,6 @@
 #include "support/sqlite.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <tbb/scalable_allocator.h>
 
 #include <exception>

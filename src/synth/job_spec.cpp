@@ -1,6 +1,6 @@
 #include "synth/job_spec.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

@@ -1,6 +1,6 @@
 #include "synth/kineto_trace.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "output/output_file.hpp"
 #include "support/text.hpp"

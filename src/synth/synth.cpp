@@ -1,6 +1,6 @@
 #include "synth/synth.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <filesystem>
 

@@ -36,9 +36,11 @@ void exchange_halos(const std::vector<int>& neighbours) {
   std::vector<std::array<double, halo_doubles>> halos(2 * neighbours.size());
   std::vector<MPI_Request> requests(halos.size());
   for (int side = 0; side < sides; ++side)
-    MPI_Irecv(halos[side].data(), halo_doubles, MPI_DOUBLE, neighbours[side], side ^ 1, MPI_COMM_WORLD, &requests[side]);
+    MPI_Irecv(halos[side].data(), halo_doubles, MPI_DOUBLE, neighbours[side], side ^ 1, MPI_COMM_WORLD,
+              &requests[side]);
   for (int side = 0; side < sides; ++side)
-    MPI_Isend(halos[sides + side].data(), halo_doubles, MPI_DOUBLE, neighbours[side], side, MPI_COMM_WORLD, &requests[sides + side]);
+    MPI_Isend(halos[sides + side].data(), halo_doubles, MPI_DOUBLE, neighbours[side], side, MPI_COMM_WORLD,
+              &requests[sides + side]);
   MPI_Waitall(2 * sides, requests.data(), MPI_STATUSES_IGNORE);
 }
 
@@ -47,13 +49,15 @@ void ring(const Job& job) {
   std::array<double, halo_doubles> other{};
   for (int step = 0; step < job.steps; ++step) {
     job.compute(20);
-    MPI_Sendrecv(own.data(), halo_doubles, MPI_DOUBLE, (job.rank + 1) % job.size, 7, other.data(), halo_doubles, MPI_DOUBLE,
-                 (job.rank + job.size - 1) % job.size, 7, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    MPI_Sendrecv(own.data(), halo_doubles, MPI_DOUBLE, (job.rank + 1) % job.size, 7, other.data(),
+                 halo_doubles, MPI_DOUBLE, (job.rank + job.size - 1) % job.size, 7, MPI_COMM_WORLD,
+                 MPI_STATUS_IGNORE);
     sum_over(MPI_COMM_WORLD);
   }
 }
 
-/// A grid three wide, without wrapping. With `has_costly_edges`, the ranks of its first and last column work longer.
+/// A grid three wide, without wrapping. With `has_costly_edges`, the ranks of its first and last column work
+/// longer.
 void stencil(const Job& job, bool has_costly_edges) {
   constexpr int width = 3;
   const auto if_inside = [](bool is_inside, int rank) { return is_inside ? rank : MPI_PROC_NULL; };
@@ -61,7 +65,8 @@ void stencil(const Job& job, bool has_costly_edges) {
   for (int step = 0; step < job.steps; ++step) {
     job.compute(has_costly_edges && column != 1 ? 30 : 20);
     exchange_halos({if_inside(column > 0, job.rank - 1), if_inside(column + 1 < width, job.rank + 1),
-                    if_inside(job.rank >= width, job.rank - width), if_inside(job.rank + width < job.size, job.rank + width)});
+                    if_inside(job.rank >= width, job.rank - width),
+                    if_inside(job.rank + width < job.size, job.rank + width)});
     if (step % 4 == 3) sum_over(MPI_COMM_WORLD);
   }
 }
@@ -75,9 +80,11 @@ void master_and_workers(const Job& job) {
       MPI_Send(&task, 1, MPI_DOUBLE, 0, 2, MPI_COMM_WORLD);
       continue;
     }
-    for (int worker = 1; worker < job.size; ++worker) MPI_Send(&task, 1, MPI_DOUBLE, worker, 1, MPI_COMM_WORLD);
+    for (int worker = 1; worker < job.size; ++worker)
+      MPI_Send(&task, 1, MPI_DOUBLE, worker, 1, MPI_COMM_WORLD);
     MPI_Status status;
-    for (int worker = 1; worker < job.size; ++worker) MPI_Recv(&task, 1, MPI_DOUBLE, MPI_ANY_SOURCE, 2, MPI_COMM_WORLD, &status);
+    for (int worker = 1; worker < job.size; ++worker)
+      MPI_Recv(&task, 1, MPI_DOUBLE, MPI_ANY_SOURCE, 2, MPI_COMM_WORLD, &status);
   }
 }
 

@@ -126,16 +126,22 @@ def test_rocpd(job, merge):
     """The tables and columns that are read, as in schema 3 of rocprofiler-sdk."""
     for rank in 0, 1:
         tables = {
-            "string (id INTEGER PRIMARY KEY, string)": "(1, 'MARKER_CORE_RANGE_API'), (2, 'HIP_RUNTIME_API_EXT'), (3, 'RCCL_API'), "
-            "(4, 'roctxThreadRangeA'), (5, 'hipLaunchKernel'), (6, 'ncclAllReduce')",
+            "string (id INTEGER PRIMARY KEY, string)":
+                "(1, 'MARKER_CORE_RANGE_API'), (2, 'HIP_RUNTIME_API_EXT'), (3, 'RCCL_API'), "
+                "(4, 'roctxThreadRangeA'), (5, 'hipLaunchKernel'), (6, 'ncclAllReduce')",
             "info_node (id, hostname)": f"(55, 'mi{rank}')",
-            "info_process (id, nid, environment)": f"""(42, 55, '{{"SLURM_PROCID": "{rank}", "MPI_LOCALRANKID": "0", "KEY": "hunter2"}}')""",
+            "info_process (id, nid, environment)":
+                f"""(42, 55, '{{"SLURM_PROCID": "{rank}", "MPI_LOCALRANKID": "0", "KEY": "hunter2"}}')""",
             "info_agent (id, type, type_index)": "(0, 'CPU', 0), (5, 'GPU', 3)",
-            "info_kernel_symbol (id, kernel_name, display_name)": "(1, '_Z4gemm.kd', 'gemm'), (2, '_Z4nccl.kd', 'ncclDevKernel_Generic(void*)')",
-            "event (id INTEGER PRIMARY KEY, category_id, stack_id, extdata)": """(1, 1, 10, '{"message": "step 4"}'), (2, 2, 11, '{}'), (3, 3, 12, '{}'), """
-            """(4, 2, 13, '{}'), (5, 0, 11, '{}'), (6, 0, 13, '{}')""",
-            'region (pid, tid, start, "end", name_id, event_id)': "(42, 1, 1000, 2000, 4, 1), (42, 1, 1100, 1200, 5, 2), (42, 1, 1300, 1600, 6, 3), (42, 1, 1400, 1500, 5, 4)",
-            'kernel_dispatch (pid, agent_id, kernel_id, start, "end", event_id)': "(42, 5, 1, 3000, 9000, 5), (42, 5, 2, 10000, 12000, 6)",
+            "info_kernel_symbol (id, kernel_name, display_name)":
+                "(1, '_Z4gemm.kd', 'gemm'), (2, '_Z4nccl.kd', 'ncclDevKernel_Generic(void*)')",
+            "event (id INTEGER PRIMARY KEY, category_id, stack_id, extdata)":
+                """(1, 1, 10, '{"message": "step 4"}'), (2, 2, 11, '{}'), (3, 3, 12, '{}'), """
+                """(4, 2, 13, '{}'), (5, 0, 11, '{}'), (6, 0, 13, '{}')""",
+            'region (pid, tid, start, "end", name_id, event_id)':
+                "(42, 1, 1000, 2000, 4, 1), (42, 1, 1100, 1200, 5, 2), (42, 1, 1300, 1600, 6, 3), (42, 1, 1400, 1500, 5, 4)",
+            'kernel_dispatch (pid, agent_id, kernel_id, start, "end", event_id)':
+                "(42, 5, 1, 3000, 9000, 5), (42, 5, 2, 10000, 12000, 6)",
             'memory_copy (pid, start, "end", src_agent_id, dst_agent_id, event_id)': "(42, 2000, 3000, 0, 5, 5)",
         }
         (job / f"mi{rank}").mkdir(parents=True)

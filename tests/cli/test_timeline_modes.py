@@ -74,7 +74,8 @@ def test_masking(marked, merge):
     # A step that ends 1 ms into the first all-reduce, and the next one.
     execute(
         databases[0],
-        "INSERT INTO STEP_TIME SELECT 51, 1736414119679212551, endNs FROM STEP_TIME; UPDATE STEP_TIME SET endNs = 1736414119679212551 WHERE id = 50",
+        "INSERT INTO STEP_TIME SELECT 51, 1736414119679212551, endNs FROM STEP_TIME; "
+        "UPDATE STEP_TIME SET endNs = 1736414119679212551 WHERE id = 50",
     )
     cut = merge("--parallel_types", "dp", "--rank_list", 0, mode="computational_op_masking")
     assert cut.column(f"SELECT totalCommunicationOperatorTime FROM {table}") == [1_000_000, 94_107_521 - 1_000_000]
@@ -93,7 +94,8 @@ def test_communication_bottleneck(level, source, tmp_path):
     assert first == f"[{side}-bound] Tasks are not aligned between slow and fast NPU from the beginning"
     # At level 0 msprof-analyze names a kernel that only runs after the operation.
     [database] = source.glob("rank0*/*/ascend_pytorch_profiler_0.db")
-    after = "SELECT min(startNs) > (SELECT min(endNs) FROM COMMUNICATION_OP) FROM TASK JOIN COMPUTE_TASK_INFO USING (globalTaskId) JOIN STRING_IDS s ON s.id = name"
+    after = """SELECT min(startNs) > (SELECT min(endNs) FROM COMMUNICATION_OP)
+        FROM TASK JOIN COMPUTE_TASK_INFO USING (globalTaskId) JOIN STRING_IDS s ON s.id = name"""
     assert query(database, after + " WHERE value LIKE '%ForeachAddListV2%'") == [(1,)]
 
 
@@ -147,7 +149,8 @@ def test_calibration(marked, merge, tmp_path):
     baseline = shutil.copyfile(next((SAMPLES / "other/nsys/nccl-2gpu").glob("*.sqlite")), tmp_path / "gpu.sqlite")
     execute(
         baseline,
-        "UPDATE NVTX_EVENTS SET text = 'Linear' WHERE text LIKE 'FSDP::%'; UPDATE StringIds SET value = 'Linear' WHERE value LIKE 'FSDP::%'",
+        "UPDATE NVTX_EVENTS SET text = 'Linear' WHERE text LIKE 'FSDP::%'; "
+        "UPDATE StringIds SET value = 'Linear' WHERE value LIKE 'FSDP::%'",
     )
     result = merge("--baseline_profiling_path", baseline, "--dump_intermediate_results", mode="calibrate_npu_gpu")
     columns = ["Parent Module", "Module", "Op Name", "Op Count", "Total Kernel Duration(us)", "Total Kernel Duration(%)"]
@@ -157,7 +160,8 @@ def test_calibration(marked, merge, tmp_path):
         if row["(NPU) Op Name"] != " "
     ]
     found = result.rows(
-        f"SELECT {', '.join(f'[(NPU) {column}]' for column in columns)} FROM CompareProfileReport WHERE rankId = 0 AND [(NPU) Op Name] NOT NULL"
+        f"SELECT {', '.join(f'[(NPU) {column}]' for column in columns)} FROM CompareProfileReport "
+        "WHERE rankId = 0 AND [(NPU) Op Name] NOT NULL"
     )
     assert sorted([*row[:3], f"{row[3]}.0", f"{row[4]:.10g}", f"{row[5]:.2f}%"] for row in found) == sorted(
         [*row[:4], f"{float(row[4]):.10g}", row[5]] for row in expected
@@ -165,9 +169,12 @@ def test_calibration(marked, merge, tmp_path):
 
     # msprof-analyze joins the launches of both processes to each kernel, so this is worked out afresh.
     launched = """SELECT sum(k.end - k.start) FROM CUPTI_ACTIVITY_KIND_KERNEL k JOIN CUPTI_ACTIVITY_KIND_RUNTIME r
-        ON r.correlationId = k.correlationId AND r.globalTid >> 24 = k.globalPid >> 24 WHERE k.deviceId = 0 AND EXISTS (SELECT 1 FROM NVTX_EVENTS n
-        WHERE n.globalTid = r.globalTid AND r.start BETWEEN n.start AND n.end AND coalesce(text, (SELECT value FROM StringIds WHERE id = textId)) = 'Linear')"""
-    own = "SELECT sum([totalKernelDuration(ns)]) FROM CalibrationSide WHERE rankId = 0 AND side = 'GPU' AND parentModule || module LIKE '%Linear%'"
+        ON r.correlationId = k.correlationId AND r.globalTid >> 24 = k.globalPid >> 24
+        WHERE k.deviceId = 0 AND EXISTS (SELECT 1 FROM NVTX_EVENTS n
+        WHERE n.globalTid = r.globalTid AND r.start BETWEEN n.start AND n.end
+        AND coalesce(text, (SELECT value FROM StringIds WHERE id = textId)) = 'Linear')"""
+    own = """SELECT sum([totalKernelDuration(ns)]) FROM CalibrationSide
+        WHERE rankId = 0 AND side = 'GPU' AND parentModule || module LIKE '%Linear%'"""
     assert result.rows(own) == query(baseline, launched)
     assert set(result.column("SELECT [Match Type] FROM CompareProfileReport")) == {None}
 
@@ -254,7 +261,8 @@ def test_memory_peaks(tmp_path):
 
 def test_any_number_of_processes_gives_the_same(marked, merge, job):
     marked("marks")
-    modes = "computational_op_masking,communication_bottleneck,module_statistic,operator_mfu,calibrate_npu_gpu,export_summary,mstx2commop,pp_chart"
+    modes = "computational_op_masking,communication_bottleneck,module_statistic,operator_mfu"
+    modes += ",calibrate_npu_gpu,export_summary,mstx2commop,pp_chart"
     options = "--baseline_profiling_path", job, "--export_type", "text"
     one, three = merge(*options, "--threads", 1, mode=modes), merge(*options, mode=modes, processes=3)
     assert one.dump() == three.dump()

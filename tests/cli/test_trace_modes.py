@@ -103,7 +103,8 @@ def test_flops_from_shapes(name, shapes, values, flops, job, merge):
 def test_calibration_matches_equal_and_similar_paths(job, merge, tmp_path):
     model(linear="AscendLinears", gemm=18).write(job)
     options = "--baseline_profiling_path", model().write(tmp_path / "gpu")
-    matches = "SELECT [(NPU) Module], [(GPU) Module], [Match Type], [(NPU/GPU) Module Time Ratio], [(NPU-GPU,us) Module Time Diff] FROM CompareProfileReport"
+    matches = """SELECT [(NPU) Module], [(GPU) Module], [Match Type], [(NPU/GPU) Module Time Ratio],
+        [(NPU-GPU,us) Module Time Diff] FROM CompareProfileReport"""
     assert merge(*options, mode="calibrate_npu_gpu").rows(matches) == [
         ("Net", "Net", "rule", 1, 0),
         ("AscendLinears", "Linear", "fuzzy", 2, 20),
@@ -183,7 +184,8 @@ def test_real_memory_and_modules(job, merge):
     result = harness.merge(job / "gloo-ddp-stack", job / "out", "--strict", mode="all,module_statistic")
     times = dict(
         result.rows(
-            "SELECT module || ' ' || opName, sum([totalKernelDuration(ns)]) / 1e3 FROM ModuleStatistic WHERE rankID = 0 GROUP BY 1"
+            "SELECT module || ' ' || opName, sum([totalKernelDuration(ns)]) / 1e3 "
+            "FROM ModuleStatistic WHERE rankID = 0 GROUP BY 1"
         )
     )
     assert times["Linear aten::linear"] == pytest.approx(linear_us) and times["[Backward]Linear aten::mm"] > 0
@@ -194,7 +196,8 @@ def test_a_real_pipeline_is_paired(job, merge):
     unpack("planted/gloo-pp.tar.xz", job)
     result = merge("--strict", mode="p2p_pairing")
     pairs = result.rows(
-        "SELECT count(*), sum(opName LIKE '%send%'), sum(rankId) = sum(peerRankId) FROM P2pPairing GROUP BY groupName, opConnectionId"
+        "SELECT count(*), sum(opName LIKE '%send%'), sum(rankId) = sum(peerRankId) "
+        "FROM P2pPairing GROUP BY groupName, opConnectionId"
     )
     assert set(pairs) == {(2, 1, 1)}
 

@@ -70,7 +70,7 @@ def test_collectives_without_correlation(job, merge, has_launches):
 def test_kernels_without_arguments_take_the_host_s_record(job, merge):
     traces = data_parallel(slow=[2])
     for trace in traces:
-        for kernel in trace.named("nccl")[trace.rank :: 3]:
+        for kernel in trace.named("nccl")[trace.rank::3]:
             kernel["args"] = {key: value for key, value in kernel["args"].items() if key not in ARGUMENTS}
     write_traces(traces, job)
     result = merge(mode=None)

@@ -104,17 +104,17 @@ def real_hangs(bench: Bench) -> None:
     job = bench.work / "real-hang"
     wrong = 0
     for fault, cause in REAL_FAULTS.items():
-        for options in ([], ["json"], ["timeout"]) if cause else ([],):
+        for option in ["", "json", "timeout"] if cause else [""]:
             size = draw.choice([4, 6, 8])
             culprit = draw.randrange(size)
             shutil.rmtree(job, ignore_errors=True)
             script = pathlib.Path(__file__).with_name("hang_job.py")
-            bench.run([*shlex.split(bench.torch or "python3"), script, job, fault, culprit, size, *options])
+            bench.run([*shlex.split(bench.torch or "python3"), script, job, fault, culprit, size, *option.split()])
             summary = summary_of(bench, job)
             late = [each["rank"] for each in summary["dumps"]["late_ranks"]]
             is_right = blamed_in(summary) == ({(culprit, cause)} if cause else set()) and late == [culprit] * (fault == "late")
             wrong += not is_right
-            print(f"  {fault} on {culprit} of {size} {options}: {sorted(blamed_in(summary))}, late {late}", flush=True)
+            print(f"  {fault} on {culprit} of {size} {option}: {sorted(blamed_in(summary))}, late {late}", flush=True)
     bench.judge("jobs judged wrongly", wrong, most=0)
 
 

@@ -1,6 +1,6 @@
 #include "analyses/diagnosis/budget_tables.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "analyses/diagnosis/caveats.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "analyses/diagnosis/bottlenecks.hpp"
 #include "analyses/findings/peer_comparison.hpp"
@@ -79,7 +79,8 @@ void add_caveats_of_job(const Diagnosis& diagnosis, const Workload& workload, co
               weighs(workload, &StepParts::communication_us)});
   }
   if (!diagnosis.has_traffic)
-    rows.add({"no_bandwidth", "No transfer has a known size and time, so links were not judged.",
+    rows.add({"no_bandwidth",
+              "Slow network links were not looked for: that needs large transfers, timed on a device.",
               std::any_of(diagnosis.bottlenecks.begin(), diagnosis.bottlenecks.end(),
                           [](const Bottleneck& bottleneck) {
                             return bottleneck.kind == Bottleneck::Kind::exposed_communication;

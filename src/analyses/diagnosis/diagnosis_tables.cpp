@@ -1,6 +1,6 @@
 #include "analyses/diagnosis/diagnosis_tables.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "model/schema.hpp"
 #include "support/text.hpp"

@@ -1,6 +1,6 @@
 #include "analyses/diagnosis/transfer_faults.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "analyses/diagnosis/bottlenecks.hpp"
 #include "analyses/steps/interval_index.hpp"

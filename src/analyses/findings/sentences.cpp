@@ -1,6 +1,6 @@
 #include "analyses/findings/sentences.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cctype>
 

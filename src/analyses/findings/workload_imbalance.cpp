@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "analyses/findings/finding_kind.hpp"
 #include "support/text.hpp"

@@ -1,6 +1,6 @@
 #include "analyses/matching/call_list.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "support/short_text.hpp"
 #include "support/statistics.hpp"

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "analyses/analysis.hpp"
 #include "analyses/modes/message_shards.hpp"

@@ -1,6 +1,6 @@
 #include "readers/ascend/identity.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "readers/ascend/marked_messages.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "input/json.hpp"
 #include "model/names.hpp"

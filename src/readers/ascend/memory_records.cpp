@@ -1,6 +1,6 @@
 #include "readers/ascend/memory_records.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "model/batcher.hpp"
 #include "readers/ascend/rows.hpp"

@@ -1,6 +1,6 @@
 #include "readers/ascend/metadata.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "model/limits.hpp"
 #include "model/names.hpp"

@@ -1,6 +1,6 @@
 #include "readers/ascend/naming.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <ctime>

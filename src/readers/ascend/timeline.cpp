@@ -1,6 +1,6 @@
 #include "readers/ascend/timeline.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "derive/event_log.hpp"
 #include "model/names.hpp"

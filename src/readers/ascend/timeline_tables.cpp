@@ -1,6 +1,6 @@
 #include "readers/ascend/timeline_tables.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "model/limits.hpp"
 #include "readers/ascend/marked_messages.hpp"

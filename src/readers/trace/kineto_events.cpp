@@ -1,6 +1,6 @@
 #include "readers/trace/kineto_events.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "derive/mpi_calls.hpp"
 #include "readers/capture_parts.hpp"

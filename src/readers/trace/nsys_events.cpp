@@ -1,6 +1,6 @@
 #include "readers/trace/nsys_events.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "derive/mpi_calls.hpp"
 #include "input/json.hpp"

@@ -1,6 +1,7 @@
 #include "readers/trace/operator_flops.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <numeric>
 

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "input/foreign_database.hpp"
 #include "readers/capture_parts.hpp"

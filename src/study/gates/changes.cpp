@@ -1,6 +1,6 @@
 #include "study/gates/changes.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <set>

@@ -1,6 +1,6 @@
 #include "study/gates/changes_output.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "support/text.hpp"
 

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "study/gates/changes_output.hpp"
 #include "study/gates/gate_json.hpp"

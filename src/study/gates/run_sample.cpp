@@ -1,6 +1,6 @@
 #include "study/gates/run_sample.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "study/summary.hpp"
 #include "support/text.hpp"

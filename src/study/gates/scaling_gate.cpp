@@ -1,6 +1,6 @@
 #include "study/gates/scaling_gate.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "study/gates/document.hpp"
 #include "support/text.hpp"

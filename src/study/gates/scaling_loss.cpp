@@ -1,6 +1,6 @@
 #include "study/gates/scaling_loss.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "study/gates/changes.hpp"
 #include "study/gates/document.hpp"

@@ -1,6 +1,6 @@
 #include "study/gates/stored_history.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <filesystem>
 

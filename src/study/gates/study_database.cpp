@@ -1,6 +1,6 @@
 #include "study/gates/study_database.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <filesystem>
 

@@ -1,6 +1,6 @@
 #include "study/gates/trend.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <utility>
 

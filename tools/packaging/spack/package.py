@@ -15,7 +15,6 @@ class Rankfold(CMakePackage):
     depends_on("c", type="build")
     depends_on("cxx", type="build")
     depends_on("cmake@3.22:", type="build")
-    depends_on("pkgconfig", type="build")
     for header_only in ("boost", "cli11@2.1:", "nlohmann-json", "utf8cpp"):
         depends_on(header_only)
     for library in ("mpi", "tbb", "sqlite@3.35:", "hdf5+hl", "hwloc@2.4:", "fmt", "simdjson", "libarchive", "zlib-api"):
