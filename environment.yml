@@ -2,8 +2,10 @@
 name: rankfold
 channels: [conda-forge]
 dependencies:
-  - gxx 13.*
-  - gcc 13.*
+  # Unpinned, since the libraries below need a C++ runtime as new as the one that built them.
+  - gxx
+  - gcc
+  - binutils
   - cmake >=3.22
   - ninja
   - mpich

@@ -14,6 +14,7 @@ namespace rankfold {
 enum class TextFiles : uint8_t { for_text_input, never, always };
 
 /// The options of `rankfold merge`, which docs/command-line.md explains.
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): programs rely on the order of its members.
 struct MergeOptions {
   std::vector<std::string> inputs;
   std::string output;              ///< Empty: the input, if that is one writable folder.

@@ -279,14 +279,12 @@ size_t Pickle::end_of_flat_list(size_t start, int inner_levels) const {
   const size_t memo_size = memo_.size();
   for (size_t place = start; place != 0 && place < last;) {
     const char opcode = bytes_[place];
-    if (opcode == 'h' && static_cast<uint8_t>(bytes_[place + 1]) < memo_size) {
+    if ((opcode == 'h' && static_cast<uint8_t>(bytes_[place + 1]) < memo_size) || opcode == 'K') {
       place += 2;
     } else if (opcode == 'e') {
       return place + 1;
     } else if (opcode == 'J' || (opcode == 'j' && word_at(place + 1) < memo_size)) {
       place += longest_opcode;
-    } else if (opcode == 'K') {
-      place += 2;
     } else {
       const bool is_list = opcode == ']' && bytes_[place + 1] == '(' && inner_levels > 0;
       place = is_list ? end_of_flat_list(place + 2, inner_levels - 1) : 0;

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "model/launch_place.hpp"
@@ -73,9 +74,10 @@ std::optional<Rank> rank_called_so(std::string_view path) {
 }
 
 std::optional<Rank> rank_of_folder(std::string_view path) {
-  const auto names = split(path, '/');
-  for (auto name = names.rbegin(); name != names.rend(); ++name) {
-    if (const auto rank = rank_called_so(*name)) return rank;
+  auto names = split(path, '/');
+  std::reverse(names.begin(), names.end());
+  for (const std::string_view name : names) {
+    if (const auto rank = rank_called_so(name)) return rank;
   }
   return std::nullopt;
 }

@@ -6,6 +6,7 @@ import pathlib
 import shutil
 import sqlite3
 import subprocess
+import sys
 import tarfile
 
 import pytest
@@ -116,6 +117,20 @@ def synth(folder, *arguments):
 def unpack(sample, folder):
     with tarfile.open(SAMPLES / sample) as archive:
         archive.extractall(folder)
+    return folder
+
+
+def writable_copy(source, folder):
+    """The samples are read-only, and a plain copy would be too."""
+    shutil.copytree(source, folder)
+    subprocess.run(["chmod", "-R", "u+w", folder], check=True)
+    return folder
+
+
+def with_marks(kind, folder):
+    """A real Ascend capture, to which the samples' own script adds marks or sends."""
+    plain = writable_copy(SAMPLES / "ascend/two-of-eight/input", folder.with_name(folder.name + "-plain"))
+    subprocess.run([sys.executable, "-B", SAMPLES / "ascend/more-modes/add_marks.py", plain, folder, kind], check=True)
     return folder
 
 

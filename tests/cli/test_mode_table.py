@@ -2,27 +2,19 @@
 
 import itertools
 import re
-import shutil
-import subprocess
-import sys
 
 import pytest
 
 import harness
 from every_format import CAPTURES, sample, seed, simulated
-from harness import ROOT, SAMPLES, execute, needs_otf2, needs_samples, needs_xplane, run
+from harness import ROOT, execute, needs_otf2, needs_samples, needs_xplane, run
 from test_trace_modes import model, on_device
 
 pytestmark = needs_samples
 
 
 def marked(kind):
-    def write(folder):
-        script, plain = SAMPLES / "ascend/more-modes/add_marks.py", SAMPLES / "ascend/two-of-eight/input"
-        subprocess.run([sys.executable, "-B", script, plain, folder, kind], check=True)
-        return folder
-
-    return write
+    return lambda folder: harness.with_marks(kind, folder)
 
 
 def gpu_model(folder):
@@ -37,7 +29,7 @@ def altered(write, pattern, sql):
     def write_altered(folder):
         source = write(folder)
         if source != folder:
-            shutil.copytree(source, folder, copy_function=shutil.copyfile)
+            harness.writable_copy(source, folder)
         for path in folder.rglob(pattern):
             execute(path, sql)
         return folder

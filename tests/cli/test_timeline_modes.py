@@ -5,8 +5,6 @@ Where they differ on purpose, the test says what is right instead. docs/modes.md
 
 import csv
 import shutil
-import subprocess
-import sys
 
 import pytest
 
@@ -22,7 +20,7 @@ PLAIN = SAMPLES / "ascend/two-of-eight/input"
 @pytest.fixture
 def marked(job):
     def add_marks(kind):
-        subprocess.run([sys.executable, "-B", EXPECTED / "add_marks.py", PLAIN, job, kind], check=True)
+        harness.with_marks(kind, job)
         return sorted(job.glob("*/*/ascend_pytorch_profiler_*.db"))
 
     return add_marks

@@ -30,7 +30,7 @@ class Snapshot {
     bool was_passed = false;    // Another member has finished it, so those present wait for nobody.
   };
 
-  Snapshot(std::vector<RankPosition> positions, int32_t least_world_size);
+  Snapshot(std::vector<RankPosition> all, int32_t least_world_size);
 
   [[nodiscard]] Rank world_size() const { return static_cast<Rank>(by_rank_.size()); }
   /// Null for a rank whose dump is missing, damaged, blank or outdated.

@@ -62,7 +62,7 @@ void name_by_time(const std::vector<SendQueue>& queues, const std::vector<Call*>
 
 using Queues = std::map<std::pair<uint32_t, int32_t>, SendQueue>;  // By tag and sender.
 
-void name_senders_of(MemberCalls& receiver, Queues queues, const RankClock& clock) {
+void name_senders_of(MemberCalls& receiver, Queues& queues, const RankClock& clock) {
   std::map<uint32_t, std::vector<Call*>> unstated;  // By tag, so that those of any tag come last.
   std::map<std::pair<uint32_t, int32_t>, size_t> stated_counts;
   for (Call& call : receiver.calls) {
@@ -130,7 +130,7 @@ void name_unstated_senders(std::vector<MemberCalls>& members, const RankClocks& 
     const auto queues = by_receiver.find(member.address);
     if (queues == by_receiver.end()) continue;
     name_unstated_tags(member, queues->second);
-    name_senders_of(member, std::move(queues->second), clock_of(member.rank));
+    name_senders_of(member, queues->second, clock_of(member.rank));
     const bool has_named = std::any_of(member.calls.begin(), member.calls.end(), [](auto& call) {
       return call.has(Call::receives) && call.has(Call::has_peer);
     });

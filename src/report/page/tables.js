@@ -12,7 +12,7 @@ const changeColumn = (now, before) => (baseline ? [{ title: "Change", value: (ro
  * @param {Operation[]} operations
  */
 function timeIn(source, operations) {
-  const ranks = d3.sum(groupBy(operations, (row) => row.group_name).values(), (rows) => d3.max(rows, (row) => row.ranks));
+  const ranks = d3.sum([...groupBy(operations, (row) => row.group_name).values()], (rows) => d3.max(rows, (row) => row.ranks));
   return ranks ? scaled(source, d3.sum(operations, (row) => row.elapsed_us) / ranks / source.stepCount) : null;
 }
 

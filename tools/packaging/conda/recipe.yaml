@@ -17,7 +17,7 @@ build:
     - cmake --install build-package
 
 requirements:
-  build: [gcc_linux-64 13.*, gxx_linux-64 13.*, cmake >=3.22, ninja, d3]
+  build: [gcc_linux-64, gxx_linux-64, cmake >=3.22, ninja, d3]
   host: [mpich, tbb-devel, libsqlite >=3.35, hdf5 * nompi*, libhwloc >=2.4, libarchive, zlib, fmt, simdjson, nlohmann_json, cli11,
          libboost-headers, utfcpp]
 
