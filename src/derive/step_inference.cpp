@@ -11,7 +11,6 @@
 namespace rankfold {
 namespace {
 
-constexpr size_t fewest_rounds = 3;
 /// Work in at most every fourth round, such as a test for convergence, makes no longer round.
 constexpr double least_rarity = 3.5;
 
@@ -36,7 +35,7 @@ size_t shortest_period(std::span<const uint32_t> names) {
 
 /// Start-up and shutdown lie at the ends, so periods are taken from windows in between, and followed
 /// outwards.
-Run longest_run(const std::vector<uint32_t>& names) {
+Run longest_run(const std::vector<uint32_t>& names, size_t fewest_rounds) {
   Run best;
   for (const auto& [from, to] : {std::pair{0.25, 0.75}, {0.4, 0.95}, {0.05, 0.95}, {0.0, 1.0}}) {
     const auto count = static_cast<double>(names.size());
@@ -61,7 +60,9 @@ class Rounds {
       kept_.push_back(index);
       names.push_back(work[index].name);
     }
-    run_ = longest_run(names);
+    // Two like rounds may be chance, unless each ends a step by running the optimiser.
+    const size_t fewest_rounds = has_optimiser(work) ? 2 : 3;
+    run_ = longest_run(names, fewest_rounds);
     if (2 * (run_.end - run_.first) < names.size()) run_ = {};
     // Two like exchanges, one straight after the other, are one round.
     constexpr size_t most_like_parts = 16;
@@ -80,8 +81,7 @@ class Rounds {
   /// do.
   [[nodiscard]] bool is_whole_model() const {
     constexpr size_t least_uses = 4;
-    if (std::any_of(work_.begin(), work_.end(), [](auto& each) { return each.is_optimiser; }))
-      return last_optimiser().has_value();
+    if (has_optimiser(work_)) return last_optimiser().has_value();
     std::set<uint32_t> names;
     for (size_t place = run_.first; place < run_.first + run_.period; ++place)
       names.insert(work_[kept_[place]].name);

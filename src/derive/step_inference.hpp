@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <vector>
 
@@ -15,6 +16,10 @@ struct Occurrence {
   uint32_t name = 0;  // Small numbers.
   bool is_optimiser = false;
 };
+
+inline bool has_optimiser(const std::vector<Occurrence>& work) {
+  return std::any_of(work.begin(), work.end(), [](const Occurrence& each) { return each.is_optimiser; });
+}
 
 enum class Repetition : uint8_t {
   of_exchanges,  // A step is the shortest round, and may lack what only every few rounds do.

@@ -21,6 +21,19 @@ std::vector<Occurrence> mpi_calls_in(const Messages& messages) {
   return calls;
 }
 
+/// Some frameworks number a kernel's calls, so that its name differs from step to step.
+void drop_trailing_numbers(std::vector<Occurrence>& work, const Symbols& symbols) {
+  std::map<std::string_view, uint32_t> stems;
+  std::vector<std::optional<uint32_t>> by_name;
+  for (Occurrence& each : work) {
+    each.name = remembered(by_name, each.name, [&] {
+      const std::string_view name = symbols[each.name].value_or("");
+      return stems.try_emplace(name.substr(0, name.find_last_not_of("0123456789") + 1), stems.size())
+          .first->second;
+    });
+  }
+}
+
 }  // namespace
 
 void UnmarkedSteps::keep(Tracks& tracks, const Span& span) {
@@ -44,8 +57,11 @@ std::vector<StepBounds> UnmarkedSteps::infer(const Messages& messages, int32_t w
   Tracks& tracks = kernels_.empty() ? operators_ : kernels_;
   const auto busiest = std::max_element(tracks.begin(), tracks.end(),
                                         [](auto& a, auto& b) { return a.second.size() < b.second.size(); });
-  if (steps.empty() && busiest != tracks.end())
+  if (steps.empty() && busiest != tracks.end()) {
+    // Without an optimiser to end each step, the numbers may be all that tells a model's layers apart.
+    if (has_optimiser(busiest->second)) drop_trailing_numbers(busiest->second, symbols_);
     steps = infer_steps(std::move(busiest->second), Repetition::of_a_model, most_steps);
+  }
   give_up();
   return steps;
 }

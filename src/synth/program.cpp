@@ -99,7 +99,7 @@ class ProgramWriter {
       collective(Channel::data, "reduceScatter", gradients_mb,
                  spec_.overlaps_gradients ? Kind::await_background : Kind::collective);
     collective(Channel::world, "allReduce", 4e-6);  // The gradient's norm.
-    program.push_back({.compute_us = optimiser_layer_us * spec_.layers_per_stage});
+    program.push_back({.compute_us = optimiser_layer_us * spec_.layers_per_stage, .is_optimiser = true});
     if (!spec_.shards_weights) collective(Channel::data, "allGather", gradients_mb);
   }
 

@@ -27,6 +27,7 @@ struct Instruction {
   std::string_view collective;  // "allReduce"
   double size_mb = 0;
   double compute_us = 0;
+  bool is_optimiser = false;
 };
 
 using Program = std::vector<Instruction>;

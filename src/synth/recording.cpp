@@ -92,7 +92,7 @@ class Recorder {
     const Kind kind = instruction.kind;
     if (kind == Kind::await_background) return;
     if (kind == Kind::compute) {
-      record_kernels(clock_ns(event.start_us), clock_ns(event.end_us()));
+      record_kernels(clock_ns(event.start_us), clock_ns(event.end_us()), instruction.is_optimiser);
     } else if (kind == Kind::collective || kind == Kind::background_collective) {
       record_operation(instruction.collective, instruction, event);
     } else if (out_.spec.batches_transfers) {
@@ -103,7 +103,7 @@ class Recorder {
     }
   }
 
-  void record_kernels(int64_t start_ns, int64_t end_ns) {
+  void record_kernels(int64_t start_ns, int64_t end_ns, bool is_optimiser) {
     constexpr std::array types{"MatMul", "FlashAttentionScore", "GroupedMatmul", "RmsNorm", "Add", "Cast",
                                "SwiGlu"};
     const int64_t count = out_.spec.kernels_per_block;
@@ -116,7 +116,7 @@ class Recorder {
       out_.timeline.push_back({.activity = Activity::compute,
                                .start_ns = boundary_ns(index),
                                .end_ns = boundary_ns(index + 1),
-                               .kernel_type = types.at(index % types.size())});
+                               .kernel_type = is_optimiser ? "ApplyAdamW" : types.at(index % types.size())});
     }
   }
 

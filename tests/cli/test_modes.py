@@ -195,7 +195,7 @@ def test_a_kineto_trace_has_the_statistics_of_its_ascend_form(tmp_path):
         )
         for name in ("kineto", "pytorch")
     ]
-    assert sums[0] == sums[1] and len(sums[0]) == 8
+    assert sums[0] == sums[1] and len(sums[0]) == 9
 
 
 @harness.needs_samples

@@ -114,3 +114,9 @@ def test_damaged_definitions_are_named(job, merge):
     [path] = stencil(job).glob("*.def")
     path.write_bytes(path.read_bytes()[:300])
     assert f"{path.name}: the file is cut short" in merge(status=1).stderr
+
+
+def test_an_anchor_that_states_billions_of_properties(job, merge):
+    [path] = stencil(job).glob("*.otf2")
+    path.write_bytes(path.read_bytes()[:52] + b"\x7f" + path.read_bytes()[53:])
+    assert f"{path.name}: it states more properties" in merge(status=1).stderr

@@ -1,6 +1,7 @@
 """MindSpore, msprof and msMonitor, whose step times and link statistics are derived."""
 import pytest
 
+import harness
 from captures import GROUP, GROUP_ID, MATRIX, STEPS, TIME, Capture, write_database, write_json
 from harness import execute, synth
 
@@ -142,3 +143,11 @@ def test_synth_writes_each_layout_whole(job, merge, profiler, form):
     synth(job, "--tp", 2, "--pp", 2, "--dp", 2, "--profiler", profiler, "--form", form, "--steps", 1)
     # 4 microbatches of 2 layers with 8 tensor collectives each, 8 sends and receives, and 3 at the step's end.
     assert merge("--strict").column(f"SELECT count(*) FROM {TIME} WHERE start_timestamp > 0") == [8 * 75]
+
+
+@pytest.mark.parametrize("steps", [2, 5])
+def test_replicas_that_take_turns_are_no_slow_ranks_where_no_step_is_marked(steps, job, merge):
+    harness.synth(job, "--profiler", "mindspore", "--steps", steps, "--fault", "workload_imbalance::1.3")
+    result = merge(mode=None)
+    assert result.column("SELECT step FROM v_step") == list(range(steps))
+    assert result.column("SELECT kind FROM Finding") == ["workload_imbalance"]

@@ -2,14 +2,34 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
 #include "input/folder.hpp"
 #include "model/issue.hpp"
+#include "model/limits.hpp"
 #include "support/text.hpp"
 
 namespace rankfold::otf2 {
+namespace {
+
+/// The library takes room for as many properties as the anchor states, which damage can make billions. Their
+/// count follows a fixed header and three texts.
+void check_property_count(const std::string& anchor_path) {
+  constexpr size_t header_bytes = 46;
+  std::string bytes;
+  read_text(disk_file(anchor_path), limits::csv_bytes, bytes);
+  size_t place = header_bytes;
+  for (int text = 0; text < 3; ++text) place = std::min(bytes.find('\0', place), bytes.size()) + 1;
+  const bool is_little_endian = bytes.starts_with("\x03\x42");
+  uint32_t count = 0;
+  if (place < bytes.size()) bytes.copy(reinterpret_cast<char*>(&count), sizeof count, place);
+  if ((is_little_endian ? count : __builtin_bswap32(count)) > bytes.size())
+    throw InputError(fmt::format("{}: it states more properties than it can hold", base_name(anchor_path)));
+}
+
+}  // namespace
 
 Reader::Reader(const std::string& anchor_path) {
   // Without one, the library prints each error at every level of its stack.
@@ -18,6 +38,7 @@ Reader::Reader(const std::string& anchor_path) {
                                      const char*, va_list) { return code; },
                                   nullptr);
   require_whole(anchor_path);
+  check_property_count(anchor_path);
   handle_.reset(OTF2_Reader_Open(anchor_path.c_str()));
   if (!handle_) throw InputError("it is no anchor file that this version of the OTF2 library can read");
   check(OTF2_Reader_SetSerialCollectiveCallbacks(handle()));

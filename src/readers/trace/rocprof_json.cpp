@@ -59,7 +59,7 @@ struct RocprofRecord {
   std::string_view name;
 };
 
-/// One process's entry. rocprofv3 writes its names before its records.
+/// One process's entry.
 class RocprofReader {
  public:
   using Visitor = FunctionRef<void(const Span& span, std::string_view name)>;
@@ -68,14 +68,21 @@ class RocprofReader {
     std::string text;
     read_unzipped(file, limits::json_bytes, text);
     remove_byte_order_mark(text);
-    parse_json(text, [&](Json& root) {
-      root.for_each_field([&](std::string_view tool, Json& processes) {
-        if (tool != "rocprofiler-sdk-tool") return;
-        processes.for_each_element([&](Json& process) {
-          process.for_each_field([&](std::string_view key, Json& value) { read_part(key, value, visit); });
+    const auto pass = [&](auto is_wanted) {
+      parse_json(text, [&](Json& root) {
+        root.for_each_field([&](std::string_view tool, Json& processes) {
+          if (tool != "rocprofiler-sdk-tool") return;
+          processes.for_each_element([&](Json& process) {
+            process.for_each_field([&](std::string_view key, Json& value) {
+              is_wanted(key) ? read_part(key, value, visit) : value.skip();
+            });
+          });
         });
       });
-    });
+    };
+    // The records refer to the names, which follow them in a file whose keys were sorted.
+    pass([](std::string_view key) { return key != "buffer_records"; });
+    pass([](std::string_view key) { return key == "buffer_records"; });
   }
 
   std::optional<Host> host;
@@ -124,18 +131,19 @@ class RocprofReader {
       span.category = list == "memory_copy" ? Category::copy : Category::kernel;
       span.track = {static_cast<int32_t>(std::min<int64_t>(device, INT32_MAX)), record.queue};
       if (device >= 0 || span.category == Category::kernel)
-        visit(span, span.category == Category::copy ? operation : kernels_[record.id]);
+        visit(span, span.category == Category::copy ? operation : std::string_view(kernels_[record.id]));
     } else if (list == "hip_api" || list == "marker_api" || list == "rccl_api") {
       span.category = list == "hip_api" ? Category::launch : Category::annotation;
-      visit(span, list == "marker_api" && markers_.contains(span.correlation) ? markers_[span.correlation]
-                                                                              : operation);
+      visit(span, list == "marker_api" && markers_.contains(span.correlation)
+                      ? std::string_view(markers_[span.correlation])
+                      : operation);
     }
   }
 
   std::map<int64_t, int64_t> devices_;
-  std::map<int64_t, std::string_view> kernels_;
-  std::map<int64_t, std::string_view> markers_;
-  std::map<std::pair<int64_t, int64_t>, std::string_view> operations_;
+  std::map<int64_t, std::string> kernels_;
+  std::map<int64_t, std::string> markers_;
+  std::map<std::pair<int64_t, int64_t>, std::string> operations_;
 };
 
 class RocprofJsonCapture final : public TraceCapture {
