@@ -171,7 +171,8 @@ def test_a_baseline_of_another_layout_or_without_steps(browser, tmp_path):
     )
     page.choose("linkMeasure", "bytes")
     assert "differ in layout" in page.text("#verdict") and "%" not in page.text("#matrix .range")
-    _, page = with_baseline(browser, tmp_path, synth(tmp_path / "c", "--profiler", "mindspore"), synth(tmp_path / "d"))
+    unmarked = synth(tmp_path / "c", "--profiler", "mindspore", "--steps", 1)
+    _, page = with_baseline(browser, tmp_path, unmarked, synth(tmp_path / "d"))
     assert page.text("#step-time").endswith("for a step") and "times a step are not compared" in page.text("#verdict")
     assert abs(quantities(page.cell("steps", 0, 0))[-1]) < 0.05
 
