@@ -17,11 +17,16 @@ def faults_of(header: pathlib.Path, flags: list[str]) -> str:
     return done.stderr if done.returncode != 0 else ""
 
 
+def target_for(header: pathlib.Path) -> str:
+    """Public headers belong to none, since they may need no other library; but mpi.hpp needs MPI."""
+    return "rankfold_api" if header == ROOT / "include/rankfold/mpi.hpp" else f"rankfold_{header.relative_to(ROOT).parts[1]}"
+
+
 def main() -> int:
     commands = json.loads((pathlib.Path(sys.argv[1]) / "compile_commands.json").read_text())
     flags_by_target = {target_of(entry): flags_of(entry) for entry in commands}
     headers = [*(ROOT / "src").rglob("*.hpp"), *(ROOT / "include").rglob("*.hpp")]
-    flags = [flags_by_target.get(f"rankfold_{header.relative_to(ROOT).parts[1]}", ["-std=c++20"]) for header in headers]
+    flags = [flags_by_target.get(target_for(header), ["-std=c++20"]) for header in headers]
     with concurrent.futures.ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         faults = "".join(pool.map(faults_of, headers, flags))
     print(faults, end="")

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "derive/row_request.hpp"
 #include "derive/step_ranges.hpp"
 #include "derive/work.hpp"
