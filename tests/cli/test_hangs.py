@@ -141,6 +141,15 @@ def test_sizes_must_agree_only_in_some_kinds(job, merge, name, expected):
     assert culprits(merge()) == expected
 
 
+@pytest.mark.parametrize("wrong_call", [{"name": "broadcast"}, {"size": 9}])
+def test_of_two_members_whose_rings_hold_no_whole_round_the_one_with_a_new_call_is_blamed(job, merge, wrong_call):
+    earlier = [entry("0", number + 1, line=line) for number, line in enumerate([1, 2, 3, 1])]
+    write(job, [[*earlier, entry("0", 5, done=False, line=3, **call)] for call in ({}, wrong_call)])
+    result = merge()
+    assert culprits(result) == [(1, "mismatch")]
+    assert "minority" in summary(result)["hangs"][0]["doubt"]
+
+
 def test_two_sends_to_each_other_are_a_deadlock_of_the_rank_that_changed_its_order(job, merge):
     def rounds(*names):
         return [entry("0", number + 1, names[number % 2]) for number in range(6)]

@@ -81,16 +81,18 @@ class CulpritFinder {
       }
     }
     if (sides.size() < 2) return false;
-    // Between sides of one size, the one that kept to its earlier rounds is right.
+    // Between sides of one size, the one that kept to its earlier rounds is right. A short ring may hold no
+    // whole round, and then the one whose call is not new to it.
     const auto merit_of = [&](const auto& side) {
       const RankPosition& position = *snapshot_[side.second.front().first];
-      return std::pair(side.second.size(), !position.left_its_order && !position.changed_its_terms);
+      return std::tuple(side.second.size(), !position.left_its_order && !position.changed_its_terms,
+                        position.has_precedent);
     };
     const auto& best = *std::max_element(sides.begin(), sides.end(),
                                          [&](auto& a, auto& b) { return merit_of(a) < merit_of(b); });
     const bool is_tie = std::count_if(sides.begin(), sides.end(),
                                       [&](auto& side) { return merit_of(side) == merit_of(best); }) > 1;
-    const bool is_close = !merit_of(best).second && best.second.size() <= stop.unseen.size() + 1;
+    const bool is_close = !std::get<1>(merit_of(best)) && best.second.size() <= stop.unseen.size() + 1;
     for (const auto& side : sides) {
       if (&side == &best && !is_tie) continue;
       const auto& other = &side != &best ? best : &best == &*sides.begin() ? *sides.rbegin() : *sides.begin();

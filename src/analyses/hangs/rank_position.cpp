@@ -59,6 +59,10 @@ bool is_same_call(const DumpedMessage& a, const DumpedMessage& b) {
   return a.group == b.group && a.name == b.name && a.location == b.location;
 }
 
+bool have_other_terms(const DumpedMessage& a, const DumpedMessage& b) {
+  return a.needs_equal_sizes && (a.data_type != b.data_type || std::abs(a.size_bytes - b.size_bytes) > 0);
+}
+
 /// Finds the earlier moment whose past is most like that of the last of `calls`, and compares what came next.
 void compare_with_earlier_rounds(Messages calls, RankPosition& position) {
   const size_t count = calls.size() - 1;
@@ -81,9 +85,10 @@ void compare_with_earlier_rounds(Messages calls, RankPosition& position) {
     }
   }
   position.left_its_order = longest_other > longest_same;
-  position.changed_its_terms =
-      like != nullptr && like->needs_equal_sizes &&
-      (like->data_type != calls.back().data_type || std::abs(like->size_bytes - calls.back().size_bytes) > 0);
+  position.changed_its_terms = like != nullptr && have_other_terms(*like, calls.back());
+  position.has_precedent = std::any_of(calls.begin(), calls.end() - 1, [&](const DumpedMessage& earlier) {
+    return is_same_call(earlier, calls.back()) && !have_other_terms(earlier, calls.back());
+  });
 }
 
 /// Groups of one role, as all are that were made without a description, go by the order of their making.

@@ -66,6 +66,7 @@ struct RankPosition {
   std::vector<CallMark> recent;            // Up to and with the current call.
   bool left_its_order = false;             // Its earlier rounds went on with another call at this point,
   bool changed_its_terms = false;          // or with the same call of another size or type.
+  bool has_precedent = false;              // It has made its current call before, at any point of a round.
   bool was_active = false;                 // It enqueued something just before the dump.
   bool has_timed_out = false;              // The dump was written about one timeout after its last call.
   bool may_hide_timeout = false;           // Its last call looks finished, and may have failed.
@@ -78,8 +79,8 @@ struct RankPosition {
 
   static auto fields(auto& self) {
     return std::tie(self.rank, self.groups, self.current, self.last_ended, self.recent, self.left_its_order,
-                    self.changed_its_terms, self.was_active, self.has_timed_out, self.may_hide_timeout,
-                    self.records_transfers);
+                    self.changed_its_terms, self.has_precedent, self.was_active, self.has_timed_out,
+                    self.may_hide_timeout, self.records_transfers);
   }
 };
 
