@@ -73,7 +73,7 @@ target_compile_options(rankfold_cli PRIVATE $<$<CONFIG:Release>:-O1>)
 find_file(RANKFOLD_D3 d3.min.js PATHS /usr/share/nodejs/d3/dist DOC "d3 version 5 or later, for the report")
 # conda-forge's package has d3's modules, but not their bundle.
 find_path(RANKFOLD_D3_MODULES d3-selection/dist/d3-selection.min.js PATHS ${CMAKE_PREFIX_PATH} ENV CMAKE_PREFIX_PATH
-          PATH_SUFFIXES lib/node_modules/d3/node_modules NO_DEFAULT_PATH)
+          PATH_SUFFIXES lib/node_modules/d3/node_modules NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH)
 set(d3_source ${RANKFOLD_D3})
 if(RANKFOLD_D3_MODULES)
   set(d3_source ${RANKFOLD_D3_MODULES})
