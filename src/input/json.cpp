@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <simdjson.h>
 
+#include <cmath>
+
 #include "model/limits.hpp"
 #include "model/numbers.hpp"
 #include "support/text.hpp"
@@ -164,6 +166,14 @@ bool Json::skip_if_same_as(std::string_view known) {
   consumed_ = !known.empty() && known.size() <= text_padding_bytes &&
               std::string_view(cursor_.value.raw_json_token().data(), known.size()) == known;
   return consumed_;
+}
+
+std::optional<int64_t> Json::integer() {
+  const std::string_view written = text();
+  if (const auto exact = parse_integer(written)) return exact;
+  const double value = parse_real(written).value_or(unknown);
+  if (value != std::trunc(value) || std::abs(value) >= 0x1p63) return std::nullopt;
+  return static_cast<int64_t>(value);
 }
 
 double Json::number(std::string_view field, BadValues& bad) {

@@ -25,7 +25,8 @@ class Json {
 
   /// A string's contents, or any other value as it is written. Lasts as long as the document.
   std::string_view text();
-  std::optional<int64_t> integer() { return parse_integer(text()); }
+  /// A whole number, also if a tool that rewrote the file has made it 7.0 or 1.7e18.
+  std::optional<int64_t> integer();
   /// As written, with the quotes of a string and the whole of an object or array.
   std::string_view source();
   /// A number, also if it is quoted. null is unknown; anything else is unknown and counted as bad.

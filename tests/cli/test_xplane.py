@@ -51,7 +51,7 @@ def test_the_json_alone_points_to_the_protobuf(job, merge):
     assert "merge the .xplane.pb" in merge(status=1).stderr
 
 
-def rocprof_json(path, rounds, **style):
+def rocprof_json(path, rounds, parse_int=int, **style):
     """Each round takes 1 ms: kernels of 300, 200 and 100 us, the last an optimiser."""
     dispatches = [
         {
@@ -70,12 +70,13 @@ def rocprof_json(path, rounds, **style):
         "buffer_records": {"kernel_dispatch": dispatches},
     }
     path.parent.mkdir(parents=True, exist_ok=True)
+    process = json.loads(json.dumps(process), parse_int=parse_int)
     path.write_text(json.dumps({"rocprofiler-sdk-tool": [process]}, **style))
 
 
-@pytest.mark.parametrize("sorts_keys", [False, True])
-def test_the_json_of_rocprofv3(sorts_keys, job, merge):
-    rocprof_json(job / "rank0/41_results.json", 5, sort_keys=sorts_keys)
+@pytest.mark.parametrize("style", [{}, {"sort_keys": True}, {"parse_int": float}])
+def test_the_json_of_rocprofv3(style, job, merge):
+    rocprof_json(job / "rank0/41_results.json", 5, **style)
     result = merge(mode="all,compute_op_sum")
     assert result.rows("SELECT host, device_id FROM v_rank") == [("amd1", 3)]
     assert dict(result.rows("SELECT OpType, SumNs FROM ComputeOpAllRankStats")) == {"gemm": 15e5, "relu": 10e5, "adam": 5e5}
