@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <memory>
 #include <span>
 #include <string>
 
@@ -17,10 +18,20 @@ namespace rankfold {
 /// The opcodes are those of Python's `pickletools`, under its names.
 class Pickle::Parser {
  public:
-  Parser(Pickle& pickle, std::string_view last_key)
-      : pickle_(pickle), bytes_(pickle.bytes_), last_key_(last_key) {}
+  /// All of it is inlined and no call gets the parser's address, so that its members stay in registers.
+  [[gnu::flatten]] static Item parse(Pickle& pickle, std::string_view last_key) {
+    // A value takes at least a byte. Pages that the stack never reaches cost nothing.
+    const size_t room = std::min<size_t>(pickle.bytes_.size(), limits::pickle_values + 1);
+    const auto stack = std::make_unique_for_overwrite<Item[]>(room);  // NOLINT(*-avoid-c-arrays)
+    std::vector<size_t> marks;
+    return Parser(pickle, last_key, stack.get(), marks).run();
+  }
 
-  [[gnu::flatten]] Item parse() {
+ private:
+  Parser(Pickle& pickle, std::string_view last_key, Item* stack, std::vector<size_t>& marks)
+      : pickle_(pickle), bytes_(pickle.bytes_), last_key_(last_key), stack_(stack), marks_(marks) {}
+
+  Item run() {
     while (!is_done_) {
       const auto opcode = take<uint8_t>();
       if (opcode == 'h') {  // BINGET is half of all opcodes, and a branch is quicker than a switch.
@@ -28,13 +39,20 @@ class Pickle::Parser {
       } else if (!push_value(opcode) && !build(opcode))
         keep_books(opcode);
     }
-    if (stack_.size() != 1 || !marks_.empty()) fail("it ends with unfinished values");
-    return stack_.front();
+    if (height_ != 1 || !marks_.empty()) fail("it ends with unfinished values");
+    return stack_[0];
   }
 
- private:
-  [[noreturn, gnu::noinline]] void fail(std::string_view cause) const {
-    throw InputError(fmt::format("the pickle is malformed at byte {}: {}", offset_, cause));
+  [[noreturn]] void fail(std::string_view cause) const { fail_at(offset_, cause); }
+
+  [[noreturn, gnu::noinline]] static void fail_at(size_t offset, std::string_view cause) {
+    throw InputError(fmt::format("the pickle is malformed at byte {}: {}", offset, cause));
+  }
+
+  [[noreturn, gnu::noinline]] static void refuse_opcode(uint8_t opcode, size_t offset) {
+    throw InputError(fmt::format(
+        "the pickle has the opcode 0x{:02x} at byte {}, which is not plain data; nothing was executed",
+        opcode, offset));
   }
 
   [[noreturn, gnu::noinline]] static void fail_at_end() { throw InputError("the pickle is cut short"); }
@@ -65,15 +83,14 @@ class Pickle::Parser {
   }
 
   bool push(Item item) {
-    check_count(stack_.size());
-    stack_.push_back(item);
+    check_count(height_);
+    stack_[height_++] = item;
     return true;
   }
 
   bool push_text(uint64_t size) {
     const size_t start = pass(size);
-    const bool is_last_key = !last_key_.empty() && marks_.size() == 1 &&
-                             (stack_.size() - marks_.back()) % 2 == 0 &&
+    const bool is_last_key = !last_key_.empty() && marks_.size() == 1 && (height_ - marks_.back()) % 2 == 0 &&
                              bytes_.substr(start, size) == last_key_;
     if (!is_last_key) return push({Type::text, static_cast<uint32_t>(start), static_cast<uint32_t>(size)});
     return is_done_ = add_to_container(Type::dict, close_mark());
@@ -147,8 +164,8 @@ class Pickle::Parser {
   }
 
   [[nodiscard]] size_t top(size_t count) const {
-    if (stack_.size() < count + (marks_.empty() ? 0 : marks_.back())) fail("an opcode lacks its values");
-    return stack_.size() - count;
+    if (height_ < count + (marks_.empty() ? 0 : marks_.back())) fail("an opcode lacks its values");
+    return height_ - count;
   }
 
   /// Moves the stack's items from `first` on into the container.
@@ -156,26 +173,25 @@ class Pickle::Parser {
     std::vector<Run>& runs = pickle_.runs_;
     std::vector<Item>& items = pickle_.items_;
     const uint32_t head = container.index();
-    if (container.type() == Type::dict && (stack_.size() - first) % 2 != 0) fail("a key has no value");
+    if (container.type() == Type::dict && (height_ - first) % 2 != 0) fail("a key has no value");
     if (runs[head].end > runs[head].begin) {
       const uint32_t next = new_container(container.type()).index();
       runs[runs[head].last].next = next;
       runs[head].last = next;
     }
-    check_count(items.size() + stack_.size());
+    check_count(items.size() + height_);
     Run& run = runs[runs[head].last];
     run.begin = static_cast<uint32_t>(items.size());
     int depth = runs[head].depth;
-    const auto added = std::span(stack_).subspan(first);
-    items.insert(items.end(), added.begin(), added.end());
-    for (const Item item : added) {
+    items.insert(items.end(), stack_ + first, stack_ + height_);
+    for (const Item item : std::span(stack_ + first, stack_ + height_)) {
       if (item.type() >= Type::list && !item.is_flat_list())
         depth = std::max(depth, runs[item.index()].depth + 1);
     }
     run.end = static_cast<uint32_t>(items.size());
     runs[head].depth = depth;
     check_depth(runs[head].depth);
-    stack_.resize(first);
+    height_ = first;
   }
 
   bool add_to_container(Type type, size_t first) {
@@ -196,7 +212,7 @@ class Pickle::Parser {
     switch (opcode) {
       case '(':  // MARK
         check_depth(marks_.size());
-        marks_.push_back(stack_.size());
+        marks_.push_back(size_t{height_});
         return true;
       case ']':
         return push_flat_list() || push(new_container(Type::list));  // EMPTY_LIST
@@ -244,9 +260,7 @@ class Pickle::Parser {
       case '.':
         return void(is_done_ = true);  // STOP
       default:
-        throw InputError(fmt::format(
-            "the pickle has the opcode 0x{:02x} at byte {}, which is not plain data; nothing was executed",
-            opcode, offset_ - 1));
+        refuse_opcode(opcode, offset_ - 1);
     }
   }
 
@@ -255,8 +269,9 @@ class Pickle::Parser {
   std::string_view last_key_;
   size_t offset_ = 0;
   bool is_done_ = false;
-  std::vector<Item> stack_;
-  std::vector<size_t> marks_;
+  Item* stack_;
+  size_t height_ = 0;
+  std::vector<size_t>& marks_;
   std::vector<Item>& memo_ = pickle_.memo_;
 };
 
@@ -269,7 +284,7 @@ Pickle::Pickle(std::string_view bytes, std::string_view last_key)
     items_.reserve(std::min<size_t>(bytes.size() / 4, limits::pickle_values));
     runs_.reserve(items_.capacity() / 16);
   }
-  root_ = Parser(*this, last_key).parse();
+  root_ = Parser::parse(*this, last_key);
 }
 
 size_t Pickle::end_of_flat_list(size_t start, int inner_levels) const {

@@ -34,7 +34,7 @@ class Pickle {
     [[nodiscard]] uint64_t bits() const { return bits_; }
 
    private:
-    uint64_t bits_ = 0;
+    uint64_t bits_;  // Left unset, so that room for items costs nothing.
   };
 
  public:
@@ -50,12 +50,19 @@ class Pickle {
         const Value key(pickle_, pair[0]);
         Value value(pickle_, pair[1]);
         visit(pair->type() == Type::integer ? key.as_digits() : key.text(), value);
+        return false;
       });
     }
     void for_each_element(const auto& visit) {
+      for_each_element_until([&](Value& value) {
+        visit(value);
+        return false;
+      });
+    }
+    void for_each_element_until(const auto& is_last) {
       for_each_item<Type::list>([&](const Item* item) {
         Value value(pickle_, *item);
-        visit(value);
+        return is_last(value);
       });
     }
     /// A string; "true", "false" or "null"; empty for anything else.
@@ -72,6 +79,7 @@ class Pickle {
     void skip() {}
 
    private:
+    /// Until `visit` returns true.
     template <Type type>
     void for_each_item(const auto& visit) {
       if (item_.type() != type) refuse_shape(type);
@@ -79,7 +87,7 @@ class Pickle {
         count_visits(item_.size() / 2);
         for (size_t place = item_.index(); pickle_.bytes_[place] != 'e';) {
           const Item item = pickle_.next_flat_item(place);
-          visit(&item);
+          if (visit(&item)) return;
         }
         return;
       }
@@ -87,8 +95,9 @@ class Pickle {
       do {
         const Run run = pickle_.runs_[index];
         count_visits(run.end - run.begin);
-        for (uint32_t place = run.begin; place < run.end; place += type == Type::dict ? 2 : 1)
-          visit(&pickle_.items_[place]);
+        for (uint32_t place = run.begin; place < run.end; place += type == Type::dict ? 2 : 1) {
+          if (visit(&pickle_.items_[place])) return;
+        }
         index = run.next;
       } while (index != 0);
     }
@@ -152,7 +161,7 @@ class Pickle {
   std::vector<Item> items_;
   std::vector<Run> runs_;
   std::vector<Item> memo_;
-  Item root_;
+  Item root_{};
   int64_t visits_left_;
   std::map<uint32_t, std::string> numeric_keys_;
 };

@@ -1,6 +1,7 @@
 """Flight-recorder dumps: who hung the job."""
 
 import gzip
+import io
 import json
 import os
 import pickle
@@ -54,6 +55,15 @@ def write(job, by_rank, groups=None, encode=pickle.dumps):
         if entries is not None:
             own = {name: ranks for name, ranks in groups.items() if rank in ranks}
             (job / f"host7_trace_{rank}").write_bytes(encode(dump_of(entries, own)))
+
+
+def pickle_without_memo(dump):
+    """Like PyTorch's own pickler, it stores no list for reuse."""
+    stream = io.BytesIO()
+    pickler = pickle.Pickler(stream, 2)
+    pickler.fast = True
+    pickler.dump(dump)
+    return stream.getvalue()
 
 
 def history(count, group="0"):
@@ -139,6 +149,16 @@ def test_a_rank_without_a_dump_is_guilty_only_if_nothing_else_explains_the_wait(
 def test_sizes_must_agree_only_in_some_kinds(job, merge, name, expected):
     write(job, [[*history(3), entry("0", 4, name, done=False, size=size)] for size in (8, 8, 9)])
     assert culprits(merge()) == expected
+
+
+@pytest.mark.parametrize("encode", [pickle.dumps, pickle_without_memo])
+def test_a_size_is_the_sum_over_all_shapes_however_they_are_pickled(job, merge, encode):
+    shapes = [[[2, 70_000], [3, 5]], [[1, 15], [1000, 140]], [[2, 70_000], [4, 5]]]
+    write(job, [[*history(3), entry("0", 4, done=False, input_sizes=own)] for own in shapes], encode=encode)
+    result = merge()
+    assert culprits(result) == [(2, "mismatch")]
+    [evidence] = result.column("SELECT evidence FROM Hang")
+    assert f"of {4 * 140_020} bytes" in evidence and f"of {4 * 140_015} bytes" in evidence
 
 
 @pytest.mark.parametrize("wrong_call", [{"name": "broadcast"}, {"size": 9}])

@@ -62,6 +62,8 @@ class DumpReader {
       } else if (key == "pg_status" && value.is_object()) {
         value.for_each_field([&](std::string_view id, Node& status) { read_status(id, status); });
       } else if (key == "entries" && part_ == Part::all && value.is_array()) {
+        constexpr size_t usual_entries = 2000;  // The buffer size that most jobs set.
+        contents_.messages.reserve(usual_entries);
         value.for_each_element([&](Node& entry) { read_entry(entry); });
       } else {
         value.skip();
@@ -166,12 +168,13 @@ class DumpReader {
   }
 
   Symbol read_group_name(Node& pair) {
-    Symbol name = no_symbol;
+    DumpedGroup* group = nullptr;
     pair.for_each_element([&](Node& part) {
       const Symbol text = symbol_of(part);
-      name == no_symbol ? void(name = text) : void(group_named(name).role = text);
+      if (group != nullptr) return void(group->role = text);
+      if (text != no_symbol) group = &group_named(text);
     });
-    return name == no_symbol ? name : group_named(name).name;
+    return group == nullptr ? no_symbol : group->name;
   }
 
   static double read_elements(Node& shapes) {
@@ -187,16 +190,17 @@ class DumpReader {
 
   Symbol read_location(Node& frames) {
     Symbol location = no_symbol;
-    frames.for_each_element([&](Node& frame) {
-      if (location != no_symbol) return frame.skip();
-      if constexpr (std::is_same_v<Node, Pickle::Value>) {
+    if constexpr (std::is_same_v<Node, Pickle::Value>) {
+      frames.for_each_element_until([&](Node& frame) {
         // A pickle holds each frame once, and refers to it from every stack.
         auto& known = frames_.at(frame.identity(), frame.identity() >> 32U);
         location = known ? *known : known.emplace(read_frame(frame));
-      } else {
-        location = read_frame(frame);
-      }
-    });
+        return location != no_symbol;
+      });
+    } else {
+      frames.for_each_element(
+          [&](Node& frame) { location != no_symbol ? frame.skip() : void(location = read_frame(frame)); });
+    }
     return location;
   }
 
