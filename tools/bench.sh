@@ -5,6 +5,6 @@ set -euo pipefail
 # shellcheck source=tools/common.sh
 source "$(dirname "$0")/common.sh"
 
-install_packages python3 time
+install_packages python3 time otf2-tools eztrace
 build_program
 exec python3 -B "$root/tools/benchmarks/bench.py" "$@"
