@@ -63,6 +63,12 @@ class Utf8Locale {
   locale_t previous_;
 };
 
+int64_t modified_ns_of(archive_entry* entry) {
+  constexpr int64_t second_ns = 1'000'000'000;
+  return std::clamp<int64_t>(archive_entry_mtime(entry), 0, INT64_MAX / second_ns - 1) * second_ns +
+         std::clamp<int64_t>(archive_entry_mtime_nsec(entry), 0, second_ns);
+}
+
 class Unpacker {
  public:
   Unpacker(const File& file, const MemberFilter& wanted, const Spool& spool, StagedFolder& root)
@@ -151,6 +157,7 @@ class Unpacker {
       staged = read_member(declared_bytes, std::move(start));
     }
     staged.path = child_path(folder.path(), name);
+    staged.modified_ns = modified_ns_of(entry);
     folder.file(name) = std::move(staged);
   }
 

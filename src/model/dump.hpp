@@ -20,6 +20,7 @@ struct DumpedMessage : Message {
 
 struct DumpedGroup {
   static constexpr Stream stream = Stream::dumped_groups;
+  static constexpr std::string_view default_role = "default_pg";  // Of the group of all ranks.
   Symbol name = no_symbol;
   Symbol role = no_symbol;
   RankSet members;  // Empty if the dump does not state them.

@@ -100,7 +100,11 @@ class CaptureSelector {
       const OwnedText value = value_of(*profile);
       if (!value || !profile->has_data) continue;
       Run& run = runs[*value];
-      profile->rank ? void(run.ranks.insert(*profile->rank)) : void(++run.unranked);
+      if (profile->rank) {
+        run.ranks.insert(*profile->rank);
+      } else {
+        ++run.unranked;
+      }
       run.merit = std::max(run.merit, {profile->richness, age_order(*profile)});
       largest = std::max(largest, run.size());
     }
@@ -270,6 +274,13 @@ class CaptureSelector {
                                      "left out: its name has no number; see --rank-pattern"});
       } else if (dumped.insert(dump->rank.value_or(0)).second) {
         use_of(*dump) = {dump->rank, true, true};
+        if (has_stated_size_ && dump->world_size && dump->world_size != selection_.job.world_size) {
+          selection_.issues.push_back(
+              {IssueCode::mixed_runs, "dump", dump->path,
+               fmt::format("it is of a job of {}, and the profiles are of one of {}; both were read",
+                           counted(dump->world_size.value_or(0), "rank"), selection_.job.world_size),
+               Severity::warning, dump->rank});
+        }
       }
     }
   }

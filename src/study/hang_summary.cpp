@@ -23,7 +23,7 @@ std::vector<HangSummary::State> states_in(const StoredResult& result) {
       "'receive'), "
       "' ' || r.sequence, ''), count(DISTINCT r.group_name) FROM HangRank r JOIN Hang ON id = hang_id GROUP "
       "BY "
-      "iif(role = 'culprit', id, printf('%s %s %s', group_role, r.operation, r.location)) "
+      "iif(role = 'culprit', id, printf('%d %s %s %s', id, group_role, r.operation, r.location)) "
       "ORDER BY 1 DESC, count(*) DESC, min(rank_id)",
       [&](const SqlRow& row) {
         const auto text = [&](int column) { return row.text(column).value_or(""); };

@@ -6,6 +6,7 @@ import json
 import os
 import pickle
 import shutil
+import subprocess
 
 import pytest
 
@@ -208,8 +209,7 @@ def test_a_wait_no_longer_than_the_usual_pause_is_no_hang(job, merge):
     calls = [entry("0", number, time_ms=1000 * number, done=number < 9) for number in range(1, 10)]
     write(job, [calls, calls[:-1]])
     for seconds, expected in ((9.5, []), (60, [(1, "never_arrived")])):
-        for path in job.iterdir():
-            os.utime(path, ns=(0, START_NS + int(seconds * 1e9)))
+        set_times(job, [seconds, seconds])
         assert culprits(merge()) == expected
 
 
@@ -286,3 +286,95 @@ def test_the_report_folds_the_ranks_of_all_like_groups(job, merge, browser):
         ["rank 0", "all_reduce 1 of the data group", "<b>.py(1): train"],
     ]
     assert len(page.all("#wait-graph .wait")) == 2
+
+
+def set_times(job, seconds_by_rank):
+    for rank, seconds in enumerate(seconds_by_rank):
+        os.utime(job / f"host7_trace_{rank}", ns=(0, START_NS + round(seconds * 1e9)))
+
+
+def with_status(enqueued, ended, entries=()):
+    status = {"0": {"last_enqueued_collective": enqueued, "last_completed_collective": ended}}
+    return pickle.dumps({**dump_of(list(entries), {"0": [0, 1]}), "pg_status": status})
+
+
+@pytest.mark.parametrize("finished", [history(3), []], ids=["whole ring", "unfinished entries alone"])
+def test_a_count_of_finished_collectives_ends_no_send(job, merge, finished):
+    job.mkdir(exist_ok=True)
+    send = entry("0", 1, "send 0->1", done=False, collective_seq_id=3)
+    (job / "trace_0").write_bytes(with_status(1, 3, [*finished, send]))
+    (job / "trace_1").write_bytes(with_status(3, 3, finished))
+    assert culprits(merge()) == [(1, "never_arrived")]
+
+
+def test_among_unfinished_entries_alone_the_status_ends_the_parts_of_a_batch(job, merge):
+    job.mkdir(exist_ok=True)
+    (job / "trace_0").write_bytes(with_status(2, 1, [entry("0", number, "send 0->1", done=False) for number in (1, 2)]))
+    (job / "trace_1").write_bytes(with_status(1, 1, [entry("0", 1, "recv 1<-0", done=False)]))
+    assert culprits(merge()) == [(1, "never_arrived")]
+
+
+def test_dumps_without_entries_are_judged_by_their_counts(job, merge):
+    job.mkdir(exist_ok=True)
+    (job / "trace_0").write_bytes(with_status(30, 30))
+    (job / "trace_1").write_bytes(with_status(31, 30))
+    result = merge()
+    assert culprits(result) == [(0, "never_arrived")]
+    assert result.rows("SELECT sequence, doubt LIKE '%only counts%' FROM Hang") == [(31, 1)]
+
+
+@pytest.mark.parametrize("old_calls", [3, 50])
+def test_a_dump_left_from_an_earlier_run_hides_no_hang(job, merge, old_calls):
+    waiting = [*history(9), entry("0", 10, done=False)]
+    write(job, [waiting, [entry("0", number + 1, time_ms=-86_400_000) for number in range(old_calls)], waiting])
+    result = merge()
+    assert culprits(result) == [(1, "no_dump")]
+    assert "earlier run" in result.column("SELECT doubt FROM Hang")[0]
+
+
+def test_a_rank_that_dumped_as_it_failed_hides_no_timeout(job, merge):
+    write(job, [WAITING, history(3), WAITING])
+    set_times(job, [601, 0.015, 601])
+    assert culprits(merge()) == [(1, "no_dump")]
+
+
+def test_one_long_pause_is_not_the_usual_one(job, merge):
+    calls = [entry("0", number, time_ms=1000 * number + 200_000 * (number > 15), done=number < 20) for number in range(1, 21)]
+    write(job, [calls, calls[:-1]])
+    set_times(job, [500, 500])
+    assert culprits(merge()) == [(1, "never_arrived")]
+
+
+@pytest.mark.parametrize("seconds, expected", [(9.9, []), (60, [(1, "never_arrived")])])
+def test_an_archive_keeps_the_times_of_dumps(job, tmp_path, seconds, expected):
+    calls = [entry("0", number, time_ms=1000 * number + 800, done=number < 9) for number in range(1, 10)]
+    write(job, [calls, calls[:-1]])
+    set_times(job, [seconds, seconds])
+    subprocess.run(["tar", "-czf", tmp_path / "dumps.tgz", "-C", job, "."], check=True)
+    assert culprits(harness.merge(tmp_path / "dumps.tgz", tmp_path / "from-archive", mode=None)) == expected
+
+
+def test_a_barrier_is_not_an_all_reduce(job, merge):
+    write(job, [[*history(3), entry("0", 4, name, done=False)] for name in ("all_reduce_barrier", "all_reduce", "all_reduce")])
+    assert culprits(merge()) == [(0, "mismatch")]
+
+
+def stating_the_world(dump):
+    dump["pg_config"]["0"]["desc"] = "default_pg"
+    return pickle.dumps(dump)
+
+
+@pytest.mark.parametrize("name", ["rank{}/trace.pkl", "rank{}_pid4411.pkl"])
+def test_a_rank_is_taken_from_the_path_if_the_last_number_is_none(job, merge, name):
+    write(job, [WAITING, history(3), WAITING], encode=stating_the_world)
+    for rank in range(3):
+        os.renames(job / f"host7_trace_{rank}", job / name.format(rank))
+    assert culprits(merge()) == [(1, "never_arrived")]
+
+
+def test_dumps_of_jobs_of_different_sizes_are_kept_apart(job, merge):
+    write(job, [WAITING, WAITING, history(3), WAITING, WAITING], encode=stating_the_world)
+    write(job / "other", [history(20)] * 2, encode=stating_the_world)
+    result = merge()
+    assert culprits(result) == [(2, "never_arrived")]
+    assert result.issues() == [(0, "mixed_runs", "world size"), (1, "mixed_runs", "world size")]

@@ -43,9 +43,12 @@ class CulpritFinder {
     std::vector<Hang> hangs = grouped();
     const bool has_other_cause = std::any_of(hangs.begin(), hangs.end(),
                                              [](const Hang& hang) { return hang.cause != Cause::no_dump; });
+    const bool rests_on_counts = std::any_of(snapshot_.positions.begin(), snapshot_.positions.end(),
+                                             [](auto& position) { return position.has_only_counts; });
     for (Hang& hang : hangs) {
       if (has_other_cause && hang.cause == Cause::no_dump && hang.doubt == Doubt::none)
         hang.doubt = Doubt::beside_other_culprit;
+      if (rests_on_counts && hang.doubt == Doubt::none) hang.doubt = Doubt::only_counts;
     }
     add_waiting_ranks(hangs);
     std::stable_sort(hangs.begin(), hangs.end(),
@@ -69,39 +72,51 @@ class CulpritFinder {
     for (const Rank rank : stop.present) blame(rank, {Cause::never_finished, stop.call, doubt});
   }
 
-  bool blame_mismatch(const Stop& stop) {
-    if (is_point_to_point(stop.call->kind)) return false;
-    std::map<std::string_view, std::vector<std::pair<Rank, const RecordedCall*>>> sides;
-    for (const Rank rank : snapshot_.group_of(*stop.call).members.to_vector()) {
+  /// The members that made one collective in one way.
+  struct Side {
+    std::vector<std::pair<Rank, const RecordedCall*>> calls;
+    bool kept_to_its_rounds = false;
+    bool has_precedent = false;  // Decides where a short ring holds no whole round.
+
+    [[nodiscard]] auto merit() const { return std::tuple(calls.size(), kept_to_its_rounds, has_precedent); }
+  };
+
+  /// The likeliest to be right comes first.
+  [[nodiscard]] std::vector<Side> sides_of(const RecordedCall& collective) const {
+    std::map<std::string_view, Side> by_terms;
+    for (const Rank rank : snapshot_.group_of(collective).members.to_vector()) {
       const GroupPosition* own =
-          snapshot_[rank] == nullptr ? nullptr : snapshot_[rank]->in_group(stop.call->group);
+          snapshot_[rank] == nullptr ? nullptr : snapshot_[rank]->in_group(collective.group);
       if (own == nullptr) continue;
       for (const RecordedCall& call : own->edge_calls) {
-        if (call.sequence == stop.call->sequence) sides[call.terms].emplace_back(rank, &call);
+        if (call.sequence == collective.sequence) by_terms[call.terms].calls.emplace_back(rank, &call);
       }
     }
-    if (sides.size() < 2) return false;
-    // Between sides of one size, the one that kept to its earlier rounds is right. A short ring may hold no
-    // whole round, and then the one whose call is not new to it.
-    const auto merit_of = [&](const auto& side) {
-      const RankPosition& position = *snapshot_[side.second.front().first];
-      return std::tuple(side.second.size(), !position.left_its_order && !position.changed_its_terms,
-                        position.has_precedent);
-    };
-    const auto& best = *std::max_element(sides.begin(), sides.end(),
-                                         [&](auto& a, auto& b) { return merit_of(a) < merit_of(b); });
-    const bool is_tie = std::count_if(sides.begin(), sides.end(),
-                                      [&](auto& side) { return merit_of(side) == merit_of(best); }) > 1;
-    const bool is_close = !std::get<1>(merit_of(best)) && best.second.size() <= stop.unseen.size() + 1;
-    for (const auto& side : sides) {
-      if (&side == &best && !is_tie) continue;
-      const auto& other = &side != &best ? best : &best == &*sides.begin() ? *sides.rbegin() : *sides.begin();
-      for (const auto& [rank, call] : side.second)
-        blame(rank, {Cause::mismatch, call, is_tie || is_close ? Doubt::no_minority : Doubt::none,
-                     other.second.front().second});
+    std::vector<Side> sides;
+    for (auto& [terms, side] : by_terms) {
+      const RankPosition& first = *snapshot_[side.calls.front().first];
+      side.kept_to_its_rounds = !first.left_its_order && !first.changed_its_terms;
+      side.has_precedent = first.has_precedent;
+      sides.push_back(std::move(side));
     }
-    mismatched_[&stop] = sides.begin()->first == best.first && !is_tie ? sides.rbegin()->second.front().first
-                                                                       : sides.begin()->second.front().first;
+    std::stable_sort(sides.begin(), sides.end(), [](auto& a, auto& b) { return a.merit() > b.merit(); });
+    return sides;
+  }
+
+  bool blame_mismatch(const Stop& stop) {
+    if (is_point_to_point(stop.call->kind)) return false;
+    const std::vector<Side> sides = sides_of(*stop.call);
+    if (sides.size() < 2) return false;
+    const Side& best = sides.front();
+    const bool is_tie = best.merit() == sides[1].merit();
+    const bool is_close = !best.kept_to_its_rounds && best.calls.size() <= stop.unseen.size() + 1;
+    const Doubt doubt = is_tie || is_close ? Doubt::no_minority : Doubt::none;
+    const auto wrong_sides = std::span(sides).subspan(is_tie ? 0 : 1);
+    for (const Side& side : wrong_sides) {
+      const RecordedCall* usual = (&side == &best ? sides[1] : best).calls.front().second;
+      for (const auto& [rank, call] : side.calls) blame(rank, {Cause::mismatch, call, doubt, usual});
+    }
+    mismatched_[&stop] = wrong_sides.front().calls.front().first;
     return true;
   }
 
@@ -149,9 +164,9 @@ class CulpritFinder {
   /// For a wrong call whose other members are unseen, or are held up elsewhere.
   bool blame_outvoted(const Stop& stop) {
     constexpr size_t most_wrong = 4;
+    if (stop.present.size() > most_wrong || stop.was_passed) return false;
     bool has_blamed = false;
-    for (const Rank rank :
-         stop.present.size() <= most_wrong && !stop.was_passed ? stop.present : std::vector<Rank>()) {
+    for (const Rank rank : stop.present) {
       const PeerVerdict verdict = verdict_of_peers(*snapshot_[rank], snapshot_);
       if (verdict <= PeerVerdict::same) continue;
       blame(rank, {verdict == PeerVerdict::other_terms ? Cause::mismatch : Cause::deadlock,
@@ -166,8 +181,11 @@ class CulpritFinder {
     std::map<Rank, const Stop*> stuck_in;
     std::vector<const Stop*> stops;
     for (const Stop& stop : snapshot_.stops) {
-      if (!stop.was_passed) stops.push_back(&stop);
-      for (const Rank rank : stop.was_passed ? stop.present : std::vector<Rank>()) stuck_in[rank] = &stop;
+      if (stop.was_passed) {
+        for (const Rank rank : stop.present) stuck_in[rank] = &stop;
+      } else {
+        stops.push_back(&stop);
+      }
     }
     // The operation that lacks the fewest is the first that the rank missed.
     std::stable_sort(stops.begin(), stops.end(), [](auto* a, auto* b) {
@@ -223,7 +241,8 @@ class CulpritFinder {
   void list_awaited_unseen() {
     for (Node node = 0; node < graph_.edges.size(); ++node) {
       const Stop* stop = graph_.stop_at(node);
-      for (const Node target : stop != nullptr ? graph_.edges[node] : std::vector<Node>()) {
+      if (stop == nullptr) continue;
+      for (const Node target : graph_.edges[node]) {
         const auto rank = static_cast<Rank>(target);
         const std::vector<Node>& own = graph_.edges[target];
         if (snapshot_[rank] != nullptr) continue;
@@ -255,9 +274,11 @@ class CulpritFinder {
         continue;
       }
       std::vector<Rank> suspects = snapshot_.unseen.to_vector();
-      // Its entries of a rare group may have left a rank's ring.
-      for (const Rank rank : suspects.empty() ? idle_ranks() : std::vector<Rank>()) {
-        if (snapshot_[rank]->in_group(stop->call->group) == nullptr) suspects.push_back(rank);
+      if (suspects.empty()) {
+        // Its entries of a rare group may have left a rank's ring.
+        suspects = idle_ranks();
+        std::erase_if(suspects,
+                      [&](Rank rank) { return snapshot_[rank]->in_group(stop->call->group) != nullptr; });
       }
       for (const Rank rank : suspects)
         blame_unseen(rank, *stop->call, suspects.size() > 1 ? Doubt::one_of_unseen : Doubt::none);
@@ -323,8 +344,8 @@ class CulpritFinder {
       for (const Rank rank : hang.culprits.to_vector()) {
         queue.push_back({node_of(rank), rank, &hang});
         is_reached[node_of(rank)] = true;
-        const std::vector<Node>& stop =
-            hang.cause == Cause::deadlock ? graph_.edges[rank] : std::vector<Node>();
+        if (hang.cause != Cause::deadlock) continue;
+        const std::vector<Node>& stop = graph_.edges[rank];
         if (!stop.empty() && !graph_.edges[stop.front()].empty())
           hang.culprits_waiting[rank] = static_cast<Rank>(graph_.edges[stop.front()].front());
       }
@@ -373,8 +394,7 @@ class CulpritFinder {
 }  // namespace
 
 std::vector<Hang> find_hangs(const Snapshot& snapshot) {
-  // A few outdated dumps may be left from an earlier run; more were taken while the job ran.
-  if (5 * static_cast<size_t>(snapshot.moving.size()) > snapshot.positions.size()) return {};
+  if (snapshot.was_running()) return {};
   return CulpritFinder(snapshot).find();
 }
 

@@ -24,6 +24,7 @@ enum class Doubt : uint8_t {
   others_unseen,  // Other ranks left no dump either.
   others_idle,    // Other ranks are in no operation either, but nobody waits for them yet.
   outdated_dump,
+  only_counts,           // Some dumps hold no entries.
   beside_other_culprit,  // That one may hold up a rank which has only lost its dump.
 };
 

@@ -134,7 +134,11 @@ OwnedText doubt_words(const Hang& hang) {
     case Doubt::beside_other_culprit:
       return "It may only have lost its dump, and be held up by another of the ranks named here.";
     case Doubt::outdated_dump:
-      return "Its dump is older than the hang.";
+      return "Its dump is older than the hang: it was written as the rank failed, or is left from an earlier "
+             "run.";
+    case Doubt::only_counts:
+      return "Some dumps hold only counts of calls, which do not tell their kind or order; set "
+             "TORCH_FR_BUFFER_SIZE=2000.";
     default:
       return std::nullopt;
   }
@@ -162,6 +166,14 @@ std::string progress_words(const Snapshot& snapshot) {
     return "The job was not hung: it was still making progress while the dumps were taken.";
   if (snapshot.stops.empty())
     return "The job was not hung in communication: every recorded call has finished.";
+  const auto passed =
+      std::find_if(snapshot.stops.begin(), snapshot.stops.end(), [](auto& stop) { return stop.was_passed; });
+  if (passed != snapshot.stops.end()) {
+    return fmt::format(
+        "The job was not hung, as far as the dumps tell: no rank waits for another. Only {} had yet to "
+        "finish {}; if that never happened, suspect the device or its link.",
+        ranks_in_words(RankSet(passed->present)), call_words(*passed->call, snapshot));
+  }
   return fmt::format(
       "The job was not hung, as far as the dumps tell: no rank waits for another. All members had entered "
       "{}; if that never finished, suspect their devices or the network.",

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <map>
 
+#include "model/profile.hpp"
+
 namespace rankfold::hangs {
 namespace {
 
@@ -121,21 +123,46 @@ void mark_recent_calls(Messages calls, std::span<const DumpedGroup> groups, cons
   }
 }
 
+/// The longest that recurs among its recent calls. A single longer one is a checkpoint or the like.
+int64_t usual_pause_ns(Messages messages) {
+  std::vector<int64_t> pauses_ns;
+  for (size_t index = messages.size() / 2 + 1; index < messages.size(); ++index)
+    pauses_ns.push_back(messages[index].requested_ns - messages[index - 1].requested_ns);
+  if (pauses_ns.size() < 2) return pauses_ns.empty() ? 0 : pauses_ns.front();
+  std::nth_element(pauses_ns.begin(), pauses_ns.begin() + 1, pauses_ns.end(), std::greater());
+  return pauses_ns[1];
+}
+
 /// A dump has no time but its file's. A copy makes that later, so only a plausible one counts.
 void judge_quiet_time(const DumpMoment& moment, Messages messages, RankPosition& position) {
+  constexpr int64_t second_ns = 1'000'000'000;
   constexpr int64_t slack_ns =
-      120'000'000'000;                     // NCCL's watchdog waits about a minute for the others' dumps.
-  constexpr int64_t tick_ns = 20'000'000;  // File times come from a coarse clock.
+      120 * second_ns;                     // NCCL's watchdog waits about a minute for the others' dumps.
+  constexpr int64_t tick_ns = 20'000'000;  // File times come from a coarse clock,
+  const int64_t rounding_ns =
+      moment.written_ns % second_ns == 0 ? 2 * second_ns : 0;  // which archives cut short.
   if (messages.empty()) return;
-  const int64_t quiet_ns = moment.written_ns - messages.back().requested_ns;
-  int64_t longest_pause_ns = 0;
-  for (size_t index = messages.size() / 2 + 1; index < messages.size(); ++index)
-    longest_pause_ns =
-        std::max(longest_pause_ns, messages[index].requested_ns - messages[index - 1].requested_ns);
+  position.last_call_ns = messages.back().requested_ns;
+  const int64_t quiet_ns = moment.written_ns - position.last_call_ns;
   const bool is_past_timeout = moment.timeout_ns > 0 && quiet_ns >= moment.timeout_ns / 10 * 9;
-  position.was_active = !is_past_timeout && quiet_ns > -tick_ns && quiet_ns / 2 < longest_pause_ns + tick_ns;
+  position.was_active = !is_past_timeout && quiet_ns > -tick_ns - rounding_ns &&
+                        quiet_ns / 2 < usual_pause_ns(messages) + tick_ns;
   position.has_timed_out = is_past_timeout && quiet_ns < moment.timeout_ns + slack_ns;
   position.may_hide_timeout = moment.ends_failed_messages && position.current.empty() && !position.was_active;
+}
+
+/// Without entries, nothing orders the groups that have unfinished work. The busiest is the likeliest.
+void stand_by_counts(RankPosition& position) {
+  const GroupPosition* busiest = nullptr;
+  for (const GroupPosition& group : position.groups) {
+    if (group.enqueued > std::max<int64_t>(0, group.ended) &&
+        (busiest == nullptr || group.ended > busiest->ended))
+      busiest = &group;
+  }
+  if (busiest == nullptr) return;
+  const MessageKind kind = is_pipeline_role(busiest->role) ? MessageKind::send_receive : MessageKind::other;
+  position.current = {{busiest->name, "call", kind, std::max<int64_t>(0, busiest->ended) + 1}};
+  position.has_only_counts = true;
 }
 
 }  // namespace
@@ -179,6 +206,7 @@ RankPosition position_of(Rank rank, const DumpMoment& moment, std::span<const Du
     if (part != first_open && !is_of_batch) break;
     position.current.push_back(recorded_call(*part, symbols));
   }
+  if (messages.empty()) stand_by_counts(position);
   const Messages so_far(messages.begin(), first_open == messages.end() ? first_open : first_open + 1);
   if (!so_far.empty()) compare_with_earlier_rounds(so_far, position);
   number_axes(position.groups);

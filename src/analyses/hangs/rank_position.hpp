@@ -64,6 +64,7 @@ struct RankPosition {
   std::vector<RecordedCall> current;
   std::optional<RecordedCall> last_ended;  // Before that.
   std::vector<CallMark> recent;            // Up to and with the current call.
+  int64_t last_call_ns = 0;                // On its own clock; 0 if unknown.
   bool left_its_order = false;             // Its earlier rounds went on with another call at this point,
   bool changed_its_terms = false;          // or with the same call of another size or type.
   bool has_precedent = false;              // It has made its current call before, at any point of a round.
@@ -71,6 +72,7 @@ struct RankPosition {
   bool has_timed_out = false;              // The dump was written about one timeout after its last call.
   bool may_hide_timeout = false;           // Its last call looks finished, and may have failed.
   bool records_transfers = true;
+  bool has_only_counts = false;  // Its current call has no entry, and follows from a group's status.
 
   [[nodiscard]] const GroupPosition* in_group(std::string_view name) const;
   [[nodiscard]] const GroupPosition* like(const GroupPosition& other) const;
@@ -78,9 +80,9 @@ struct RankPosition {
   void reopen_last_call();
 
   static auto fields(auto& self) {
-    return std::tie(self.rank, self.groups, self.current, self.last_ended, self.recent, self.left_its_order,
-                    self.changed_its_terms, self.has_precedent, self.was_active, self.has_timed_out,
-                    self.may_hide_timeout, self.records_transfers);
+    return std::tie(self.rank, self.groups, self.current, self.last_ended, self.recent, self.last_call_ns,
+                    self.left_its_order, self.changed_its_terms, self.has_precedent, self.was_active,
+                    self.has_timed_out, self.may_hide_timeout, self.records_transfers, self.has_only_counts);
   }
 };
 

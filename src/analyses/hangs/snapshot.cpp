@@ -14,6 +14,18 @@ bool needs_all_members(const RecordedCall& call) {
   return synchronises(call.kind) && call.kind != MessageKind::all_to_all && call.kind != MessageKind::other;
 }
 
+/// The last collective that it finished, if that proves all members to have enqueued it; otherwise -1.
+int64_t last_entered_by_all(const GroupPosition& own) {
+  if (own.edge_calls.empty()) return -1;
+  const RecordedCall& call = own.edge_calls.front();
+  return call.sequence <= own.ended && needs_all_members(call) ? call.sequence : -1;
+}
+
+/// By one collective it may only seem so, since Gloo marks a call that timed out as finished.
+bool has_finished_without(const GroupPosition& own, const GroupPosition& other) {
+  return !other.is_from_status && other.enqueued >= 0 && last_entered_by_all(own) > other.enqueued + 1;
+}
+
 bool is_blank(const RankPosition& position) {
   return std::all_of(position.groups.begin(), position.groups.end(),
                      [](auto& group) { return group.is_from_status && group.enqueued < 0; });
@@ -24,6 +36,7 @@ bool is_blank(const RankPosition& position) {
 Snapshot::Snapshot(std::vector<RankPosition> all, int32_t least_world_size)
     : positions(std::move(all)), by_rank_(least_world_size) {
   list_groups();
+  set_left_over_dumps_aside();
   reopen_timed_out_calls();
   set_moving_ranks_aside();
   std::vector<Rank> ranks;
@@ -32,6 +45,7 @@ Snapshot::Snapshot(std::vector<RankPosition> all, int32_t least_world_size)
   }
   unseen = RankSet(std::move(ranks));
   for (const RankPosition& position : positions) {
+    if (left_over.contains(position.rank)) continue;
     for (const GroupPosition& own : position.groups) {
       Group& group = groups[own.name];
       if (!own.is_from_status || !group.has_transfers) group.ended = std::max(group.ended, own.ended);
@@ -79,12 +93,48 @@ void Snapshot::list_groups() {
   }
 }
 
+/// A restart uses the same file names, and a rank that dies leaves its old dump in place. That dump is long
+/// before another member's, and one of the two has finished a collective that the other has not enqueued.
+void Snapshot::set_left_over_dumps_aside() {
+  constexpr int64_t least_age_ns = 120'000'000'000;  // More than clocks, or dumps of one moment, are apart.
+  std::map<std::string_view, const RankPosition*> newest_by_group;
+  for (const RankPosition& position : positions) {
+    for (const GroupPosition& own : position.groups) {
+      const RankPosition*& newest = newest_by_group.try_emplace(own.name, &position).first->second;
+      if (position.last_call_ns > newest->last_call_ns) newest = &position;
+    }
+  }
+  std::vector<Rank> ranks;
+  for (const RankPosition& position : positions) {
+    const auto is_left_over = [&](const GroupPosition& own) {
+      const RankPosition& newest = *newest_by_group[own.name];
+      const GroupPosition& theirs = *newest.in_group(own.name);
+      return position.last_call_ns > 0 && newest.last_call_ns - position.last_call_ns > least_age_ns &&
+             (has_finished_without(own, theirs) || has_finished_without(theirs, own));
+    };
+    if (std::any_of(position.groups.begin(), position.groups.end(), is_left_over))
+      ranks.push_back(position.rank);
+  }
+  left_over = RankSet(std::move(ranks));
+}
+
+bool Snapshot::was_running() const {
+  const bool has_timeout = std::any_of(stops.begin(), stops.end(), [&](const Stop& stop) {
+    return by_rank_[stop.present.front()]->has_timed_out;
+  });
+  // Where most dumps are old, they were rather taken over minutes.
+  const bool are_few_old = 2 * static_cast<size_t>(left_over.size()) <= positions.size();
+  const auto moving_count = static_cast<size_t>(moving.size() - (are_few_old ? left_over.size() : 0));
+  return !has_timeout && 5 * moving_count > positions.size();
+}
+
 /// Gloo marks a call that timed out as finished. It cannot have finished if a member never enqueued it, or
 /// if that member's is of another kind.
 void Snapshot::reopen_timed_out_calls() {
   std::map<std::string_view, int64_t> least_enqueued;
   std::map<std::pair<std::string_view, int64_t>, std::set<std::string_view>> terms;
   for (const RankPosition& position : positions) {
+    if (left_over.contains(position.rank)) continue;
     for (const GroupPosition& own : position.groups) {
       int64_t& least = least_enqueued.try_emplace(own.name, INT64_MAX).first->second;
       if (own.enqueued >= 0) least = std::min(least, own.enqueued);
@@ -96,7 +146,8 @@ void Snapshot::reopen_timed_out_calls() {
     const RecordedCall& last = *position.last_ended;
     const bool lacks_member = least_enqueued[last.group] == last.sequence - 1;
     // A member that died leaves no sign but the length of the wait.
-    const bool may_lack_member = position.has_timed_out && positions.size() < by_rank_.size() &&
+    const bool may_lack_member = position.has_timed_out &&
+                                 (positions.size() < by_rank_.size() || !left_over.empty()) &&
                                  least_enqueued[last.group] == last.sequence;
     if (lacks_member || may_lack_member || terms[{last.group, last.sequence}].size() > 1)
       position.reopen_last_call();
@@ -107,12 +158,9 @@ void Snapshot::reopen_timed_out_calls() {
 void Snapshot::set_moving_ranks_aside() {
   std::map<std::string_view, int64_t> entered_by_all;
   for (const RankPosition& position : positions) {
-    for (const GroupPosition& own : position.groups) {
-      if (own.edge_calls.empty() || own.edge_calls.front().sequence > own.ended ||
-          !needs_all_members(own.edge_calls.front()))
-        continue;
-      entered_by_all[own.name] = std::max(entered_by_all[own.name], own.edge_calls.front().sequence);
-    }
+    if (left_over.contains(position.rank)) continue;
+    for (const GroupPosition& own : position.groups)
+      entered_by_all[own.name] = std::max(entered_by_all[own.name], last_entered_by_all(own));
   }
   std::vector<Rank> ranks;
   for (const RankPosition& position : positions) {
@@ -121,7 +169,7 @@ void Snapshot::set_moving_ranks_aside() {
           return own.enqueued >= 0 && own.enqueued < entered_by_all[own.name] &&
                  !(own.is_from_status && groups[own.name].has_transfers);
         });
-    if (!is_outdated && !position.was_active) continue;
+    if (!is_outdated && !position.was_active && !left_over.contains(position.rank)) continue;
     ranks.push_back(position.rank);
     by_rank_[position.rank] = nullptr;
   }
@@ -177,7 +225,11 @@ void Snapshot::place_members(Stop& stop) const {
     const GroupPosition* own = by_rank_[rank]->in_group(call.group);
     const bool is_told = own != nullptr && !(own->is_from_status && group.has_transfers);
     have_all_enqueued = have_all_enqueued && is_told && own->enqueued >= call.sequence;
-    is_told && own->ended >= call.sequence ? void(stop.was_passed = true) : stop.awaited.push_back(rank);
+    if (is_told && own->ended >= call.sequence) {
+      stop.was_passed = true;
+    } else {
+      stop.awaited.push_back(rank);
+    }
   }
   if (stop.awaited.empty() && stop.unseen.size() == 1 &&
       has_gone_past(stop.unseen.front(), *by_rank_[stop.present.front()]))

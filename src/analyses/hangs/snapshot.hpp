@@ -38,6 +38,8 @@ class Snapshot {
     return rank < world_size() ? by_rank_[rank] : nullptr;
   }
   [[nodiscard]] const Group& group_of(const RecordedCall& call) const { return groups.at(call.group); }
+  /// Whether so many ranks were moving that the others' places mean nothing.
+  [[nodiscard]] bool was_running() const;
   /// -1 if the dump does not tell.
   [[nodiscard]] Rank peer_of(const RecordedCall& transfer) const;
 
@@ -46,11 +48,13 @@ class Snapshot {
   std::vector<RankPosition> positions;
   std::map<std::string, Group> groups;
   std::vector<Stop> stops;
-  RankSet moving;  // Ranks that were still at work when they were dumped.
+  RankSet moving;     // Ranks that were still at work when they were dumped.
+  RankSet left_over;  // Those of them whose dumps seem to be of an earlier run.
   RankSet unseen;
 
  private:
   void list_groups();
+  void set_left_over_dumps_aside();
   void reopen_timed_out_calls();
   void set_moving_ranks_aside();
   void find_collective_stops();
@@ -61,7 +65,7 @@ class Snapshot {
   std::vector<const RankPosition*> by_rank_;
 };
 
-constexpr std::string_view default_role = "default_pg";
+constexpr std::string_view default_role = DumpedGroup::default_role;
 
 inline bool is_pipeline(const Snapshot::Group& group) {
   return group.role != default_role && (group.has_transfers || is_pipeline_role(group.role));

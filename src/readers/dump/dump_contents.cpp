@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 #include <unordered_map>
 
 #include "derive/host_vocabulary.hpp"
@@ -33,7 +34,9 @@ Operation operation_named(std::string_view name, Symbols& symbols) {
   using enum MessageKind;
   const std::string_view call =
       name.substr(0, name.find(' ')).substr(name.substr(0, name.find(' ')).find(':') + 1);
-  Operation operation{vocabulary::message_kind(call), symbols.intern(call)};
+  // NCCL's is called all_reduce_barrier.
+  Operation operation{call.ends_with("barrier") ? barrier : vocabulary::message_kind(call),
+                      symbols.intern(call)};
   const bool is_one_tensor = call.ends_with("_base") || call.ends_with("_tensor");
   operation.needs_equal_sizes =
       operation.kind == all_reduce || operation.kind == broadcast || operation.kind == reduce ||
@@ -71,6 +74,8 @@ class DumpReader {
     });
     give_statuses_to_groups();
     end_batches();
+    end_parts_by_status();
+    drop_closing_entries();
     return std::move(contents_);
   }
 
@@ -80,6 +85,7 @@ class DumpReader {
     int64_t transfer = -1;
     bool is_transfer = false;
     bool closes_batch = false;
+    bool is_dropped = false;
   };
 
   DumpedGroup& group_named(Symbol name) {
@@ -162,9 +168,10 @@ class DumpReader {
     if (is_new_type) bytes->second = vocabulary::element_bytes(symbols_[message.data_type].value_or(""));
     message.size_bytes = elements * bytes->second;
     numbers.closes_batch = operation.closes_batch;
-    if (operation.is_gloo)
-      std::tie(contents_.moment.records_transfers, contents_.moment.ends_failed_messages) =
-          std::pair(false, true);
+    if (operation.is_gloo) {
+      contents_.moment.records_transfers = false;
+      contents_.moment.ends_failed_messages = true;
+    }
   }
 
   Symbol read_group_name(Node& pair) {
@@ -198,8 +205,10 @@ class DumpReader {
         return location != no_symbol;
       });
     } else {
-      frames.for_each_element(
-          [&](Node& frame) { location != no_symbol ? frame.skip() : void(location = read_frame(frame)); });
+      frames.for_each_element([&](Node& frame) {
+        if (location != no_symbol) return frame.skip();
+        location = read_frame(frame);
+      });
     }
     return location;
   }
@@ -249,34 +258,53 @@ class DumpReader {
     }
   }
 
-  /// The parts of a batch are never marked as ended. The entry that closes it is, if the dump has it.
+  /// The parts of a batch are never marked as ended. The entry that closes it is, and they take its place.
   void end_batches() {
     std::vector<DumpedMessage>& messages = contents_.messages;
-    std::map<Symbol, size_t> next_in_group;
-    std::map<Symbol, int64_t> ended_transfers;
+    std::map<Symbol, size_t> closing_by_group;
     for (size_t index = messages.size(); index-- > 0;) {
       DumpedMessage& message = messages[index];
-      const Numbers& own = numbers_[index];
-      const auto [next, is_newest] = next_in_group.try_emplace(message.group, index);
-      if (is_newest) {
-        const DumpedGroup& group = group_named(message.group);
-        const bool counts_transfers =
-            (own.is_transfer || is_point_to_point(message.kind)) && group.last_enqueued == own.transfer;
-        ended_transfers[message.group] = counts_transfers ? group.last_ended : -1;
-      } else if (const Numbers& later = numbers_[next->second];
-                 later.closes_batch && later.collective == own.collective && later.transfer == own.transfer) {
-        message.has_ended = messages[next->second].has_ended;
-        message.has_begun = messages[next->second].has_begun;
-        messages[next->second].group = no_symbol;
-        continue;
+      Numbers& own = numbers_[index];
+      if (own.closes_batch) {
+        closing_by_group[message.group] = index;
+        own.is_dropped = own.is_transfer;
+      } else if (const auto closing = closing_by_group.find(message.group);
+                 closing != closing_by_group.end()) {
+        Numbers& batch = numbers_[closing->second];
+        if (batch.collective != own.collective || batch.transfer != own.transfer) continue;
+        message.has_ended = messages[closing->second].has_ended;
+        message.has_begun = messages[closing->second].has_begun;
+        batch.is_dropped = true;
       }
-      next->second = index;
-      if (own.closes_batch && own.is_transfer) message.group = no_symbol;
-      if (is_point_to_point(message.kind) && own.transfer > 0 &&
-          own.transfer <= ended_transfers[message.group])
-        message.has_ended = true;
     }
-    std::erase_if(messages, [](const DumpedMessage& message) { return message.group == no_symbol; });
+  }
+
+  /// A dump of unfinished entries alone lacks those that closed its finished batches. The group's status then
+  /// tells how far they got, unless its number may be a collective's: sends and collectives share it.
+  void end_parts_by_status() {
+    std::vector<DumpedMessage>& messages = contents_.messages;
+    if (std::any_of(messages.begin(), messages.end(), [](auto& message) { return message.has_ended; }))
+      return;
+    std::set<Symbol> ambiguous;
+    for (size_t index = 0; index < messages.size(); ++index) {
+      const DumpedGroup& group = group_named(messages[index].group);
+      const int64_t collectives = numbers_[index].collective;
+      if (group.last_ended == collectives ||
+          (group.last_ended == collectives - 1 && !is_point_to_point(messages[index].kind)))
+        ambiguous.insert(group.name);
+    }
+    for (DumpedMessage& message : messages) {
+      message.has_ended = is_point_to_point(message.kind) && !ambiguous.contains(message.group) &&
+                          message.sequence > 0 && message.sequence <= group_named(message.group).last_ended;
+    }
+  }
+
+  void drop_closing_entries() {
+    size_t kept = 0;
+    for (size_t index = 0; index < numbers_.size(); ++index) {
+      if (!numbers_[index].is_dropped) contents_.messages[kept++] = contents_.messages[index];
+    }
+    contents_.messages.resize(kept);
   }
 
   Symbols& symbols_;

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "model/limits.hpp"
 #include "readers/capture_parts.hpp"
 #include "readers/dump/dump_contents.hpp"
 #include "support/text.hpp"
@@ -7,13 +8,23 @@
 namespace rankfold {
 namespace {
 
+/// The last number of its name. If that is no rank of the job, as a process id is not, a word such as "rank3"
+/// in its path.
+std::optional<Rank> rank_of(std::string_view path, std::optional<int32_t> world_size) {
+  static const NumberPattern last_number(R"((\d+)\D*(?:\.bz2)?$)");
+  const std::string digits(last_number.find_in(base_name(path)).value_or(""));
+  const auto number = parse_integer(digits);
+  const bool is_rank = number && *number < world_size.value_or(limits::world_size);
+  const auto called_so = is_rank ? std::nullopt : rank_of_folder(path);
+  return called_so ? called_so : parse_rank(digits);
+}
+
 class DumpCapture final : public Capture {
  public:
   explicit DumpCapture(File file) : file_(std::move(file)) {
-    static const NumberPattern last_number(R"((\d+)\D*(?:\.bz2)?$)");
     profile = {.path = file_.path,
                .profiler = "flight recorder",
-               .rank = parse_rank(last_number.find_in(base_name(file_.path)).value_or("")),
+
                .kind = CaptureKind::dump,
                .captured_at_ms = file_.modified_ns / 1'000'000};
     weight_bytes = file_.size_bytes;
@@ -21,12 +32,14 @@ class DumpCapture final : public Capture {
       Symbols symbols;
       for (const auto& [name, group] :
            flight_recorder::read_dump(file_, symbols, flight_recorder::Part::groups).groups) {
-        if (!group.members.empty())
-          profile.least_world_size = std::max(profile.least_world_size, group.members.back() + 1);
+        if (group.members.empty()) continue;
+        profile.least_world_size = std::max(profile.least_world_size, group.members.back() + 1);
+        if (symbols[group.role] == DumpedGroup::default_role) profile.world_size = group.members.back() + 1;
       }
     } catch (const InputError&) {
       profile.has_data = false;  // read() meets the fault again, and reports it under the rank.
     }
+    profile.rank = rank_of(file_.path, profile.world_size);
   }
 
   void prefetch() const override { start_reading(file_); }
