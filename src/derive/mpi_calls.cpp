@@ -42,30 +42,45 @@ void MpiCalls::add_wait(const Message& wait) {
 }
 
 Message* MpiCalls::complete(Request request) {
-  has_completions_ = true;
   const auto open = requests_.find(request);
   if (open == requests_.end() || open->second >= last_wait_) return nullptr;
   Call& call = calls_[open->second];
   call.completed_by = last_wait_;
+  calls_[last_wait_].message.completes_known_requests = true;
+  kinds_with_completions_.insert(call.message.kind);
   if (!is_test(calls_[last_wait_].message)) requests_.erase(open);
   return &call.message;
 }
 
 void MpiCalls::add_probe(const Message& probe) {
   const bool polls_on = probe_ && probe.start_ns - probe_->end_ns < longest_polling_gap_ns;
-  polls_on ? void(probe_->end_ns = probe.end_ns) : void(probe_ = probe);
+  if (polls_on) {
+    probe_->end_ns = probe.end_ns;
+  } else {
+    probe_ = probe;
+  }
 }
 
+/// Waits that follow each other at once count as one, since nothing tells which of them took which request.
 void MpiCalls::guess_completions(const Symbols& symbols) {
   std::deque<Call*> open;
+  size_t first_of_series = 0;
+  int64_t series_end_ns = 0;
   for (size_t index = 0; index < calls_.size(); ++index) {
-    Call& call = calls_[index];
-    if (call.is_request) open.push_back(&call);
-    if (call.message.kind != MessageKind::wait || is_test(call.message)) continue;
-    const bool takes_all = symbols[call.message.call].value_or("").ends_with("all");
-    for (size_t count = takes_all ? open.size() : std::min<size_t>(1, open.size()); count > 0;
-         --count, open.pop_front())
-      open.front()->completed_by = index;
+    Message& call = calls_[index].message;
+    if (calls_[index].is_request && !kinds_with_completions_.contains(call.kind))
+      open.push_back(&calls_[index]);
+    const bool takes_all = call.kind == MessageKind::wait && symbols[call.call].value_or("").ends_with("all");
+    if (call.kind != MessageKind::wait || is_test(call) || open.empty() ||
+        (call.completes_known_requests && !takes_all)) {
+      series_end_ns = 0;
+      continue;
+    }
+    if (call.start_ns - series_end_ns >= longest_polling_gap_ns) first_of_series = index;
+    series_end_ns = calls_[first_of_series].message.end_ns = call.end_ns;
+    call.completes_known_requests = true;
+    for (size_t count = takes_all ? open.size() : 1; count > 0; --count, open.pop_front())
+      open.front()->completed_by = first_of_series;
   }
 }
 
@@ -85,7 +100,7 @@ void MpiCalls::guess_groups() {
 }
 
 void MpiCalls::deliver(EventLog& log, const Symbols& symbols) {
-  if (!has_completions_) guess_completions(symbols);
+  guess_completions(symbols);
   guess_groups();
   for (size_t index = 0; !calls_.empty(); calls_.pop_front(), ++index) {
     auto& [message, is_request, completed_by] = calls_.front();

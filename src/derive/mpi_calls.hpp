@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <optional>
+#include <set>
 #include <unordered_map>
 #include <vector>
 
@@ -28,8 +29,8 @@ class MpiCalls {
   /// The next receive has been waiting since this began.
   void add_probe(const Message& probe);
 
-  /// Where a tracer records no completions, a wait for all takes every open request, and any other the
-  /// oldest.
+  /// Of the kinds of request whose completions the tracer does not record, a wait for all takes every open
+  /// one, and any other the oldest.
   void deliver(EventLog& log, const Symbols& symbols);
 
  private:
@@ -46,7 +47,7 @@ class MpiCalls {
   std::unordered_map<Request, size_t> requests_;
   size_t last_wait_ = 0;
   std::optional<Message> probe_;
-  bool has_completions_ = false;
+  std::set<MessageKind> kinds_with_completions_;
 };
 
 }  // namespace rankfold

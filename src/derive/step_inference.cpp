@@ -6,6 +6,7 @@
 #include <set>
 #include <span>
 
+#include "derive/optimiser_steps.hpp"
 #include "support/statistics.hpp"
 
 namespace rankfold {
@@ -13,6 +14,11 @@ namespace {
 
 /// Work in at most every fourth round, such as a test for convergence, makes no longer round.
 constexpr double least_rarity = 3.5;
+
+size_t used_name_count(const std::vector<size_t>& counts) {
+  return static_cast<size_t>(
+      std::count_if(counts.begin(), counts.end(), [](size_t uses) { return uses > 0; }));
+}
 
 /// Part of a sequence in which each name equals the one `period` places later.
 struct Run {
@@ -85,9 +91,7 @@ class Rounds {
     std::set<uint32_t> names;
     for (size_t place = run_.first; place < run_.first + run_.period; ++place)
       names.insert(work_[kept_[place]].name);
-    const auto name_count = static_cast<size_t>(
-        std::count_if(counts_.begin(), counts_.end(), [](size_t uses) { return uses > 0; }));
-    return names.size() == name_count || run_.period >= least_uses * names.size();
+    return names.size() == used_name_count(counts_) || run_.period >= least_uses * names.size();
   }
 
   /// A capture may begin in the middle of a step, and each rank's in another place.
@@ -145,19 +149,24 @@ class Rounds {
     return values_ns;
   }
 
-  /// By their lengths, or, since waiting makes those vary, by their time between calls.
+  /// By their lengths, or, since waiting makes those vary, by their time between calls. Waiting may also make
+  /// a round without any such time as long as one with much of it.
   [[nodiscard]] bool is_even() const {
-    const auto are_alike = [](const std::vector<double>& values) {
-      return 4 * lower_quantile(values, 0.25) > lower_quantile(values, 0.9);
+    const auto are_alike = [](const std::vector<double>& values, double most_ratio) {
+      return most_ratio * lower_quantile(values, 0.25) > lower_quantile(values, 0.9);
     };
     const auto length_ns = [&](size_t round) { return end_of(round) - end_of(round - 1); };
-    return are_alike(for_rounds(length_ns)) || are_alike(for_rounds([&](size_t round) {
-             int64_t between_ns = 0;
-             for (size_t index = first_of(round); index <= kept_[run_.first + (round + 1) * run_.period - 1];
-                  ++index)
-               between_ns += std::max<int64_t>(0, work_[index].start_ns - work_[index - 1].end_ns);
-             return 2 * between_ns > length_ns(round) / 50 ? between_ns : 0;
-           }));
+    const std::vector<double> lengths_ns = for_rounds(length_ns);
+    const std::vector<double> pauses_ns = for_rounds([&](size_t round) {
+      int64_t between_ns = 0;
+      for (size_t index = first_of(round); index <= kept_[run_.first + (round + 1) * run_.period - 1];
+           ++index)
+        between_ns += std::max<int64_t>(0, work_[index].start_ns - work_[index - 1].end_ns);
+      return 2 * between_ns > length_ns(round) / 50 ? between_ns : 0;
+    });
+    const bool pauses_matter = 2 * lower_quantile(pauses_ns, 0.9) > lower_median(lengths_ns);
+    return are_alike(pauses_ns, 4) ||
+           (are_alike(lengths_ns, 4) && (!pauses_matter || are_alike(pauses_ns, 100)));
   }
 
   [[nodiscard]] size_t most_within(size_t most_left_out) const {
@@ -202,7 +211,7 @@ std::vector<StepBounds> infer_steps(std::vector<Occurrence> work, Repetition rep
         (repetition == Repetition::of_exchanges || rounds.is_whole_model()))
       best.emplace(std::move(rounds));
   }
-  if (!best) return {};
+  if (!best) return steps_between_optimisers(work, used_name_count(counts), most_steps);
   best->end_with_optimiser();
   return best->count() < 2 ? std::vector<StepBounds>() : best->steps(most_steps);
 }

@@ -1,5 +1,5 @@
 // Classic MPI programs with one planted slow rank, to be traced by real tracers.
-// usage: mpi_programs ring|stencil|workers|split|edges SLOW_RANK [STEPS]
+// usage: mpi_programs ring|shifts|stencil|edges|workers|split|overlap|persistent|output SLOW_RANK [STEPS]
 
 #include <mpi.h>
 
@@ -18,6 +18,8 @@ struct Job {
   int size = 0;
   int slow_rank = -1;
   int steps = 0;
+
+  [[nodiscard]] int neighbour(int distance) const { return (rank + size + distance) % size; }
 
   /// It sleeps, so that the times hold with more ranks than cores.
   void compute(int milliseconds) const {
@@ -44,14 +46,59 @@ void exchange_halos(const std::vector<int>& neighbours) {
   MPI_Waitall(2 * sides, requests.data(), MPI_STATUSES_IGNORE);
 }
 
-void ring(const Job& job) {
+void shift_by(const Job& job, int distance) {
   std::array<double, halo_doubles> own{};
   std::array<double, halo_doubles> other{};
+  MPI_Sendrecv(own.data(), halo_doubles, MPI_DOUBLE, job.neighbour(distance), 7, other.data(), halo_doubles,
+               MPI_DOUBLE, job.neighbour(-distance), 7, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+}
+
+void ring(const Job& job) {
   for (int step = 0; step < job.steps; ++step) {
     job.compute(20);
-    MPI_Sendrecv(own.data(), halo_doubles, MPI_DOUBLE, (job.rank + 1) % job.size, 7, other.data(),
-                 halo_doubles, MPI_DOUBLE, (job.rank + job.size - 1) % job.size, 7, MPI_COMM_WORLD,
-                 MPI_STATUS_IGNORE);
+    shift_by(job, 1);
+    sum_over(MPI_COMM_WORLD);
+  }
+}
+
+void two_shifts(const Job& job) {
+  for (int step = 0; step < job.steps; ++step) {
+    job.compute(20);
+    shift_by(job, 1);
+    shift_by(job, -1);
+  }
+}
+
+void overlapped_sum(const Job& job) {
+  double residual = 1;
+  for (int step = 0; step < job.steps; ++step) {
+    MPI_Request request = MPI_REQUEST_NULL;
+    MPI_Iallreduce(MPI_IN_PLACE, &residual, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD, &request);
+    job.compute(20);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+  }
+}
+
+void persistent_ring(const Job& job) {
+  std::array<std::array<double, halo_doubles>, 2> halos{};
+  std::array<MPI_Request, 2> requests{};
+  MPI_Recv_init(halos[0].data(), halo_doubles, MPI_DOUBLE, job.neighbour(-1), 0, MPI_COMM_WORLD,
+                &requests.front());
+  MPI_Send_init(halos[1].data(), halo_doubles, MPI_DOUBLE, job.neighbour(1), 0, MPI_COMM_WORLD,
+                &requests.back());
+  for (int step = 0; step < job.steps; ++step) {
+    job.compute(20);
+    MPI_Startall(2, requests.data());
+    MPI_Waitall(2, requests.data(), MPI_STATUSES_IGNORE);
+  }
+  for (MPI_Request& request : requests) MPI_Request_free(&request);
+}
+
+/// The slow rank takes 200 ms more in every tenth step, which is 20 ms a step as in the other programs.
+void occasional_output(const Job& job) {
+  for (int step = 0; step < job.steps; ++step) {
+    std::this_thread::sleep_for(
+        std::chrono::milliseconds(job.rank == job.slow_rank && step % 10 == 5 ? 220 : 20));
     sum_over(MPI_COMM_WORLD);
   }
 }
@@ -117,6 +164,10 @@ int main(int count, char** arguments) {
   MPI_Comm_size(MPI_COMM_WORLD, &job.size);
   MPI_Barrier(MPI_COMM_WORLD);
   if (name == "ring") ring(job);
+  if (name == "shifts") two_shifts(job);
+  if (name == "overlap") overlapped_sum(job);
+  if (name == "persistent") persistent_ring(job);
+  if (name == "output") occasional_output(job);
   if (name == "stencil" || name == "edges") stencil(job, name == "edges");
   if (name == "workers") master_and_workers(job);
   if (name == "split") rows_and_columns(job);

@@ -185,6 +185,11 @@ def test_two_sends_to_each_other_are_a_deadlock_of_the_rank_that_changed_its_ord
     assert culprits(merge()) == [(1, "deadlock")]
 
 
+def test_in_a_ring_of_sends_no_rank_is_more_to_blame(job, merge):
+    write(job, [[*history(3), entry("0", 1, f"send {rank}->{(rank + 1) % 4}", done=False)] for rank in range(4)])
+    assert culprits(merge()) == [(rank, "deadlock") for rank in range(4)]
+
+
 def test_the_parts_of_a_batch_end_with_it(job, merge):
     def batch(rank):
         closing = {**entry("0", 1, "send"), "profiling_name": "nccl:coalesced"}

@@ -56,17 +56,34 @@ def test_the_bytes_of_a_real_score_p_trace(tmp_path):
     assert result.info("complete") == "1"
 
 
-@pytest.mark.skipif(not shutil.which("eztrace"), reason="EZTrace is not installed")
+needs_eztrace = pytest.mark.skipif(not shutil.which("eztrace"), reason="EZTrace is not installed")
+
+
+def trace(job, program, size, slow_rank):
+    job.mkdir()
+    tracer = ["eztrace", "-t", "openmpi", "-o", job, BUILD / "mpi_programs", program, str(slow_rank)]
+    subprocess.run([*MPIRUN, "-np", str(size), "--mca", "mpi_yield_when_idle", "1", *tracer], check=True, timeout=120)
+
+
+def first_finding(result):
+    """On a busy machine there may be lesser ones, which are then true as well."""
+    return result.rows("SELECT kind, rank_id FROM Finding JOIN FindingRank ON finding_id = id WHERE id = 1")
+
+
+@needs_eztrace
+@needs_open_mpi
+@pytest.mark.parametrize("program, kind", [("overlap", "slow_compute"), ("persistent", "slow_compute"), ("output", "stall")])
+def test_delays_that_no_blocking_call_shows_in_each_step(program, kind, job, merge):
+    trace(job, program, 4, 1)
+    assert (kind, 1) in first_finding(merge(mode=None))
+
+
+@needs_eztrace
 @needs_open_mpi
 def test_a_program_traced_now(job, merge):
-    job.mkdir()
-    program = ["eztrace", "-t", "openmpi", "-o", job, BUILD / "mpi_programs", "stencil", "4"]
-    subprocess.run([*MPIRUN, "-np", "6", "--mca", "mpi_yield_when_idle", "1", *program], check=True, timeout=120)
+    trace(job, "stencil", 6, 4)
     result = merge(mode=None)
-    # On a busy machine there may be lesser findings, which are then true as well.
-    assert result.rows("SELECT kind, rank_id FROM Finding JOIN FindingRank ON finding_id = id WHERE id = 1") == [
-        ("slow_compute", 4)
-    ]
+    assert first_finding(result) == [("slow_compute", 4)]
     neighbours = [(0, 1), (1, 2), (3, 4), (4, 5), (0, 3), (1, 4), (2, 5)]
     assert links(result) == {pair: 20 * HALO_BYTES for a, b in neighbours for pair in ((a, b), (b, a))}
 

@@ -41,6 +41,25 @@ TEST(StepInference, ALayerIsNoStep) {
   EXPECT_TRUE(steps_in("e" + repeated("ab", 40) + "lO", Repetition::of_a_model).empty());
 }
 
+TEST(StepInference, StepsThatDifferEndWithTheOptimiser) {
+  const auto step_with = [](const std::string& more) { return "eabablcdcd" + more + "OO"; };
+  const auto steps =
+      steps_in(step_with("") + step_with("aaa") + step_with("") + step_with("b") + step_with(""),
+               Repetition::of_a_model);
+  ASSERT_EQ(steps.size(), 5);
+  EXPECT_EQ(steps[1].start_ns, 220);
+  EXPECT_EQ(steps[1].end_ns, 370);
+}
+
+TEST(StepInference, AWaitDoesNotMakeTheSecondOfTwoExchangesAStep) {
+  std::vector<Occurrence> work;
+  for (int64_t start_ns = 1000; start_ns < 21'000; start_ns += 2000) {
+    work.push_back({start_ns + 1000, start_ns + 1001, 0});
+    work.push_back({start_ns + 1001, start_ns + 2000, 0});
+  }
+  EXPECT_EQ(infer_steps(work, Repetition::of_exchanges, 100).size(), 10);
+}
+
 TEST(StepInference, WithoutAPeriodThereIsNone) {
   EXPECT_TRUE(steps_in("abcacbabcbacabcacbacabcb", Repetition::of_exchanges).empty());
 }

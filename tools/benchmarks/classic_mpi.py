@@ -13,7 +13,8 @@ def mpi_programs(bench: Bench) -> None:
     job = bench.work / "traced"
     wrong = 0
     errors = []
-    for name, size in [("stencil", 9), ("workers", 6), ("split", 6), ("ring", 4)]:
+    sizes = {"stencil": 9, "workers": 6, "split": 6, "ring": 4, "shifts": 5, "overlap": 6, "persistent": 4, "output": 4}
+    for name, size in sizes.items():
         for slow_rank in -1, draw.randrange(1, size):
             shutil.rmtree(job, ignore_errors=True)
             job.mkdir()
@@ -21,7 +22,7 @@ def mpi_programs(bench: Bench) -> None:
             bench.run(["mpirun", "-np", size, "--mca", "mpi_yield_when_idle", 1, *tracer])
             summary = summary_of(bench, job)
             found = [(finding["kind"], finding["ranks"]) for finding in summary["findings"]]
-            wrong += found != [("slow_compute", [slow_rank])] * (slow_rank >= 0)
+            wrong += found != [("stall" if name == "output" else "slow_compute", [slow_rank])] * (slow_rank >= 0)
             errors += [abs(finding["cost_us"] / 20_000 - 1) for finding in summary["findings"]]
             print(f"  {name}, slow rank {slow_rank}: {summary['steps']} steps, {found}", flush=True)
     bench.judge("runs judged wrongly", wrong, most=0)

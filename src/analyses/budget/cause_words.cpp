@@ -14,6 +14,8 @@ struct CauseWords {
 };
 
 constexpr auto cause_words = std::to_array<CauseWords>({
+    {Cause::compute, "on work that the others do not have",
+     "Share that work, such as output or an evaluation, among all ranks, or do it in the background."},
     {Cause::copy, "for copies",
      "Keep the data on the device, or copy it from pinned memory on a stream of its own, a step ahead."},
     {Cause::data_loading, "for the data loader",

@@ -43,7 +43,8 @@ struct BottleneckWords {
   std::string_view advice;
 };
 
-BottleneckWords words_for_bottleneck(const Bottleneck& bottleneck, const Workload& workload, const Job& job) {
+BottleneckWords words_for_bottleneck(const Bottleneck& bottleneck, const Workload& workload, const Job& job,
+                                     bool is_mpi_program) {
   constexpr auto parts = std::to_array<std::pair<std::string_view, std::string_view>>(
       {{"small_messages", "Send them as one: use larger buckets, or coalesce the calls."},
        {"misaligned_sizes", "Pad the tensors, so that each rank's share is a multiple of 512 bytes."},
@@ -60,7 +61,8 @@ BottleneckWords words_for_bottleneck(const Bottleneck& bottleneck, const Workloa
     return {"pipeline_bubble",
             fmt::format("The {} stages wait for each other while the pipeline fills and drains",
                         workload.stages.size()),
-            "Use more microbatches in a step, or an interleaved schedule."};
+            is_mpi_program ? "Pass the work on in smaller pieces, so that the next rank can begin sooner."
+                           : "Use more microbatches in a step, or an interleaved schedule."};
   }
   if (bottleneck.is_untraced) {
     return {
@@ -139,7 +141,8 @@ void write_bottlenecks(const Diagnosis& diagnosis, const Workload& workload, con
   write_rows(tables, schema::bottleneck, 0, [&](RowSink& rows) {
     int id = 0;
     for (const Bottleneck& bottleneck : diagnosis.bottlenecks) {
-      const BottleneckWords words = words_for_bottleneck(bottleneck, workload, job);
+      const BottleneckWords words =
+          words_for_bottleneck(bottleneck, workload, job, !diagnosis.wait_states.empty());
       rows.add(
           {++id, words.cause, bottleneck.location.empty() ? Value() : Value(bottleneck.location),
            bottleneck.cost_us,

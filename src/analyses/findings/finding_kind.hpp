@@ -27,6 +27,7 @@ struct Evidence {
   std::string kind;
   std::string ranks;  // "rank 5 (node0, device 5)"
   bool is_plural = false;
+  bool is_of_mpi_program = false;  // And so not of a neural network.
   std::map<std::string, double> numbers;
   std::map<std::string, std::string> names;
 

@@ -70,6 +70,27 @@ void remove_warm_up(std::vector<Pause>& pauses, const Workload& workload) {
 
 }  // namespace
 
+std::vector<Pause> find_bursts_of_work(const Workload& workload, const std::vector<double>& compute_us) {
+  const auto computing = [&](size_t i) { return compute_us[i]; };
+  std::vector<double> steps_us;
+  for (const auto& [step, length_us] : workload.step_us) steps_us.push_back(length_us);
+  if (steps_us.empty()) return {};
+  const double usual_step_us = lower_median(std::move(steps_us));
+  std::map<Rank, double> own_usual_us;
+  for (const auto& [rank, own] : workload.by_rank)
+    own_usual_us[rank] = lower_median(measured(own, computing));
+  std::vector<Pause> bursts;
+  for (const auto& [key, peers] : workload.peers) {
+    const double peers_us = lower_median(measured(peers, computing));
+    for (const size_t index : peers) {
+      const StepSample& sample = workload.samples[index];
+      const double excess_us = compute_us[index] - std::max(peers_us, own_usual_us[sample.rank]);
+      if (excess_us > usual_step_us) bursts.push_back({sample.rank, sample.step, Cause::compute, excess_us});
+    }
+  }
+  return bursts;
+}
+
 std::vector<Pause> find_pauses(const Workload& workload, const std::vector<double>& hidden_waits_us) {
   std::vector<Pause> pauses;
   for (const Cause cause : idle_causes) {

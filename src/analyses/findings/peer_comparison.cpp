@@ -68,10 +68,17 @@ std::vector<size_t> PeerComparison::longest_slow_spell(const std::vector<size_t>
   std::vector<size_t> longest;
   std::vector<size_t> current;
   for (const size_t index : own) {
-    excess(index) > least_excess ? current.push_back(index) : current.clear();
+    if (excess(index) > least_excess) {
+      current.push_back(index);
+    } else {
+      current.clear();
+    }
     if (current.size() <= longest.size()) continue;
-    longest.empty() || longest.front() != current.front() ? void(longest = current)
-                                                          : longest.push_back(index);
+    if (longest.empty() || longest.front() != current.front()) {
+      longest = current;
+    } else {
+      longest.push_back(index);
+    }
   }
   return longest;
 }

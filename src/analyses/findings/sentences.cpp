@@ -110,8 +110,12 @@ std::map<int64_t, diagnosis::Evidence> evidence_in(const SqlConnection& database
     ranks[row.integer(0)].push_back(static_cast<Rank>(row.integer(1)));
   });
   RankSites sites = sites_in(database);
+  bool has_mpi_waits = false;
+  if (database.has_table(schema::wait_state.name))
+    database.query("SELECT 1 FROM WaitState LIMIT 1", [&](const SqlRow&) { has_mpi_waits = true; });
   for (auto& [id, evidence] : findings) {
     evidence.is_plural = ranks[id].size() > 1;
+    evidence.is_of_mpi_program = has_mpi_waits;
     evidence.ranks = ranks_with_sites(RankSet(ranks[id]), sites);
   }
   return findings;

@@ -21,7 +21,10 @@ std::string describe_slow_compute(const Evidence& evidence) {
                      evidence.mostly_where());
 }
 
-std::string_view advise_on_slow_compute(const Evidence& /*evidence*/) {
+std::string_view advise_on_slow_compute(const Evidence& evidence) {
+  if (evidence.is_of_mpi_program)
+    return "Check whether it is given more work. If not, look at its node: its binding to cores, its clock, "
+           "and other processes.";
   return "Run the same work on another device: if that is quick, check this one's clock, temperature and "
          "memory errors.";
 }

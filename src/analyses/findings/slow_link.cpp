@@ -71,8 +71,11 @@ void blame_channels(const Clues& clues, Blames& blames) {
   std::map<Rank, std::vector<size_t>> channels_of;
   for (size_t index = 0; index < slow.size(); ++index) {
     for (const Rank rank : slow[index].first.members.to_vector())
-      slow[index].is_slow ? channels_of[rank].push_back(index)
-                          : void(is_sound.emplace(rank, slow[index].first.transport));
+      if (slow[index].is_slow) {
+        channels_of[rank].push_back(index);
+      } else {
+        is_sound.emplace(rank, slow[index].first.transport);
+      }
   }
   std::vector<std::vector<size_t>> shared;  // The slow channels of each rank, those with the most first.
   shared.reserve(channels_of.size());

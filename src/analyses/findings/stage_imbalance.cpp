@@ -53,8 +53,9 @@ std::string describe_stage_imbalance(const Evidence& evidence) {
       readable_time(usual_us), evidence.mostly_where());
 }
 
-std::string_view advise_on_stage_imbalance(const Evidence& /*evidence*/) {
-  return "Move layers from this stage to the others.";
+std::string_view advise_on_stage_imbalance(const Evidence& evidence) {
+  return evidence.is_of_mpi_program ? "Move work from this stage to the others."
+                                    : "Move layers from this stage to the others.";
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 
 #include "analyses/diagnosis/bottlenecks.hpp"
 #include "analyses/findings/finding_kind.hpp"
+#include "analyses/findings/pauses.hpp"
 #include "support/text.hpp"
 
 namespace rankfold::diagnosis {
@@ -19,14 +20,18 @@ Suspect stall_of(std::vector<Pause> pauses, const Workload& workload) {
   std::set<StepId> own_steps;  // Of the rank with the longest.
   double sum_us = 0;
   for (const Pause& pause : pauses) {
-    suspect.remedy.idle.push_back({pause.rank, pause.step, pause.cause, pause.time_us, pause.time_us});
+    if (pause.cause == Cause::compute) {
+      suspect.remedy.work.push_back({pause.rank, pause.step, -pause.time_us, 0});
+    } else {
+      suspect.remedy.idle.push_back({pause.rank, pause.step, pause.cause, pause.time_us, pause.time_us});
+    }
     ranks.push_back(pause.rank);
     steps.insert(pause.step);
     if (pause.rank == longest.rank) own_steps.insert(pause.step);
     sum_us += pause.time_us;
   }
   suspect.ranks = RankSet(std::move(ranks));
-  if (workload.has_causes()) suspect.cause = longest.cause;
+  if (workload.has_causes() || longest.cause == Cause::compute) suspect.cause = longest.cause;
   suspect.contrast = {{longest.rank, {own_steps.begin(), own_steps.end()}},
                       {longest.rank, workload.steps_of(longest.rank, [&](StepId step) {
                          return !own_steps.contains(step);
@@ -56,6 +61,8 @@ bool is_beyond_scheduling(const std::vector<Pause>& pauses, const Workload& work
 std::vector<Suspect> find_stalls(const Clues& clues) {
   std::map<Cause, std::vector<Pause>> by_cause;
   for (const Pause& pause : clues.pauses) by_cause[pause.cause].push_back(pause);
+  if (auto pauses = find_bursts_of_work(clues.workload, clues.pace.fair_us); !pauses.empty())
+    by_cause[Cause::compute] = std::move(pauses);
   std::vector<Suspect> suspects;
   suspects.reserve(by_cause.size());
   for (auto& [cause, pauses] : by_cause) {

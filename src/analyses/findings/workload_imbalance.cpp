@@ -72,6 +72,8 @@ std::string describe_workload_imbalance(const Evidence& evidence) {
 
 std::string_view advise_on_workload_imbalance(const Evidence& evidence) {
   if (!evidence.name("place").empty()) return "Give these ranks a smaller part of the domain.";
+  if (evidence.is_of_mpi_program)
+    return "Share the work out evenly in each step, or let idle ranks take some over.";
   return "Share the work out evenly: pack sequences by their cost, or balance the routing to experts.";
 }
 

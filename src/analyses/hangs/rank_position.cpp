@@ -107,19 +107,21 @@ void number_axes(std::vector<GroupPosition>& groups) {
 void mark_recent_calls(Messages calls, std::span<const DumpedGroup> groups, const Symbols& symbols,
                        RankPosition& position) {
   constexpr size_t most_calls = 256;
-  std::map<Symbol, uint16_t> axes;
+  std::map<Symbol, const GroupPosition*> by_name;
   for (size_t index = 0; index < groups.size(); ++index)
-    axes[groups[index].name] = position.groups[index].axis;
+    by_name[groups[index].name] = &position.groups[index];
   position.recent.reserve(std::min(most_calls, calls.size()));
   for (const DumpedMessage& call : calls.last(std::min(most_calls, calls.size()))) {
     const size_t size_mark =
         call.needs_equal_sizes && is_known(call.size_bytes) ? std::hash<double>()(call.size_bytes) : 0;
+    const GroupPosition& group = *by_name.at(call.group);
+    // In a ring, the last member sends onwards as the others do.
+    const int32_t distance = call.peer_position - call.position;
     const size_t terms = short_text::hash(symbols[call.call].value_or("")) + size_mark +
-                         (call.peer_position > call.position ? 1 : 0);
-    position.recent.push_back(
-        {static_cast<uint32_t>(call.sequence),
-         static_cast<uint16_t>(axes[call.group] + (is_point_to_point(call.kind) ? 1 : 0)),
-         static_cast<uint16_t>(terms)});
+                         static_cast<size_t>(distance < 0 ? distance + group.members.size() : distance);
+    position.recent.push_back({static_cast<uint32_t>(call.sequence),
+                               static_cast<uint16_t>(group.axis + (is_point_to_point(call.kind) ? 1 : 0)),
+                               static_cast<uint16_t>(terms)});
   }
 }
 

@@ -67,8 +67,11 @@ void name_senders_of(MemberCalls& receiver, Queues& queues, const RankClock& clo
   std::map<std::pair<uint32_t, int32_t>, size_t> stated_counts;
   for (Call& call : receiver.calls) {
     if (!call.has(Call::receives)) continue;
-    call.has(Call::has_peer) ? void(++stated_counts[{call.label, static_cast<int32_t>(call.series)}])
-                             : unstated[call.label].push_back(&call);
+    if (call.has(Call::has_peer)) {
+      ++stated_counts[{call.label, static_cast<int32_t>(call.series)}];
+    } else {
+      unstated[call.label].push_back(&call);
+    }
   }
   for (auto& [tag, receives] : unstated) {
     std::stable_sort(receives.begin(), receives.end(),

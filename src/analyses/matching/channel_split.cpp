@@ -15,7 +15,9 @@ static bool must_stay(const Call& call) {
 
 /// A long call that seems to end just before another rank comes has waited for it, and the clocks are a
 /// little off.
-static double longest_stay_us(const Call& call) { return 1.05 * call.duration_us; }
+double ChannelSplit::longest_stay_us(const Call& call) const {
+  return call.duration_us + std::clamp(clock_error_us_, 0.05 * call.duration_us, 0.3 * call.duration_us);
+}
 
 ChannelSplit::ChannelSplit(const std::vector<MemberCalls>& members, const Meetings& meetings,
                            const RankClocks& job_clocks, const Workers& workers)
@@ -92,6 +94,8 @@ void ChannelSplit::take_job_clocks(const RankClocks& clocks) {
       return job_clocks_.clear();
     job_clocks_.push_back(&clock->second);
   }
+  for (const RankClock* clock : job_clocks_)
+    clock_error_us_ = std::max(clock_error_us_, clock->line.deviation_us);
 }
 
 /// A send may stay open long after its receive, but no receive ends before its send has begun.
@@ -187,22 +191,55 @@ size_t ChannelSplit::most_awaited(std::span<const Attendee> attendees,
   return most.second;
 }
 
+/// Most MPI libraries move a request only while its rank is in one of their calls. So a call that ends just
+/// as another member begins to wait was held up until then. Returns that member if it held anyone up, and
+/// moves their `releases_us` to that moment.
+std::optional<size_t> ChannelSplit::find_late_waiter(std::span<const Attendee> attendees,
+                                                     const std::vector<double>& arrivals_us,
+                                                     std::vector<double>& releases_us) const {
+  constexpr double least_held_us = 200;
+  const auto delay_us = [&](const Attendee& one) { return std::fmax(0.0F, call_of(one).awaited_from_us); };
+  if (std::none_of(attendees.begin(), attendees.end(),
+                   [&](auto& one) { return delay_us(one) > least_held_us; }))
+    return std::nullopt;
+  std::vector<std::pair<double, size_t>> waits;  // Each one's start, and whose it is.
+  for (size_t index = 0; index < attendees.size(); ++index)
+    waits.emplace_back(arrivals_us[index] + delay_us(attendees[index]), index);
+  std::sort(waits.begin(), waits.end());
+  auto latest = waits.end();
+  for (const auto& [from_us, index] : waits) {
+    const double end_us = arrivals_us[index] + call_of(attendees[index]).duration_us;
+    const double unexplained_us = end_us - std::max(from_us, releases_us[index]);
+    if (!(unexplained_us > least_held_us)) continue;
+    const double leeway_us = unexplained_us / 4;
+    const auto holder = std::prev(std::partition_point(
+        waits.begin(), waits.end(), [&](auto& wait) { return wait.first <= end_us + leeway_us; }));
+    if (holder->first < end_us - leeway_us) continue;
+    releases_us[index] = std::min(holder->first, end_us);
+    if (latest == waits.end() || holder > latest) latest = holder;
+  }
+  return latest == waits.end() ? std::nullopt : std::optional(latest->second);
+}
+
 void ChannelSplit::split_meeting(uint32_t meeting, size_t full_attendance,
                                  std::vector<std::vector<MatchedCall>>& matched) const {
   const auto attendees = meetings_[meeting];
   if (attendees.size() < 2) return;
-  thread_local std::vector<double> arrivals_us;  // Before the first attendee's end.
+  thread_local std::vector<double> arrivals_us;  // Before the first attendee's end,
+  thread_local std::vector<double> releases_us;  // as is the end of each one's wait.
   arrivals_us.clear();
   for (const Attendee& attendee : attendees)
     arrivals_us.push_back(lateness_of_end_us(attendee, attendees.front()) - call_of(attendee).duration_us);
-  const auto last = is_mpi_ && attendees.size() > 2
-                        ? most_awaited(attendees, arrivals_us)
-                        : static_cast<size_t>(std::max_element(arrivals_us.begin(), arrivals_us.end()) -
-                                              arrivals_us.begin());
+  auto last = is_mpi_ && attendees.size() > 2
+                  ? most_awaited(attendees, arrivals_us)
+                  : static_cast<size_t>(std::max_element(arrivals_us.begin(), arrivals_us.end()) -
+                                        arrivals_us.begin());
+  releases_us.assign(attendees.size(), arrivals_us[last]);
+  if (is_mpi_) last = find_late_waiter(attendees, arrivals_us, releases_us).value_or(last);
   float transfer_us = HUGE_VALF;
   for (size_t index = 0; index < attendees.size(); ++index) {
     MatchedCall& call = matched[attendees[index].member][attendees[index].call];
-    double lead_us = arrivals_us[last] - arrivals_us[index];
+    double lead_us = releases_us[index] - arrivals_us[index];
     const Call& own = call_of(attendees[index]);
     if (is_mpi_ && (must_stay(own) || lead_us <= longest_stay_us(own)))
       lead_us = std::min<double>(lead_us, call.duration_us);
@@ -219,7 +256,7 @@ void ChannelSplit::split_meeting(uint32_t meeting, size_t full_attendance,
   // A request stays open until the program asks for it, which may be long after its data has moved.
   for (const Attendee& attendee : attendees) {
     MatchedCall& call = matched[attendee.member][attendee.call];
-    if (call.awaited_from_us > 0 && call_of(attendee).is_point_to_point())
+    if (call.awaited_from_us > 0 && (is_mpi_ || call_of(attendee).is_point_to_point()))
       call.duration_us = std::min(call.duration_us, call.wait_us + transfer_us);
   }
 }

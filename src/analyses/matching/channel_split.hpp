@@ -34,6 +34,10 @@ class ChannelSplit {
   void take_job_clocks(const RankClocks& clocks);
   [[nodiscard]] size_t most_awaited(std::span<const Attendee> attendees,
                                     const std::vector<double>& arrivals_us) const;
+  [[nodiscard]] std::optional<size_t> find_late_waiter(std::span<const Attendee> attendees,
+                                                       const std::vector<double>& arrivals_us,
+                                                       std::vector<double>& releases_us) const;
+  [[nodiscard]] double longest_stay_us(const Call& call) const;
   double bound_by_causality(std::vector<ClockSample>& samples) const;
   [[nodiscard]] double lateness_of_end_us(const Attendee& attendee, const Attendee& first) const;
 
@@ -41,7 +45,8 @@ class ChannelSplit {
   const Meetings& meetings_;
   const Workers& workers_;
   std::vector<const RankClock*>
-      job_clocks_;  // By member, where they place calls better than the calls' own ends.
+      job_clocks_;             // By member, where they place calls better than the calls' own ends.
+  double clock_error_us_ = 0;  // The largest of theirs.
   bool is_mpi_;
   std::vector<std::optional<size_t>> trusted_edges_;  // By member; each is from the first member.
 };
