@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <CLI/CLI.hpp>
+#include <boost/algorithm/string/erase.hpp>
 
 #include "cli/command.hpp"
 #include "cli/gate_command.hpp"
@@ -21,6 +22,17 @@ std::vector<std::string> reversed_arguments(int count, char** words) {
   return {arguments.rbegin(), arguments.rend()};
 }
 
+/// Leaves out what only the parser needs: a negated flag's value, and a range's second type.
+class PlainHelp final : public CLI::Formatter {
+ public:
+  std::string make_option_name(const CLI::Option* option, bool is_positional) const override {
+    return boost::erase_all_copy(Formatter::make_option_name(option, is_positional), "{false}");
+  }
+  std::string make_option_opts(const CLI::Option* option) const override {
+    return boost::erase_all_copy(Formatter::make_option_opts(option), ":FLOAT");
+  }
+};
+
 }  // namespace
 
 ExitStatus run_program(int count, char** words) {
@@ -29,6 +41,7 @@ ExitStatus run_program(int count, char** words) {
       "rankfold");
   program.set_version_flag("--version", fmt::format("rankfold {}", program_version()));
   program.require_subcommand(1);
+  program.formatter(std::make_shared<PlainHelp>());
   add_config_option(program);
   const std::vector<Command> commands{add_merge(program),    add_summary(program), add_report(program),
                                       add_timeline(program), add_export(program),  add_compare(program),

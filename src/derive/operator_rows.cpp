@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "derive/vocabulary.hpp"
+#include "support/text.hpp"
 
 namespace rankfold {
 
@@ -54,8 +55,9 @@ void OperatorRows::start(const StepRanges& ranges, int64_t origin_ns, std::optio
   for (const Span& range : ranges_) {
     const std::string_view name = request_.symbols[range.name].value_or("");
     marks_.push_back({range, range.name, true, range.track.id});
-    marks_.back().is_librarys =
-        vocabulary::is_operator_name(name) || name.find("._") != std::string_view::npos;
+    marks_.back().is_librarys = vocabulary::is_operator_name(name) ||
+                                name.find("._") != std::string_view::npos ||
+                                vocabulary::is_gradient_function(name);
   }
 }
 
@@ -128,15 +130,26 @@ void OperatorRows::deliver_links() {
   links.flush();
 }
 
-/// Without a device the operators are the work. Autograd's own only wrap them.
+/// Without a device the operators are the work. Autograd's own only wrap them, but a function of the user's,
+/// which has no namespace, is work too if it spends most of its time outside other operators.
 void OperatorRows::deliver_host_tasks() {
+  if (!trees_) return;
+  std::vector<int64_t> inner_ns(operators_.size());
+  for (size_t index = 0; index < operators_.size(); ++index) {
+    if (const auto parent = trees_->operators.parent_of(index))
+      inner_ns[*parent] += operators_[index].duration_ns();
+  }
   std::map<uint32_t, int64_t> busy_until_ns;
-  for (const size_t index : trees_ ? trees_->operators.outermost_first() : std::vector<size_t>()) {
+  for (const size_t index : trees_->operators.outermost_first()) {
     const Span& span = operators_[index];
     const std::string_view name = request_.symbols[span.name].value_or("");
-    if (!vocabulary::is_operator_name(name) || name.find("autograd::") != std::string_view::npos ||
-        span.start_ns < busy_until_ns[span.track.id])
-      continue;
+    // PyTorch numbers its own gradients' functions, as in AddmmBackward0.
+    const bool is_users_function =
+        span.correlation >= 0 && !name.empty() && !all_digits(name.substr(name.size() - 1));
+    const bool is_work = vocabulary::is_operator_name(name)
+                             ? name.find("autograd::") == std::string_view::npos
+                             : is_users_function && 2 * inner_ns[index] < span.duration_ns();
+    if (!is_work || span.start_ns < busy_until_ns[span.track.id]) continue;
     busy_until_ns[span.track.id] = span.end_ns;
     add_task({span, Category::kernel, span.name, span.track}, span);
   }

@@ -45,6 +45,13 @@ inline bool is_operator_name(std::string_view name) { return name.find("::") != 
 inline bool is_backward_operator(std::string_view name) {
   return name.find("Backward") != std::string_view::npos;
 }
+/// Autograd's, such as "ReluBackward1", which old traces record as ranges.
+inline bool is_gradient_function(std::string_view name) {
+  constexpr std::string_view ending = "Backward";
+  const std::string_view stem = name.substr(0, name.find_last_not_of("0123456789") + 1);
+  return stem.size() > ending.size() && stem.ends_with(ending) &&
+         stem.find_first_of(" _.:-") == std::string_view::npos;
+}
 /// "Linear" for the frame "nn.Module: Linear_3".
 std::optional<std::string_view> module_named(std::string_view frame);
 /// An operator that only posts communication, or waits for it.

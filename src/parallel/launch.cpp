@@ -30,12 +30,15 @@ CpuMask cpus_of(pid_t process) {
   return mask;
 }
 
+/// By whole names, since a script's process is named after its file, such as mpirun_gate.sh.
 bool is_parent_a_launcher() {
-  constexpr std::array<std::string_view, 9> launchers{"mpirun", "mpiexec",   "orterun", "orted",     "prte",
-                                                      "hydra_", "pmi_proxy", "palsd",   "slurmstepd"};
+  constexpr auto launchers = std::to_array<std::string_view>(
+      {"mpirun", "mpirun.openmpi", "mpirun.mpich", "mpiexec", "mpiexec.openmpi", "mpiexec.mpich",
+       "mpiexec.hydra", "orterun", "orted", "prte", "prted", "prterun", "hydra_pmi_proxy", "pmi_proxy",
+       "palsd", "slurmstepd"});
   std::string name;
   std::getline(std::ifstream(fmt::format("/proc/{}/comm", ::getppid())), name);
-  return std::any_of(launchers.begin(), launchers.end(), [&](auto start) { return name.starts_with(start); });
+  return std::find(launchers.begin(), launchers.end(), name) != launchers.end();
 }
 
 /// What a launcher starts from such a shell inherits its variables too, but has no terminal.

@@ -106,8 +106,11 @@ uint64_t collect(MPI_Comm all, FunctionRef<void(Post, Ask)> work, FunctionRef<vo
       while (const auto asker = try_receive(all, question_tag, message))
         answers.send(answer(message), *asker, answer_tag);
       if (!try_receive(all, funnel_tag, message)) {
-        worker.valid() ? void(worker.wait_for(idle_poll_interval))
-                       : std::this_thread::sleep_for(poll_interval);
+        if (worker.valid()) {
+          worker.wait_for(idle_poll_interval);
+        } else {
+          std::this_thread::sleep_for(poll_interval);
+        }
       } else if (message.empty()) {
         --senders;
       } else {

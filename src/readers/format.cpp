@@ -6,7 +6,7 @@ namespace rankfold {
 
 Lack Capture::lack_of(Stream timeline_stream) const {
   const auto lack = [](const char* subject, const char* remedy) {
-    return Lack{subject, fmt::format("so a mode does not apply; {}", remedy), false};
+    return Lack{subject, fmt::format("so the modes that read this give no rows; {}", remedy), false};
   };
   switch (timeline_stream) {
     case Stream::timeline_messages:

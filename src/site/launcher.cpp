@@ -111,7 +111,9 @@ std::vector<std::string> Launcher::preparation() const {
 std::string Launcher::nsys_file_pattern() const {
   if (family_ == Family::slurm) return "rank%q{SLURM_PROCID}";
   if (family_ == Family::hydra) return "rank%q{PMI_RANK}";
-  if (family_ == Family::open_mpi) return "rank%q{OMPI_COMM_WORLD_RANK}";
+  // A command with counts of its own may be any MPI's mpirun.
+  const bool has_own_counts = options_.launcher.find('{') != std::string::npos;
+  if (family_ == Family::open_mpi && !has_own_counts) return "rank%q{OMPI_COMM_WORLD_RANK}";
   // Host and process are unique under any launcher, and the rank is then read from the capture itself.
   return family_ == Family::pals && is_named_ ? "rank%q{PALS_RANKID}" : "%h-%p";
 }

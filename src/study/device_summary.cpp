@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <span>
+
 #include "model/names.hpp"
 #include "support/statistics.hpp"
 #include "support/text.hpp"
@@ -41,42 +43,79 @@ void add_least_room(const StoredResult& result, Summary& summary) {
       });
 }
 
-/// By how much a step, if it does so steadily. Batches of other sizes also make a few peaks rise by chance,
-/// so the fewer the steps, the more alike the rises must be. The first may be warm-up.
-std::optional<double> steady_growth_bytes(const std::vector<double>& peaks_bytes) {
-  constexpr double least_share = 0.001;
-  std::vector<double> rises_bytes;
-  for (size_t step = peaks_bytes.size() > 3 ? 2 : 1; step < peaks_bytes.size(); ++step)
-    rises_bytes.push_back(peaks_bytes[step] - peaks_bytes[step - 1]);
-  if (rises_bytes.size() < 2) return std::nullopt;
+/// One device's peaks, by step.
+struct Peaks {
+  std::vector<double> steps;
+  std::vector<double> sizes_bytes;
+  double capacity_bytes = unknown;
+};
+
+/// Batches of other sizes also make a few peaks rise by chance, so the fewer the steps, the more alike the
+/// rises must be. Among many, some may stay level.
+bool never_falls(const std::vector<double>& rises_bytes) {
+  constexpr size_t many = 7;
   const double least = lower_quantile(rises_bytes, 0);
-  const double most_ratio = rises_bytes.size() == 2 ? 1.1 : rises_bytes.size() < 7 ? 2 : HUGE_VAL;
-  const bool is_steady = least > 0 && lower_quantile(rises_bytes, 1) <= most_ratio * least;
-  return is_steady && mean(rises_bytes) >= least_share * peaks_bytes.back() ? std::optional(mean(rises_bytes))
-                                                                            : std::nullopt;
+  const auto rise_count =
+      std::count_if(rises_bytes.begin(), rises_bytes.end(), [](double rise) { return rise > 0; });
+  if (rises_bytes.size() >= many) return least >= 0 && 3 * rise_count > std::ssize(rises_bytes) + 3;
+  return least > 0 && lower_quantile(rises_bytes, 1) <= (rises_bytes.size() == 2 ? 1.1 : 2) * least;
+}
+
+/// Whether each quarter of a long series lies mostly above the one before.
+bool rises_through_noise(std::span<const double> sizes_bytes) {
+  constexpr size_t fewest = 16;
+  const auto quarter = [&](size_t index) {
+    const auto part = sizes_bytes.subspan(index * sizes_bytes.size() / 4, sizes_bytes.size() / 4);
+    return std::vector(part.begin(), part.end());
+  };
+  if (sizes_bytes.size() < fewest) return false;
+  for (size_t index = 1; index < 4; ++index) {
+    if (lower_quantile(quarter(index), 0.34) <= lower_quantile(quarter(index - 1), 1)) return false;
+  }
+  return true;
+}
+
+/// By how much a step, if it does so steadily. The first step may be warm-up.
+std::optional<double> steady_growth_bytes(const Peaks& peaks) {
+  constexpr double least_share = 0.001;
+  const size_t first = peaks.steps.size() > 3 ? 1 : 0;
+  const auto rise_bytes = [&](size_t from, size_t to) {
+    return (peaks.sizes_bytes[to] - peaks.sizes_bytes[from]) / (peaks.steps[to] - peaks.steps[from]);
+  };
+  std::vector<double> rises_bytes;
+  for (size_t index = first + 1; index < peaks.steps.size(); ++index)
+    rises_bytes.push_back(rise_bytes(index - 1, index));
+  if (rises_bytes.size() < 2) return std::nullopt;
+  const double growth_bytes = rise_bytes(first, peaks.steps.size() - 1);
+  const bool is_steady =
+      never_falls(rises_bytes) || rises_through_noise(std::span(peaks.sizes_bytes).subspan(first));
+  return is_steady && growth_bytes >= least_share * peaks.sizes_bytes.back() ? std::optional(growth_bytes)
+                                                                             : std::nullopt;
 }
 
 void add_growth(const StoredResult& result, Summary& summary) {
-  std::map<std::pair<Rank, int64_t>, std::pair<std::vector<double>, double>>
-      devices;  // Their peaks and capacity.
+  std::map<std::pair<Rank, int64_t>, Peaks> devices;
   result.query(
-      fmt::format("SELECT rank_id, device, max(peak_bytes), capacity_bytes FROM {} WHERE step NOT NULL AND "
-                  "rank_id >= 0 GROUP BY 1, 2, step ORDER BY step",
-                  device_peaks),
+      fmt::format(
+          "SELECT rank_id, device, step, max(peak_bytes), capacity_bytes FROM {} WHERE step NOT NULL AND "
+          "rank_id >= 0 AND step NOT IN (SELECT step FROM JobStep WHERE set_aside = 'empty' AND step NOT "
+          "NULL) GROUP BY 1, 2, 3 ORDER BY 3",
+          device_peaks),
       [&](const SqlRow& row) {
-        auto& [peaks_bytes, capacity_bytes] = devices[{static_cast<Rank>(row.integer(0)), row.integer(1)}];
-        peaks_bytes.push_back(row.real(2));
-        capacity_bytes = row.real_or(3, unknown);
+        Peaks& peaks = devices[{static_cast<Rank>(row.integer(0)), row.integer(1)}];
+        peaks.steps.push_back(row.real(2));
+        peaks.sizes_bytes.push_back(row.real(3));
+        peaks.capacity_bytes = row.real_or(4, unknown);
       });
   std::vector<Rank> ranks;
   double fastest_bytes = 0;
   double steps_left = unknown;
   for (const auto& [device, seen] : devices) {
-    const auto growth_bytes = steady_growth_bytes(seen.first);
+    const auto growth_bytes = steady_growth_bytes(seen);
     if (!growth_bytes) continue;
     ranks.push_back(device.first);
     fastest_bytes = std::max(fastest_bytes, *growth_bytes);
-    steps_left = std::fmin(steps_left, (seen.second - seen.first.back()) / *growth_bytes);
+    steps_left = std::fmin(steps_left, (seen.capacity_bytes - seen.sizes_bytes.back()) / *growth_bytes);
   }
   if (ranks.empty()) return;
   summary.growing_ranks = RankSet(std::move(ranks));
@@ -92,7 +131,7 @@ void add_flops(const StoredResult& result, Summary& summary) {
   result.query(
       "SELECT sum(flops) / sum(step_us) / 1e6, sum(flops) / sum(time_us) / 1e6, iif(count(peak_share) = "
       "count(*), sum(peak_share * step_us) / sum(step_us), NULL) "
-      "FROM StepFlops WHERE step_us > 0",
+      "FROM StepFlops WHERE step_us > 0 AND flops NOT NULL",
       [&](const SqlRow& row) {
         summary.step_tflops = row.real_or(0, unknown);
         summary.operator_tflops = row.real_or(1, unknown);

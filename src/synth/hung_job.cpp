@@ -84,8 +84,11 @@ RecorderStep HungJob::call_of(Rank rank, size_t index) const {
   Instruction& call = step.instruction;
   if (!ranks[rank].is_culprit || index != ranks[rank].ended || !spec.hang) return step;
   if (spec.hang->cause == PlantedHang::Cause::mismatch) {
-    spec.seed % 2 == 0 && call.collective != "alltoall" ? void(call.size_mb += 1)
-                                                        : void(call.collective = "broadcast");
+    if (spec.seed % 2 == 0 && call.collective != "alltoall") {
+      call.size_mb += 1;
+    } else {
+      call.collective = "broadcast";
+    }
   } else if (spec.hang->cause == PlantedHang::Cause::deadlock && is_transfer(call)) {
     call.kind = call.kind == send ? receive : send;
   } else if (spec.hang->cause == PlantedHang::Cause::deadlock) {
@@ -153,7 +156,11 @@ bool HungJob::advance() {
   }
   // A failing device does its part for the others, and never ends its own.
   for (const Rank rank : done)
-    ranks[rank].is_culprit ? void(ranks[rank].is_frozen = true) : void(++ranks[rank].ended);
+    if (ranks[rank].is_culprit) {
+      ranks[rank].is_frozen = true;
+    } else {
+      ++ranks[rank].ended;
+    }
   return !done.empty();
 }
 

@@ -36,6 +36,13 @@ def test_a_gate_never_passes_without_judging(inherited, timed_run):
     assert "regression" in run("compare", "--base", base, "--new", new, status=4, **inherited).stdout
 
 
+def test_a_script_with_a_launchers_name_in_its_own_is_no_launcher(tmp_path):
+    script = tmp_path / "mpirun_gate.sh"
+    script.write_text('#!/bin/sh\n"$@"\nexit $?\n')
+    script.chmod(0o755)
+    run("compare", "--base", "/nonexistent", "--new", "/nonexistent", prefix=[script], status=1, **IN_A_JOB_STEP)
+
+
 def test_under_a_real_launcher_one_process_speaks_for_all(timed_run):
     base, new = timed_run([80], 100), timed_run([180], 200)
     assert run("compare", "--base", base, "--new", new, processes=3, status=4).stdout.count("regression") == 1

@@ -139,7 +139,15 @@ def test_products_without_ranges_are_counted_by_their_shapes(tmp_path):
     result = harness.merge(PLAIN, tmp_path, "--rank_list", 0, mode="operator_mfu")
     forward = [2 * 32 * 9216 * 4096, 2 * 32 * 4096 * 4096, 2 * 32 * 4096 * 1000]
     assert result.column("SELECT flops FROM OperatorMFU WHERE op_name = 'aclnnAddmm' AND actual_tflops > 0") == forward
-    assert result.column("SELECT flops FROM StepFlops") == [3 * sum(forward)]
+    assert result.column("SELECT sum(flops) FROM OperatorFlops") == [3 * sum(forward)]
+    # The convolutions' are unknown, and so are the step's.
+    assert result.column("SELECT flops FROM StepFlops") == [None] and "Conv2D" in result.stderr
+
+
+def test_half_of_the_link_from_kernels_to_operators_is_a_warning(marked, job, merge):
+    marked("marks")
+    execute(next(job.rglob("ascend_pytorch_profiler_1.db")), "DROP TABLE CONNECTION_IDS")
+    assert (1, "missing_table", "CONNECTION_IDS") in merge(mode="module_statistic").issues()
 
 
 def test_calibration(marked, merge, tmp_path):

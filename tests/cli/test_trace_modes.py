@@ -6,7 +6,7 @@ import pytest
 
 import harness
 from browsing import Page
-from harness import execute, needs_samples, run, unpack
+from harness import execute, needs_samples, needs_xplane, run, unpack
 from traces import ALL_REDUCE, ARGUMENTS, Trace, data_parallel, write_traces
 
 GIB = 2**30
@@ -90,6 +90,8 @@ def test_distance_from_the_peak(job, merge):
             2 * 2 * 4 * 16 * 32 * (8 + 6),
         ),
         ("aten::_scaled_dot_product_flash_attention_backward", [[2, 4, 16, 8]] * 4, [], 5 * 2 * 2 * 4 * 16 * 16 * 8),
+        ("aten::_grouped_mm", [[30, 5], [4, 5, 7], [4]], [], 2 * 30 * 5 * 7),
+        ("flash_attn::_flash_attn_varlen_forward", [[32, 4, 8]] * 3, [], None),
         ("aten::mm", "not shapes", [], None),
     ],
 )
@@ -97,7 +99,25 @@ def test_flops_from_shapes(name, shapes, values, flops, job, merge):
     trace = Trace(0, world=1)
     operator(trace, name, 10, [("kernel", 5)], **{"Input Dims": shapes, "Concrete Inputs": values})
     trace.write(job)
-    assert merge("--strict").column("SELECT flops FROM OperatorFlops") == [flops] * bool(flops)
+    assert merge("--strict").column("SELECT flops FROM OperatorFlops") == [flops]
+
+
+def test_a_step_has_no_rate_if_much_of_its_work_cannot_be_counted(job, merge):
+    for duration, flops in (1, 8e9), (2, None):
+        trace = model()
+        operator(trace, "aten::convolution", 900, [("conv", duration)], **{"Input Dims": [[8, 4, 10, 10], [6, 2, 3, 3]]})
+        trace.write(job)
+        result = merge()
+        assert result.column("SELECT flops FROM StepFlops") == [flops]
+        assert ("those of aten::convolution" in result.stderr) == (flops is None)
+
+
+def test_a_process_with_two_devices_has_twice_the_peak(job, merge):
+    trace = model()
+    for kernel in trace.named("fill")[1], trace.named("gemm")[1]:
+        kernel["args"]["device"] = 1
+    trace.write(job)
+    assert merge("--peak_tflops", 8).column("SELECT peak_share FROM StepFlops") == [pytest.approx(1.6 / 16, rel=1e-3)]
 
 
 def test_calibration_matches_equal_and_similar_paths(job, merge, tmp_path):
@@ -169,6 +189,44 @@ def test_the_least_room_and_growth(job, merge, browser):
     assert len(Page(browser, result.folder / "report.html").all("#memory-chart circle")) == 24
 
 
+@pytest.mark.parametrize(
+    "peaks_gib, grows",
+    [
+        ({1: 40, 2: 41, 3: 42, 11: 50, 12: 51, 13: 52}, True),
+        ({step: 40 + step // 2 for step in range(12)}, True),
+        ({step: 40 + step - 2 * (step == 9) for step in range(20)}, True),
+        ({step: 40 + 5 * (step > 9) for step in range(20)}, False),
+        ({step: 40 + step * 7 % 11 for step in range(20)}, False),
+    ],
+    ids=["two cycles", "every second step", "one dip", "one rise", "varying batches"],
+)
+def test_which_series_of_peaks_are_leaks(peaks_gib, grows, job, merge):
+    trace = Trace(0, world=1)
+    for step, peak_gib in peaks_gib.items():
+        trace.step(step, 1000 * step, 1000 * step + 999)
+        trace.kernel("gemm", 1000 * step + 10, 1000 * step + 20, 900)
+        totals = {"Total Allocated": peak_gib * GIB, "Device Id": 0, "Device Type": 1}
+        trace.add("cpu_instant_event", "[memory]", 1000 * step + 5, 0, **totals)["ph"] = "i"
+    trace.write(job)
+    assert json.loads(run("summary", merge().path, "--json").stdout)["growing_ranks"] == [0] * grows
+
+
+@needs_samples
+@pytest.mark.parametrize(
+    "sample, rank, place", [("gloo-ddp-loader-2", 2, "DataLoader"), pytest.param("jax-load-1", 1, "load", marks=needs_xplane)]
+)
+def test_a_real_latecomer_is_explained_by_its_range(sample, rank, place, job, merge):
+    unpack(f"planted/{sample}.tar.xz", job)
+    rows = merge("--top_num", 5, mode="communication_bottleneck").rows("SELECT slowRankId, longerOp FROM CommunicationBottleneck")
+    assert [(slow, place in name) for slow, name in rows] == [(rank, True)] * 5
+
+
+@needs_samples
+def test_old_traces_record_gradients_as_ranges_which_are_no_passes(tmp_path):
+    result = harness.merge(harness.SAMPLES / "other/kineto/loader-bound", tmp_path, mode="pp_chart")
+    assert result.rows("SELECT * FROM StepTaskInfo") == [] and "No passes" in result.stderr
+
+
 @needs_samples
 def test_real_memory_and_modules(job, merge):
     for sample in "gloo-ddp", "gloo-ddp-stack":
@@ -189,6 +247,8 @@ def test_real_memory_and_modules(job, merge):
         )
     )
     assert times["Linear aten::linear"] == pytest.approx(linear_us) and times["[Backward]Linear aten::mm"] > 0
+    for module, function in ("Layer", "Solve"), ("[Backward]Layer", "SolveBackward"):
+        assert times[f"{module} {function}"] == pytest.approx(sum(event["dur"] for event in events if event["name"] == function))
 
 
 @needs_samples
@@ -244,6 +304,8 @@ def reducing_job(job, calls):
 
 
 def test_many_small_messages(job, merge):
+    reducing_job(job, [(250, 52, False)] * 40)
+    assert bottlenecks(merge(mode=None))["small_messages"] == pytest.approx(39 * 50, rel=0.05)
     reducing_job(job, [(250, 52, False)] * 40 + [(25_000_000, 1002, False)])
     assert bottlenecks(merge(mode=None))["small_messages"] == pytest.approx(39 * 50, rel=0.05)
     reducing_job(job, [(250, 52, False)] * 4 + [(25_000_000, 1002, False)])

@@ -37,7 +37,8 @@ std::optional<Bottleneck> find_small_messages(const TrafficLog& traffic, size_t 
   constexpr double fewest_in_a_step = 16;
   TransferContrast::Sum small;
   double all_ns = 0;
-  double best_bytes_per_ns = 0;
+  double best_bytes_per_ns =
+      1;  // Any cluster has that, though a job of only small messages does not show it.
   for (const auto& [key, sum] : traffic.sums()) {
     const int64_t members = sum.is_bus_size ? 1 : sum.group_size;  // A channel's time counts once for all.
     all_ns += static_cast<double>(sum.time_ns) * static_cast<double>(members);

@@ -73,7 +73,11 @@ std::map<std::string, ModuleMatch> match_modules(const ModelSide& own, const Mod
   std::vector<std::string> unmatched;
   for (const auto& [path, module] : own.modules) {
     const std::string plain = open.contains(path) ? path : without_vendor(path);
-    open.erase(plain) > 0 ? void(matches[path] = {plain, "rule"}) : unmatched.push_back(path);
+    if (open.erase(plain) > 0) {
+      matches[path] = {plain, "rule"};
+    } else {
+      unmatched.push_back(path);
+    }
   }
   if (unmatched.size() * open.size() > most_pairs) {
     bad.add("the number of unmatched pairs", std::to_string(unmatched.size() * open.size()),

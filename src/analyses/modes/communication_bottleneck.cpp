@@ -111,7 +111,8 @@ class CommunicationBottleneck final : public Analysis {
     for (const JudgedOperation& one : operations) {
       explanations_.push_back(
           one.has_latecomer()
-              ? explain_lateness(next_of(one.slow.rank), next_of(one.fast.rank), one.shift_ns())
+              ? explain_lateness(next_of(one.slow.rank), next_of(one.fast.rank), one.shift_ns(),
+                                 one.fast.duration_ns() - one.slow.duration_ns())
           : one.member_count < 2
               ? Lateness{"[Failed] No other member of the operation has a profile"}
               : Lateness{"[Completed] No slow NPU detected: execution time difference is less than 5%"});

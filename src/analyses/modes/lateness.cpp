@@ -31,13 +31,20 @@ class LeadUpReader final : public TypedSink<LeadUpReader> {
   }
   void add(std::span<const Span> batch) {
     for (const Span& span : batch) {
-      if (!span.track.is_host()) keep(LeadUp::device, span, span.name);
-      if (span.category == Category::operation && text_of(span.name).find("::") != std::string_view::npos)
+      if (!span.track.is_host()) {
+        keep(LeadUp::device, span, span.name);
+      } else if (span.category == Category::operation &&
+                 text_of(span.name).find("::") != std::string_view::npos) {
         keep(LeadUp::operators, span, span.name);
+      } else if (span.category == Category::operation || span.category == Category::annotation ||
+                 span.category == Category::kernel) {
+        keep(LeadUp::ranges, span, span.name);
+      }
     }
   }
   void discard(Stream stream) override {
     if (stream == Stream::dispatches) return launches_.clear();
+    if (stream == Stream::host_spans) lists_[LeadUp::ranges].clear();
     lists_
         .at(stream == Stream::work_spans   ? LeadUp::device
             : stream == Stream::host_spans ? LeadUp::operators
@@ -62,8 +69,7 @@ class LeadUpReader final : public TypedSink<LeadUpReader> {
               ? 1
               : 0;
     }
-    // Without a device, the host is all that there is.
-    if (lists_[LeadUp::device].empty() && !lists_[LeadUp::operators].empty()) found.launch_count = 1;
+    found.records_launches = !launches_.empty();
     std::map<Symbol, uint32_t> indexes;
     for (size_t list = 0; list < lists_.size(); ++list) {
       for (LeadUp::Event event : lists_.at(list)) {
@@ -86,19 +92,19 @@ class LeadUpReader final : public TypedSink<LeadUpReader> {
 
   Symbols& symbols_;
   std::vector<Dispatch> launches_;
-  std::array<std::vector<LeadUp::Event>, 3> lists_;  // Their names are symbols.
+  std::array<std::vector<LeadUp::Event>, LeadUp::list_count> lists_;  // Their names are symbols.
 };
 
 /// Walks back from the operation until the two ranks were level. Nothing if they never were.
 std::optional<Lateness::Worst> compare_lists(const LeadUp& slow, const LeadUp& fast, LeadUp::List list,
-                                             int64_t shift_ns) {
-  constexpr int64_t level_ns = 1'000'000;
+                                             int64_t shift_ns, int64_t level_ns, int64_t shortest_ns) {
   std::map<std::string_view, std::vector<size_t>> places;  // In the fast list, by name.
   for (size_t place = 0; place < fast.lists[list].size(); ++place)
     places[fast.names[fast.lists[list][place].name]].push_back(place);
   Lateness::Worst worst;
   size_t next = 0;
   for (const LeadUp::Event& own : slow.lists[list]) {
+    if (own.duration_ns < shortest_ns) continue;
     const std::string& name = slow.names[own.name];
     const std::vector<size_t>& namesakes = places[name];
     const auto place = std::lower_bound(namesakes.begin(), namesakes.end(), next);
@@ -114,6 +120,19 @@ std::optional<Lateness::Worst> compare_lists(const LeadUp& slow, const LeadUp& f
     if (late_ns < level_ns) return worst;
   }
   return std::nullopt;
+}
+
+/// The latest one that is this long, if the fast rank has none like it.
+Text range_of_its_own(const LeadUp& slow, const LeadUp& fast, int64_t least_ns) {
+  const auto is_long = [&](const LeadUp::Event& range) { return range.duration_ns > least_ns; };
+  const std::vector<LeadUp::Event>& ranges = slow.lists[LeadUp::ranges];
+  const auto own = std::find_if(ranges.begin(), ranges.end(), is_long);
+  if (own == ranges.end()) return std::nullopt;
+  const std::vector<LeadUp::Event>& theirs = fast.lists[LeadUp::ranges];
+  const bool is_shared = std::any_of(theirs.begin(), theirs.end(), [&](const LeadUp::Event& range) {
+    return is_long(range) && fast.names[range.name] == slow.names[own->name];
+  });
+  return is_shared ? Text() : slow.names[own->name];
 }
 
 /// The words are msprof-analyze's, since scripts match them.
@@ -142,15 +161,43 @@ std::vector<LeadUp> read_lead_ups(const DeferredRead& read, const std::vector<Le
   return found;
 }
 
-Lateness explain_lateness(const LeadUp& slow, const LeadUp& fast, int64_t shift_ns) {
-  if (slow.launch_count == 0) return {"[Failed] Insufficient data for analyzing slow NPU bottleneck"};
-  const bool is_device_bound = 2 * slow.queued_count > slow.launch_count;
-  const auto work = compare_lists(slow, fast, is_device_bound ? LeadUp::device : LeadUp::operators, shift_ns);
-  if (!work)
-    return {fmt::format("[{}-bound] Tasks are not aligned between slow and fast NPU from the beginning",
-                        is_device_bound ? "Device" : "Host")};
-  if (is_device_bound) return {"[Device-bound]" + in_words("Device", *work), *work};
-  const auto calls = compare_lists(slow, fast, LeadUp::calls, shift_ns);
+Lateness explain_lateness(const LeadUp& slow, const LeadUp& fast, int64_t shift_ns, int64_t late_ns) {
+  const auto compare = [&](LeadUp::List list) {
+    constexpr int64_t level_ns = 1'000'000;
+    // A short range on another thread may be level while the long one is under way.
+    const int64_t shortest_ns = list == LeadUp::ranges ? late_ns / 2 : 0;
+    const auto worst = compare_lists(slow, fast, list, shift_ns, level_ns, shortest_ns);
+    // Hosts may never be that level, since they leave a collective at different times.
+    return worst ? worst : compare_lists(slow, fast, list, shift_ns, late_ns / 4, shortest_ns);
+  };
+  const auto not_aligned = [](std::string_view side) {
+    return Lateness{
+        fmt::format("[{}-bound] Tasks are not aligned between slow and fast NPU from the beginning", side)};
+  };
+  const auto by_device = [&] {
+    const auto kernels = compare(LeadUp::device);
+    return kernels ? Lateness{"[Device-bound]" + in_words("Device", *kernels), *kernels}
+                   : not_aligned("Device");
+  };
+  if (slow.records_launches && slow.launch_count == 0)
+    return {"[Failed] Insufficient data for analyzing slow NPU bottleneck"};
+  if (2 * slow.queued_count > slow.launch_count) return by_device();
+
+  // Time that is lost between operators, as to a data loader, shows only in the range around it.
+  auto work = compare(LeadUp::operators);
+  const double least_us = std::max(microseconds_of(late_ns) / 2, work ? 2 * known_or(work->longer_us, 0) : 0);
+  if (const auto range = compare(LeadUp::ranges); range && range->longer_us > least_us) {
+    work = range;
+  } else if (!slow.records_launches && !slow.lists[LeadUp::device].empty()) {
+    return by_device();
+  } else if (slow.lists[LeadUp::operators].empty()) {
+    const Text own = range_of_its_own(slow, fast, late_ns / 2);
+    return {fmt::format("[Host-bound] The slow rank came {} us later, {}", microseconds_of(late_ns),
+                        own ? fmt::format("after {}", *own) : "and recorded no operator in that time"),
+            {owned(own)}};
+  }
+  if (!work) return not_aligned("Host");
+  const auto calls = compare(LeadUp::calls);
   return {"[Host-bound] " + in_words("PyTorch", *work) + (calls ? " | " + in_words("CANN", *calls) : ""),
           *work, calls.value_or(Lateness::Worst())};
 }

@@ -18,15 +18,17 @@ struct LeadUp {
     int64_t duration_ns;
     uint32_t name;  // An index.
   };
-  enum List : uint8_t { device, operators, calls };
+  /// `ranges` has the host's other work: marked ranges, and functions of the user's.
+  enum List : uint8_t { device, operators, calls, ranges, list_count };
 
   int64_t launch_count = 0;  // From the other's start to the operation's end,
   int64_t queued_count = 0;  // and those of them that then waited for the device.
+  bool records_launches = false;
   std::vector<std::string> names;
-  std::vector<std::vector<Event>> lists{3};  // What ended before it began, the latest start first.
+  std::vector<std::vector<Event>> lists{list_count};  // What ended before it began, the latest start first.
 
   static auto fields(auto& self) {
-    return std::tie(self.launch_count, self.queued_count, self.names, self.lists);
+    return std::tie(self.launch_count, self.queued_count, self.records_launches, self.names, self.lists);
   }
 };
 
@@ -47,7 +49,7 @@ struct Lateness {
   Worst calls;  // Of the runtime.
 };
 
-/// `shift_ns` turns the slow rank's clock into the fast one's.
-Lateness explain_lateness(const LeadUp& slow, const LeadUp& fast, int64_t shift_ns);
+/// `shift_ns` turns the slow rank's clock into the fast one's, on which it came `late_ns` later.
+Lateness explain_lateness(const LeadUp& slow, const LeadUp& fast, int64_t shift_ns, int64_t late_ns);
 
 }  // namespace rankfold::modes

@@ -104,6 +104,7 @@ class OperatorMfu final : public Analysis {
 
  private:
   void complete(std::vector<CountedCall>& calls, const RankContext& rank) const {
+    std::erase_if(calls, [](const CountedCall& call) { return !is_known(call.flops); });
     std::stable_sort(calls.begin(), calls.end(),
                      [](const Span& a, const Span& b) { return a.start_ns < b.start_ns; });
     for (CountedCall& call : calls) call.peak_tflops = run_.options.peak_tflops.value_or(call.peak_tflops);
@@ -114,7 +115,8 @@ class OperatorMfu final : public Analysis {
     } else if (std::none_of(calls.begin(), calls.end(),
                             [](const CountedCall& call) { return is_known(call.peak_tflops); })) {
       report_unfit("peak",
-                   "that of this device and type is unknown, so only TFLOP/s are given; add --peak_tflops",
+                   "operator_mfu does not know the most TFLOP/s that this device reaches with this type, so "
+                   "it gives no share of it; add --peak_tflops",
                    rank, run_.issues);
     }
   }

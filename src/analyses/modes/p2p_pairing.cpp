@@ -101,6 +101,11 @@ class P2pPairing final : public Analysis {
                    "there is nothing to pair; Ascend records peers from profiler_level Level1, and PyTorch "
                    "with record_shapes=True",
                    rank, run_.issues);
+    if (lacks_peers && !ends.empty())
+      report_unfit(
+          "peers for some messages",
+          "p2p_pairing gives those no id; EZTrace, for one, omits the senders of non-blocking receives", rank,
+          run_.issues);
     if (lacks_peers || messages.empty()) ranks_without_peers_.add(rank.rank);
     for (auto& [key, end] : ends) ends_.add(std::move(end));
   }

@@ -25,7 +25,9 @@ std::vector<Pass> dual_pipe_passes(int64_t stage, int64_t stage_count, int64_t m
   const int64_t stages_after = stage_count - stage - 1;
   int type = 0;
   const auto add = [&](std::string name) { passes.push_back({{}, std::move(name), type}); };
-  const auto add_logits = [&] { stage == 0 ? add("logits") : void(); };
+  const auto add_logits = [&] {
+    if (stage == 0) add("logits");
+  };
   const auto repeat = [&](int64_t count, const auto& add_round) {
     for (int64_t round = 0; round < count; ++round) add_round(round);
     ++type;

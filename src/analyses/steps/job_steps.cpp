@@ -113,7 +113,11 @@ class JobStepAnalysis final : public Analysis {
     record_inferred_steps(own_steps);
     const JobBoundaries& job = boundaries_.emplace(steps_.rows, std::move(edges));
     for (const auto& [id, step] : job.steps) {
-      step.is_set_aside ? void(steps_.set_aside.insert(id)) : void(steps_.length_us[id] = step.length_us);
+      if (step.is_set_aside) {
+        steps_.set_aside.insert(id);
+      } else {
+        steps_.length_us[id] = step.length_us;
+      }
       report_flaws(id, step);
     }
     std::erase_if(steps_.rows, [&](const JobSteps::Row& row) { return steps_.set_aside.contains(row.step); });

@@ -175,16 +175,20 @@ class CallCounter {
     const auto is_plain = [&](Symbol formats) {
       return first_of(tables_.text_of(formats)).find("FRACTAL") == std::string_view::npos;
     };
-    if (!(type.starts_with("MatMul") || type.starts_with("BatchMatMul")) ||
-        !is_plain(kernel.details.input_formats) || !is_plain(kernel.details.output_formats))
-      return;
-    const std::string_view result = first_of(tables_.text_of(kernel.details.output_shapes));
-    CountedCall call{kernel.origin, 2 * parse_real(result.substr(result.rfind(',') + 1)).value_or(unknown)};
-    for (const std::string_view size : split(first_of(tables_.text_of(kernel.input_shapes)), ','))
-      call.flops *= parse_real(size).value_or(unknown);
+    const bool is_product = type.starts_with("MatMul") || type.starts_with("BatchMatMul");
+    const bool is_other_matrix_work = type.starts_with("Conv") || type.starts_with("GroupedMatmul") ||
+                                      type.find("Attention") != std::string_view::npos;
+    if (!is_product && !is_other_matrix_work) return;
+    CountedCall call{kernel.origin};
+    if (is_product && is_plain(kernel.details.input_formats) && is_plain(kernel.details.output_formats)) {
+      const std::string_view result = first_of(tables_.text_of(kernel.details.output_shapes));
+      call.flops = 2 * parse_real(result.substr(result.rfind(',') + 1)).value_or(unknown);
+      for (const std::string_view size : split(first_of(tables_.text_of(kernel.input_shapes)), ','))
+        call.flops *= parse_real(size).value_or(unknown);
+    }
     call.device_ns = kernel.duration_ns();
     describe(call, kernel);
-    if (call.flops > 0) calls_.push_back(call);
+    if (!(call.flops <= 0)) calls_.push_back(call);
   }
 
   TimelineTables& tables_;

@@ -105,6 +105,14 @@ IdMap<Interval> TimelineTables::spans_of(std::string_view table) {
 }
 
 void TimelineTables::for_each_connection(FunctionRef<void(int64_t, const Span&)> visit) {
+  // Both are absent from a profile without a framework.
+  if (database.has_table("PYTORCH_API") != database.has_table("CONNECTION_IDS") &&
+      !std::exchange(has_reported_half_a_join_, true)) {
+    request.issues.push_back(
+        {IssueCode::missing_table, database.has_table("PYTORCH_API") ? "CONNECTION_IDS" : "PYTORCH_API", path,
+         "so no kernel can be linked to its operator or module; export the profile again", Severity::warning,
+         std::nullopt, true});
+  }
   IdMap<Span> by_own_id;
   scan_spans(
       "PYTORCH_API", {"connectionId", "name", "globalTid"}, [&](const Interval& span, const SqlRow& row) {

@@ -76,6 +76,7 @@ class TimelineTables {
   StepRanges::Index last_range_ = StepRanges::none;
   Symbol last_step_ = no_symbol;
   std::optional<IdMap<Span>> framework_calls_;
+  bool has_reported_half_a_join_ = false;
 };
 
 }  // namespace rankfold::ascend

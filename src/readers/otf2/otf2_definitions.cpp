@@ -154,7 +154,11 @@ class DefinitionReader {
       out_.ranks.push_back({.host = host_of(processes_[process].node)});
     };
     for (const uint64_t location : rank_locations_)
-      locations_.contains(location) ? add_rank(locations_[location].first) : void(out_.ranks.emplace_back());
+      if (locations_.contains(location)) {
+        add_rank(locations_[location].first);
+      } else {
+        out_.ranks.emplace_back();
+      }
     for (const auto& [id, process] : rank_locations_.empty() ? processes_ : decltype(processes_)()) {
       if (process.creator == id) add_rank(id);
     }

@@ -148,7 +148,11 @@ class ThreadReader {
     // EZTrace records nothing but the region of MPI_Sendrecv, or of a collective that does not block.
     if (region.role == Region::Role::message && recorded_.empty() &&
         (call.kind == MessageKind::send_receive || !is_point_to_point(call.kind))) {
-      is_point_to_point(call.kind) ? void(call.group = world_.group) : void(call.is_bare_kernel = true);
+      if (is_point_to_point(call.kind)) {
+        call.group = world_.group;
+      } else {
+        call.is_bare_kernel = true;
+      }
       calls_.add(call,
                  symbols_[call.call].value_or("").starts_with("MPI_I") ? std::optional(0) : std::nullopt);
     }

@@ -39,8 +39,11 @@ Captures open_itac(const Source& source, const ReadOptions& /*options*/) {
     const auto rank = parse_rank(between(lower_case(row.front()), "process ", "").value_or(""));
     if (!rank) continue;
     const auto ticks = row.size() >= itac_field_count ? parse_real(row[3]) : std::nullopt;
-    ticks >= 0 ? void(times_us[*rank][row[1]] += ticks.value_or(0) / 1e3)
-               : bad.add("a line", join(row, ";"), "so it is left out");
+    if (ticks >= 0) {
+      times_us[*rank][row[1]] += ticks.value_or(0) / 1e3;
+    } else {
+      bad.add("a line", join(row, ";"), "so it is left out");
+    }
   }
   if (times_us.empty()) throw InputError("it has no line for a single process, only sums over all");
   Captures captures;

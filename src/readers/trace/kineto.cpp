@@ -147,7 +147,11 @@ class KinetoCapture final : public TraceCapture {
       if (equal_ignoring_case(field, "pg_desc")) group.role = checked_name(value.text());
       if (equal_ignoring_case(field, "pg_size")) size = parse_integer(value.text()).value_or(0);
       if (!equal_ignoring_case(field, "ranks")) return;
-      value.is_array() ? void(group.members = read_members(value)) : void(written_ranks = value.text());
+      if (value.is_array()) {
+        group.members = read_members(value);
+      } else {
+        written_ranks = value.text();
+      }
     });
     if (group.members.empty()) group.members = kineto::members_in_text(written_ranks, size);
     return {std::move(group), written_ranks.find("...") != std::string::npos};

@@ -77,6 +77,15 @@ double flash_flops(const Arguments& in) {
   return 2 * uses * in.elements(query) * in.size(query + 1, -3) * (is_known(in.size(query, 3)) ? 1 : unknown);
 }
 
+/// One product for each expert. An input of two axes holds all experts' parts along one of them.
+double grouped_product_flops(const Arguments& in) {
+  const bool are_both_stacked = is_known(in.size(0, 2)) && is_known(in.size(1, 2));
+  return 2 * (are_both_stacked ? in.size(0, 0) : 1) * in.size(0, -2) * in.size(0, -1) * in.size(1, -1);
+}
+
+/// For work that the profile does not describe, such as the lengths of packed sequences.
+double unknown_flops(const Arguments& /*in*/) { return unknown; }
+
 using Formula = double (*)(const Arguments&);
 
 Formula formula_of(std::string_view name) {
@@ -88,7 +97,14 @@ Formula formula_of(std::string_view name) {
       {"aten::_addmm_activation", product_flops<1>},
       {"aten::_scaled_mm", product_flops<0>},
       {"aten::_int_mm", product_flops<0>},
+      {"aten::_grouped_mm", grouped_product_flops},
+      {"aten::_scaled_grouped_mm", grouped_product_flops},
       {"aten::convolution", convolution_flops},
+      {"aten::cudnn_convolution_backward", unknown_flops},
+      {"aten::_flash_attention_forward", flash_flops<0, 2>},
+      {"aten::_flash_attention_backward", flash_flops<1, 5>},
+      {"flash_attn::_flash_attn_varlen_forward", unknown_flops},
+      {"flash_attn::_flash_attn_varlen_backward", unknown_flops},
       {"aten::convolution_backward", convolution_backward_flops},
       {"flash_attn::_flash_attn_forward", flash_flops<0, 2>},
       {"flash_attn::_flash_attn_backward", flash_flops<1, 5>},
@@ -124,7 +140,8 @@ CountedCall count_call(std::string_view name, const FlopCounter::Inputs& inputs,
       if (!shape.empty()) shapes += fmt::format("{}{}", shapes.empty() ? "" : ";", fmt::join(shape, ","));
     }
     call.shapes = symbols.intern(shapes);
-    call.flops = formula_of(name)(arguments);
+    const double flops = formula_of(name)(arguments);
+    call.flops = flops >= 0 && std::isfinite(flops) ? flops : unknown;
   } catch (const InputError&) {
     call.flops = unknown;  // No table of the merge depends on it.
   }
@@ -144,7 +161,7 @@ void FlopCounter::add(const Span& call, const Inputs& inputs, Symbols& symbols, 
       known_.try_emplace(fmt::format("{}{}{}{}", name, inputs.shapes, inputs.types, inputs.values));
   if (is_new) entry->second = count_call(name, inputs, symbols);
   static_cast<Span&>(entry->second) = call;
-  if (entry->second.flops > 0 && std::isfinite(entry->second.flops)) log.flops.add(entry->second);
+  if (entry->second.flops != 0) log.flops.add(entry->second);
 }
 
 }  // namespace rankfold

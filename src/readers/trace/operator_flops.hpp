@@ -20,7 +20,7 @@ class FlopCounter {
   };
 
   static bool can_count(std::string_view operator_name);
-  /// Adds nothing if the inputs do not tell.
+  /// Its FLOPs are unknown if the inputs do not tell.
   void add(const Span& call, const Inputs& inputs, Symbols& symbols, EventLog& log);
 
  private:

@@ -29,7 +29,11 @@ void Plane::read_stat(std::string_view message, Stats& target) const {
   std::string_view key;
   Field value;
   for_each_field(message, [&](const Field& field) {
-    field.number == 1 ? void(key = name_of(field.integer)) : void(value = field);
+    if (field.number == 1) {
+      key = name_of(field.integer);
+    } else {
+      value = field;
+    }
   });
   if (value.number == reference) value.bytes = name_of(value.integer);
   if (key == "step_num") target.step = value.integer;

@@ -137,7 +137,11 @@ class DeviceCapture final : public TraceCapture {
           event.start_ns += lead_ns;
           event.end_ns += lead_ns;
 
-          is_host ? add_host_event(event, target) : is_work(event) ? add_work(event, target) : void();
+          if (is_host) {
+            add_host_event(event, target);
+          } else if (is_work(event)) {
+            add_work(event, target);
+          }
         });
       }
     });
@@ -179,8 +183,10 @@ class DeviceCapture final : public TraceCapture {
     const Stats& stats = event.stats;
     const Track thread{Track::host, event.line_id};
     // Without an accelerator, the instructions that threads run are the device's work.
-    if (stats.device && !stats.operation.empty() && stats.correlation < 0)
-      return is_on_host && stats.device == device_ ? add_work(event, target) : void();
+    if (stats.device && !stats.operation.empty() && stats.correlation < 0) {
+      if (is_on_host && stats.device == device_) add_work(event, target);
+      return;
+    }
     if (stats.correlation >= 0)
       return target.log.add(
           {event, Category::launch, name_of(event.name, target), thread, stats.correlation});
