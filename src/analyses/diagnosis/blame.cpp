@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "analyses/diagnosis/rank_exchange.hpp"
+#include "support/memory.hpp"
 
 namespace rankfold::diagnosis {
 namespace {
@@ -177,9 +178,16 @@ std::vector<WaitAccount> pass_blame_back(Timelines timelines, const Remedy& hidd
   RankExchange<Claim> exchange(timelines, run.processes, run.workers);
   std::vector<BlamedRank> ranks;
   ranks.reserve(timelines.own.size());
+  // Other threads made the timelines, so this one cannot reuse their memory until the system has it back.
+  constexpr size_t most_freed_bytes = size_t{16} << 20;
+  size_t freed_bytes = 0;
   for (Timeline& timeline : timelines.own) {
     auto& mailbox = exchange.mailbox_of(timeline.rank);
+    freed_bytes += timeline.events.size() * sizeof(Event);
     ranks.emplace_back(std::move(timeline), stalls_us, mailbox);
+    if (freed_bytes < most_freed_bytes) continue;
+    release_freed_memory();
+    freed_bytes = 0;
   }
   exchange.run(ranks);
   std::vector<WaitAccount> accounts;
