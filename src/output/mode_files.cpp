@@ -79,8 +79,10 @@ void write_mode_file(const SqlConnection& database, const ModeFile& file, const 
   std::string text = (file.headings.empty() ? join(headings, ",") : std::string(file.headings)) + '\n';
   database.query(fmt::format("SELECT {} FROM {}", join(cells, ", "), file.table->name),
                  [&](const SqlRow& row) {
-                   for (int column = 0; column < static_cast<int>(cells.size()); ++column)
-                     text.append(csv_cell(row, column)) += ',';
+                   for (int column = 0; column < static_cast<int>(cells.size()); ++column) {
+                     append_csv_cell(text, row, column);
+                     text += ',';
+                   }
                    text.back() = '\n';
                    if (text.size() > size_t{1} << 20) output.append(std::exchange(text, {}));
                  });

@@ -20,7 +20,11 @@ class CsvFile {
   explicit CsvFile(const std::string& path) : file_(path, O_WRONLY | O_CREAT | O_EXCL) {}
 
   void add(std::string_view cell) { text_.append(cell) += ','; }
-  void add(const SqlRow& row, int column) { row.is_null(column) ? add("N/A") : add(csv_cell(row, column)); }
+  void add(const SqlRow& row, int column) {
+    if (row.is_null(column)) return add("N/A");
+    append_csv_cell(text_, row, column);
+    text_ += ',';
+  }
   void end_row() {
     text_.back() = '\n';
     if (text_.size() > size_t{1} << 20) flush();
@@ -100,13 +104,16 @@ void write_kernels(const SqlConnection& database, Rank rank, const std::string& 
   sqlite3_stmt* counter = statement.get();
   int status = sqlite3_step(counter);
   std::vector<std::string> values;
-  database.query(fmt::format("SELECT {} FROM {}", columns, source), [&](const SqlRow& row) {
+  database.scan(columns, source, [&](const SqlRow& row) {
     values.assign(counters.size(), "N/A");
     for (; status == SQLITE_ROW && sqlite3_column_int64(counter, 0) == row.integer(0);
          status = sqlite3_step(counter)) {
       std::array cells{sqlite3_column_value(counter, 1), sqlite3_column_value(counter, 2)};
       const SqlRow own(cells.data(), 2);
-      if (!own.is_null(1)) values[places.at(own.text(0).value_or(""))] = csv_cell(own, 1);
+      if (own.is_null(1)) continue;
+      std::string& value = values[places.at(own.text(0).value_or(""))];
+      value.clear();
+      append_csv_cell(value, own, 1);
     }
     for (int column = 2; column < row.size(); ++column) file.add(row, column);
     for (const std::string& value : values) file.add(value);

@@ -25,7 +25,7 @@ void export_csv(const StoredResult& result, const std::string& path) {
         const bool needs_guard =
             row.type(column) == SQLITE_TEXT && cell.size() > most_digits && all_digits(cell);
         text.append(needs_guard ? ",'" : ",");
-        text += csv_cell(row, column);
+        append_csv_cell(text, row, column);
       }
       text += '\n';
     });

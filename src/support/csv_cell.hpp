@@ -10,7 +10,7 @@ namespace rankfold {
 /// Text as one CSV cell, quoted where it must be, that no spreadsheet will run as a formula.
 std::string csv_cell(std::string_view text);
 
-/// A number in its shortest exact form, and nothing for NULL.
-std::string csv_cell(const SqlRow& row, int column);
+/// Appends the cell to `line`: a number in its shortest exact form, and nothing for NULL.
+void append_csv_cell(std::string& line, const SqlRow& row, int column);
 
 }  // namespace rankfold

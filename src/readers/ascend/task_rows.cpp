@@ -9,19 +9,22 @@ int64_t number_or_none(const SqlRow& row, int column) {
   return row.is_null(column) ? -1 : row.integer(column);
 }
 
-/// By the id of their task. Only what the two tables state is filled in.
-IdMap<Task> task_descriptions(TimelineTables& tables) {
-  IdMap<Task> described;
+struct TaskDescription {
+  Symbol name, type, engine, input_shapes;
+  Symbol input_formats, input_types, output_shapes, output_formats, output_types, state;
+  int64_t blocks, mix_blocks;
+};
+
+/// By the id of their task.
+IdMap<TaskDescription> task_descriptions(TimelineTables& tables) {
+  IdMap<TaskDescription> described;
   const auto add = [&](const SqlRow& row) {
     const auto text = [&](int column) { return tables.string_in(row, column); };
     const auto either = [&](int column) {
       return std::max(number_or_none(row, column), number_or_none(row, column + 2));
     };
-    described.add(row.integer(0),
-                  {{{.name = text(1)}, text(2), text(3), text(4)},
-                   {},
-                   {text(5), text(6), text(7), text(8), text(9), text(10), either(11), either(12)},
-                   row.integer(0)});
+    described.add(row.integer(0), {text(1), text(2), text(3), text(4), text(5), text(6), text(7), text(8),
+                                   text(9), text(10), either(11), either(12)});
   };
   for (const char* table : {"COMPUTE_TASK_INFO", "COMMUNICATION_SCHEDULE_TASK_INFO"}) {
     tables.scan(table,
@@ -34,7 +37,7 @@ IdMap<Task> task_descriptions(TimelineTables& tables) {
 }
 
 void for_each_task(TimelineTables& tables, FunctionRef<void(const Task&)> visit) {
-  IdMap<Task> described = task_descriptions(tables);
+  IdMap<TaskDescription> described = task_descriptions(tables);
   IdMap<Span>& operators = tables.framework_calls();
   IdMap<std::pair<Track, int64_t>> places;  // The device and the model of other tasks, by connection.
   tables.scan(
@@ -42,20 +45,20 @@ void for_each_task(TimelineTables& tables, FunctionRef<void(const Task&)> visit)
       {"startNs", "endNs", "globalTaskId", "deviceId", "connectionId", "modelId", "streamId", "contextId",
        "taskId"},
       [&](const SqlRow& row) {
-        const Task* description = described.find(row.integer(2));
-        if (description == nullptr)
+        const TaskDescription* own = described.find(row.integer(2));
+        if (own == nullptr)
           return places.add(row.integer(4), {TimelineTables::device_in(row, 3), number_or_none(row, 5)});
         const auto span = tables.finished_span_in(row);
         if (!span) return;
-        Task task = *description;
-        static_cast<Interval&>(task) = *span;
-        task.track = TimelineTables::device_in(row, 3);
-        task.origin = operators.find_or(row.integer(4), {});
-        task.details.model = number_or_none(row, 5);
-        task.details.stream = number_or_none(row, 6);
-        task.details.context = number_or_none(row, 7);
-        task.details.id = number_or_none(row, 8);
-        visit(task);
+        visit({{{*span, Category::kernel, own->name, TimelineTables::device_in(row, 3)},
+                own->type,
+                own->engine,
+                own->input_shapes},
+               operators.find_or(row.integer(4), {}),
+               {own->input_formats, own->input_types, own->output_shapes, own->output_formats,
+                own->output_types, own->state, own->blocks, own->mix_blocks, number_or_none(row, 5),
+                number_or_none(row, 6), number_or_none(row, 7), number_or_none(row, 8)},
+               row.integer(2)});
       });
   const Symbol engine = tables.request.symbols.intern("COMMUNICATION");
   tables.for_each_message([&](const Span& span, const Message& message) {
@@ -216,8 +219,13 @@ void deliver_task_rows(TimelineTables& tables, double core_mhz) {
         Stream::counted_calls,
         [&](TimelineTables& /*same*/, Batcher<CountedCall>& rows) { counter->deliver(rows); });
   tables.deliver<TaskCounter>(Stream::task_counters, read_counters);
-  tables.deliver<Span>(Stream::modules, read_modules);
-  tables.deliver<AutogradLink>(Stream::autograd_links, read_autograd_links);
+  bool has_modules = false;
+  tables.deliver<Span>(Stream::modules, [&](TimelineTables& /*same*/, Batcher<Span>& rows) {
+    read_modules(tables, rows);
+    has_modules = rows.flush() > 0;
+  });
+  // The links only serve to find a gradient's module, and cost a sort of all operators.
+  if (has_modules) tables.deliver<AutogradLink>(Stream::autograd_links, read_autograd_links);
 }
 
 }  // namespace rankfold::ascend
