@@ -53,58 +53,46 @@ void read_peer_messages(TimelineTables& tables, Batcher<Message>& rows) {
   }
 }
 
-/// The correlation of each is its connection.
-void for_each_runtime_call(TimelineTables& tables, FunctionRef<void(const RuntimeCall&)> visit) {
-  IdMap<Symbol> layers;
-  tables.scan("ENUM_API_TYPE", {"id", "name"}, [&](const SqlRow& row) {
-    layers.add(row.integer(0), tables.request.symbols.intern(row.text(1)));
-  });
-  tables.scan_spans(
-      "CANN_API", {"name", "type", "connectionId"}, [&](const Interval& span, const SqlRow& row) {
-        visit({{span, Category::launch, tables.string_in(row, 2), {}, row.is_null(4) ? -1 : row.integer(4)},
-               layers.find_or(row.integer(3), no_symbol)});
-      });
-}
-
 void read_runtime_calls(TimelineTables& tables, Batcher<RuntimeCall>& rows) {
-  for_each_runtime_call(tables, [&](const RuntimeCall& call) { rows.add(call); });
+  tables.for_each_runtime_call([&](const RuntimeCall& call) { rows.add(call); });
 }
 
 void read_dispatches(TimelineTables& tables, Batcher<Dispatch>& rows) {
   const Symbol launch = tables.request.symbols.intern("launch");
   const Symbol node = tables.request.symbols.intern("node");
   IdMap<std::pair<Interval, bool>> runtime;
-  for_each_runtime_call(tables, [&](const RuntimeCall& call) {
+  tables.for_each_runtime_call([&](const RuntimeCall& call) {
     if (call.correlation >= 0)
       runtime.add(call.correlation, {call, call.name == launch && call.layer == node});
   });
   IdMap<Span>& framework = tables.framework_calls();
-  tables.scan_spans("TASK", {"connectionId", "taskType"}, [&](const Interval& span, const SqlRow& row) {
-    const auto [call, is_launch] = runtime.find_or(row.integer(2), {});
-    rows.add({span, tables.string_in(row, 3), call.start_ns, call.end_ns,
-              framework.find_or(row.integer(2), {}).end_ns, is_launch});
+  tables.for_each_task_row([&](const TaskRow& task) {
+    if (!tables.is_finished(task)) return;
+    const auto [call, is_launch] = runtime.find_or(task.connection, {});
+    rows.add({task, task.type, call.start_ns, call.end_ns, framework.find_or(task.connection, {}).end_ns,
+              is_launch});
   });
 }
 
 void read_launched_work(TimelineTables& tables, Batcher<Span>& rows) {
-  IdMap<Interval> launches = tables.spans_of("CANN_API");
-  const auto launched = [&](Interval span, const SqlRow& row) {
-    span.step = launches.find_or(row.integer(2), span).step;
-    return span;
-  };
+  IdMap<Symbol> launch_steps;
+  tables.for_each_runtime_call([&](const RuntimeCall& call) {
+    if (call.correlation >= 0) launch_steps.add(call.correlation, call.step);
+  });
   IdMap<bool> computes;
   tables.scan("COMPUTE_TASK_INFO", {"globalTaskId"},
               [&](const SqlRow& row) { computes.add(row.integer(0), true); });
   const Symbol copy = tables.request.symbols.intern("MEMCPY_ASYNC");
-  tables.scan_spans("TASK", {"connectionId", "globalTaskId", "taskType"},
-                    [&](const Interval& span, const SqlRow& row) {
-                      if (computes.find(row.integer(3)) != nullptr)
-                        rows.add({launched(span, row), Category::kernel});
-                      if (tables.string_in(row, 4) == copy) rows.add({span, Category::copy});
-                    });
+  tables.for_each_task_row([&](const TaskRow& task) {
+    if (!tables.is_finished(task)) return;
+    if (computes.find(task.key) != nullptr)
+      rows.add(
+          {{launch_steps.find_or(task.connection, task.step), task.start_ns, task.end_ns}, Category::kernel});
+    if (task.type == copy) rows.add({task, Category::copy});
+  });
   Batcher<Message> messages(tables.request.sink, Stream::launched_work);
   tables.for_each_message([&](const Span& span, Message message) {
-    message.step = launches.find_or(span.correlation, span).step;
+    message.step = launch_steps.find_or(span.correlation, span.step);
     messages.add(message);
   });
   messages.flush();
@@ -115,7 +103,7 @@ void read_marks(TimelineTables& tables, Batcher<Mark>& rows) {
   constexpr int64_t mark_type = 3;
   constexpr int64_t no_connection = UINT32_MAX;
   if (!tables.database.has_table("MSTX_EVENTS")) return;
-  IdMap<Interval> tasks = tables.spans_of("TASK");
+  IdMap<Interval> tasks = tables.task_spans();
   IdMap<Span>& framework = tables.framework_calls();
   std::vector<Mark> marks;
   tables.scan("MSTX_EVENTS", {"startNs", "endNs", "eventType", "connectionId", "message", "globalTid"},

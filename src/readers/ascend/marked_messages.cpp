@@ -36,7 +36,7 @@ std::vector<MarkedMessage> marked_messages(TimelineTables& tables) {
   if (tables.database.has_table("COMMUNICATION_OP") || !tables.database.has_table("MSTX_EVENTS"))
     return messages;
   Symbols& symbols = tables.request.symbols;
-  IdMap<Interval> tasks = tables.spans_of("TASK");
+  IdMap<Interval> tasks = tables.task_spans();
   tables.scan("MSTX_EVENTS", {"message", "connectionId"}, [&](const SqlRow& row) {
     const Interval* task = tasks.find(row.integer(1));
     auto fields = fields_of_mark(task != nullptr ? tables.text_of(tables.string_in(row, 0)) : "", tables.bad);

@@ -5,10 +5,6 @@
 namespace rankfold::ascend {
 namespace {
 
-int64_t number_or_none(const SqlRow& row, int column) {
-  return row.is_null(column) ? -1 : row.integer(column);
-}
-
 struct TaskDescription {
   Symbol name, type, engine, input_shapes;
   Symbol input_formats, input_types, output_shapes, output_formats, output_types, state;
@@ -40,26 +36,16 @@ void for_each_task(TimelineTables& tables, FunctionRef<void(const Task&)> visit)
   IdMap<TaskDescription> described = task_descriptions(tables);
   IdMap<Span>& operators = tables.framework_calls();
   IdMap<std::pair<Track, int64_t>> places;  // The device and the model of other tasks, by connection.
-  tables.scan(
-      "TASK",
-      {"startNs", "endNs", "globalTaskId", "deviceId", "connectionId", "modelId", "streamId", "contextId",
-       "taskId"},
-      [&](const SqlRow& row) {
-        const TaskDescription* own = described.find(row.integer(2));
-        if (own == nullptr)
-          return places.add(row.integer(4), {TimelineTables::device_in(row, 3), number_or_none(row, 5)});
-        const auto span = tables.finished_span_in(row);
-        if (!span) return;
-        visit({{{*span, Category::kernel, own->name, TimelineTables::device_in(row, 3)},
-                own->type,
-                own->engine,
-                own->input_shapes},
-               operators.find_or(row.integer(4), {}),
-               {own->input_formats, own->input_types, own->output_shapes, own->output_formats,
-                own->output_types, own->state, own->blocks, own->mix_blocks, number_or_none(row, 5),
-                number_or_none(row, 6), number_or_none(row, 7), number_or_none(row, 8)},
-               row.integer(2)});
-      });
+  tables.for_each_task_row([&](const TaskRow& row) {
+    const TaskDescription* own = described.find(row.key);
+    if (own == nullptr) return places.add(row.connection, {row.track, row.model});
+    if (!tables.is_finished(row)) return;
+    visit({{{row, Category::kernel, own->name, row.track}, own->type, own->engine, own->input_shapes},
+           operators.find_or(row.connection, {}),
+           {own->input_formats, own->input_types, own->output_shapes, own->output_formats, own->output_types,
+            own->state, own->blocks, own->mix_blocks, row.model, row.stream, row.context, row.id},
+           row.key});
+  });
   const Symbol engine = tables.request.symbols.intern("COMMUNICATION");
   tables.for_each_message([&](const Span& span, const Message& message) {
     Task task{{span, message.call, engine}, operators.find_or(span.correlation, {})};
@@ -91,7 +77,7 @@ std::vector<Span> ranges_in_domain(TimelineTables& tables, std::string_view doma
 void read_modules(TimelineTables& tables, Batcher<Span>& rows) {
   const std::vector<Span> marked = ranges_in_domain(tables, "Module");
   for (const Span& range : marked) rows.add(range);
-  if (!marked.empty()) return;
+  if (!marked.empty() || !tables.names_modules) return;
   tables.scan("PYTORCH_API", {"startNs", "endNs", "name", "globalTid"}, [&](const SqlRow& row) {
     const Text name = vocabulary::module_named(tables.text_of(tables.string_in(row, 2)));
     if (const auto span = name ? tables.finished_span_in(row) : std::nullopt)

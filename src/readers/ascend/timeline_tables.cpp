@@ -9,11 +9,18 @@
 namespace rankfold::ascend {
 
 TimelineTables::TimelineTables(const DatabaseFiles& files, const RowRequest& request)
-    : database(files), path(files.main.path), request(request), calls(request.symbols) {
+    : database(files),
+      path(files.main.path),
+      request(request),
+      calls(request.symbols),
+      task_rows_(wants_several(
+          {Stream::kernels, Stream::launched_work, Stream::dispatches, Stream::marks, Stream::tasks})),
+      runtime_calls_(wants_several({Stream::runtime_calls, Stream::launched_work, Stream::dispatches})) {
   scan("STRING_IDS", {"id", "value"}, [&](const SqlRow& row) {
     const Text text = row.text(1);
-    if (text && text->size() <= limits::name_bytes)
-      strings_.add(row.integer(0), request.symbols.intern(text));
+    if (!text || text->size() > limits::name_bytes) return;
+    strings_.add(row.integer(0), request.symbols.intern(text));
+    names_modules = names_modules || vocabulary::module_named(*text);
   });
   marked_steps = read_step_ranges(database);
   ranges_ = StepRanges(marked_steps, bad);
@@ -32,12 +39,21 @@ void TimelineTables::guarded(Stream stream, FunctionRef<void()> read_rows) {
   }
 }
 
+bool TimelineTables::wants_several(StreamSet streams) const {
+  const auto members = streams.members();
+  return std::count_if(members.begin(), members.end(), [&](Stream one) { return request.streams.has(one); }) >
+         1;
+}
+
 std::optional<Interval> TimelineTables::finished_span_in(const SqlRow& row) {
-  const int64_t start_ns = row.integer(0);
-  const int64_t end_ns = row.integer(1);
-  if (is_sound_span(start_ns, end_ns)) return Interval{step_at(start_ns), start_ns, end_ns};
-  bad.add("an event's span", fmt::format("{} to {}", start_ns, end_ns), "so it is left out");
-  return std::nullopt;
+  const Interval span = span_in(row);
+  return is_finished(span) ? std::optional(span) : std::nullopt;
+}
+
+bool TimelineTables::is_finished(const Interval& span) {
+  if (is_sound_span(span.start_ns, span.end_ns)) return true;
+  bad.add("an event's span", fmt::format("{} to {}", span.start_ns, span.end_ns), "so it is left out");
+  return false;
 }
 
 Symbol TimelineTables::step_at(int64_t time_ns) {
@@ -47,6 +63,36 @@ Symbol TimelineTables::step_at(int64_t time_ns) {
   return last_step_;
 }
 
+void TimelineTables::for_each_task_row(FunctionRef<void(const TaskRow&)> visit) {
+  const auto read = [&](FunctionRef<void(const TaskRow&)> add) {
+    std::vector<std::string_view> columns{"startNs",  "endNs",        "taskType",
+                                          "deviceId", "globalTaskId", "connectionId"};
+    const bool is_detailed = request.streams.has(Stream::tasks);
+    if (is_detailed) columns.insert(columns.end(), {"modelId", "streamId", "contextId", "taskId"});
+    scan("TASK", columns, [&](const SqlRow& row) {
+      const auto detail = [&](int column) { return is_detailed ? number_or_none(row, column) : -1; };
+      add({span_in(row), string_in(row, 2), device_in(row, 3), row.integer(4), number_or_none(row, 5),
+           detail(6), detail(7), detail(8), detail(9)});
+    });
+  };
+  task_rows_.for_each(read, visit);
+}
+
+void TimelineTables::for_each_runtime_call(FunctionRef<void(const RuntimeCall&)> visit) {
+  const auto read = [&](FunctionRef<void(const RuntimeCall&)> add) {
+    IdMap<Symbol> layers;
+    scan("ENUM_API_TYPE", {"id", "name"},
+         [&](const SqlRow& row) { layers.add(row.integer(0), request.symbols.intern(row.text(1))); });
+    scan("CANN_API", {"startNs", "endNs", "name", "type", "connectionId"}, [&](const SqlRow& row) {
+      add({{span_in(row), Category::launch, string_in(row, 2), {}, number_or_none(row, 4)},
+           layers.find_or(row.integer(3), no_symbol)});
+    });
+  };
+  runtime_calls_.for_each(read, [&](const RuntimeCall& call) {
+    if (is_finished(call)) visit(call);
+  });
+}
+
 void TimelineTables::for_each_kernel(FunctionRef<void(const Kernel&)> visit) {
   IdMap<std::array<Symbol, 4>> names;
   scan("COMPUTE_TASK_INFO", {"globalTaskId", "name", "opType", "taskType", "inputShapes"},
@@ -54,13 +100,11 @@ void TimelineTables::for_each_kernel(FunctionRef<void(const Kernel&)> visit) {
          names.add(row.integer(0),
                    {string_in(row, 1), string_in(row, 2), string_in(row, 3), string_in(row, 4)});
        });
-  scan("TASK", {"startNs", "endNs", "globalTaskId", "deviceId", "connectionId"}, [&](const SqlRow& row) {
-    const auto* own = names.find(row.integer(2));
-    if (const auto span = own != nullptr ? finished_span_in(row) : std::nullopt)
-      visit(Kernel{{*span, Category::kernel, (*own)[0], device_in(row, 3), row.integer(4)},
-                   (*own)[1],
-                   (*own)[2],
-                   (*own)[3]});
+  for_each_task_row([&](const TaskRow& task) {
+    const auto* own = names.find(task.key);
+    if (own == nullptr || !is_finished(task)) return;
+    const auto& [name, type, engine, input_shapes] = *own;
+    visit({{task, Category::kernel, name, task.track, task.connection}, type, engine, input_shapes});
   });
   for (const int64_t id : database.has_table("TASK") ? names.never_found() : std::vector<int64_t>())
     bad.add("a compute row's task", std::to_string(id), "which TASK lacks, so it is left out");
@@ -96,10 +140,10 @@ void TimelineTables::for_each_message(FunctionRef<void(const Span&, const Messag
       });
 }
 
-IdMap<Interval> TimelineTables::spans_of(std::string_view table) {
+IdMap<Interval> TimelineTables::task_spans() {
   IdMap<Interval> spans;
-  scan_spans(table, {"connectionId"}, [&](const Interval& span, const SqlRow& row) {
-    if (!row.is_null(2)) spans.add(row.integer(2), span);
+  for_each_task_row([&](const TaskRow& task) {
+    if (is_finished(task) && task.connection >= 0) spans.add(task.connection, task);
   });
   return spans;
 }
