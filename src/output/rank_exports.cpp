@@ -102,10 +102,9 @@ void write_kernels(const SqlConnection& database, Rank rank, const std::string& 
   const SqlStatement statement =
       database.prepare("SELECT kernel, name, value FROM " + rows_of(schema::kernel_counters, rank));
   sqlite3_stmt* counter = statement.get();
-  int status = SQLITE_OK;
+  int status = sqlite3_step(counter);
   std::vector<std::string> values;
   database.scan(columns, source, [&](const SqlRow& row) {
-    if (status == SQLITE_OK) status = sqlite3_step(counter);  // Any earlier, and the scan could not start.
     values.assign(counters.size(), "N/A");
     for (; status == SQLITE_ROW && sqlite3_column_int64(counter, 0) == row.integer(0);
          status = sqlite3_step(counter)) {
@@ -121,7 +120,7 @@ void write_kernels(const SqlConnection& database, Rank rank, const std::string& 
     file.add(row, 1);
     file.end_row();
   });
-  database.check(status);
+  if (status != SQLITE_DONE) database.check(status);
   file.finish();
 }
 

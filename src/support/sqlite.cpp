@@ -25,16 +25,20 @@ void configure_library() {
 }
 
 struct Scan {
+  static constexpr const char* pointer_type = "rankfold scan";
   RowVisitor visit;
   std::exception_ptr failure;
 };
 
-void visit_row(sqlite3_context* context, int count, sqlite3_value** cells) {
-  auto& scan = *static_cast<Scan*>(sqlite3_user_data(context));
+/// Its arguments are a bound Scan, then the row's cells.
+void visit_row(sqlite3_context* context, int count, sqlite3_value** arguments) {
+  auto* scan =
+      count > 0 ? static_cast<Scan*>(sqlite3_value_pointer(*arguments, Scan::pointer_type)) : nullptr;
+  if (scan == nullptr) return sqlite3_result_error(context, "visit_row is not for queries", -1);
   try {
-    scan.visit(SqlRow(cells, count));
+    scan->visit(SqlRow(arguments + 1, count - 1));
   } catch (...) {  // An exception must not cross SQLite's frames.
-    scan.failure = std::current_exception();
+    scan->failure = std::current_exception();
     sqlite3_result_error_code(context, SQLITE_ABORT);
   }
 }
@@ -55,6 +59,8 @@ SqlConnection::SqlConnection(const std::string& path, int open_flags, const char
   const int status = sqlite3_open_v2(name.c_str(), &opened, open_flags | SQLITE_OPEN_NOMUTEX, vfs);
   handle_.reset(opened);
   check(status);
+  check(sqlite3_create_function(handle(), "visit_row", -1, SQLITE_UTF8 | SQLITE_DIRECTONLY, nullptr, nullptr,
+                                visit_row, [](sqlite3_context*) {}));
 }
 
 void SqlConnection::check(int status) const {
@@ -87,9 +93,8 @@ void SqlConnection::query(const std::string& sql, RowVisitor visit) const {
 
 void SqlConnection::scan(std::string_view columns, std::string_view source, RowVisitor visit) const {
   Scan scan{visit, nullptr};
-  check(sqlite3_create_function(handle(), "visit_row", -1, SQLITE_UTF8 | SQLITE_DIRECTONLY, &scan, nullptr,
-                                visit_row, [](sqlite3_context*) {}));
-  const SqlStatement statement = prepare(fmt::format("SELECT visit_row({}) FROM {}", columns, source));
+  const SqlStatement statement = prepare(fmt::format("SELECT visit_row(?1, {}) FROM {}", columns, source));
+  check(sqlite3_bind_pointer(statement.get(), 1, &scan, Scan::pointer_type, nullptr));
   const int status = sqlite3_step(statement.get());
   if (scan.failure) std::rethrow_exception(scan.failure);
   check(status);

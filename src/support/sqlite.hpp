@@ -60,8 +60,7 @@ class SqlConnection {
   [[nodiscard]] SqlStatement prepare(const std::string& sql) const;
   void query(const std::string& sql, RowVisitor visit) const;
   /// As query("SELECT <columns> FROM <source>"), a third faster: rows arrive through an aggregate
-  /// function, so the virtual machine never has to stop and hand one over. It cannot start while
-  /// another statement of this connection is part of the way through its rows.
+  /// function, so the virtual machine never has to stop and hand one over.
   void scan(std::string_view columns, std::string_view source, RowVisitor visit) const;
   [[nodiscard]] bool has_table(std::string_view name) const;
   void check(int status) const;
