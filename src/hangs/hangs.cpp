@@ -79,6 +79,12 @@ class Hangs final : public Analysis {
     }
     hangs->commit();
     ranks->commit();
+    write_rows(tables, schema::hang_wait, 0, [&](RowSink& rows) {
+      for (const Snapshot::Stop& stop : snapshot_->stops) {
+        if (!hangs_.empty() && !stop.was_passed && !stop.awaited.empty())
+          rows.add({RankSet(stop.present).ranges(), RankSet(stop.awaited).ranges()});
+      }
+    });
     write_rows(tables, schema::late_enqueue, 0, [&](RowSink& rows) {
       for (const auto& [rank, habit] : late_)
         rows.add({rank, habit.calls, habit.late_calls,
@@ -122,7 +128,7 @@ class Hangs final : public Analysis {
 
 namespace rankfold {
 
-extern const AnalysisKind hangs_analysis{.tables = {&schema::hang, &schema::hang_rank, &schema::late_enqueue},
+extern const AnalysisKind hangs_analysis{.tables = {&schema::hang, &schema::hang_rank, &schema::hang_wait, &schema::late_enqueue},
                                          .streams = dump_streams,
                                          .make = make_analysis<hangs::Hangs>};
 

@@ -32,6 +32,12 @@ const Table hang_rank{
      {"group_role", ColumnType::text, "", "The group's description, such as `TENSOR_MODEL_PARALLEL_GROUP`"},
      {"sequence", ColumnType::integer, "", "That call's number"}}};
 
+const Table hang_wait{
+    "HangWait",
+    "Each call in which ranks of a hung job stand, with the members whose dumps show that they have not come.",
+    {{"rank_set", ColumnType::text, "", "The ranks in the call, such as `2-5,8`"},
+     {"awaited_rank_set", ColumnType::text, "", "Those that they wait for, whether culprits or not"}}};
+
 const Table late_enqueue{
     "LateEnqueue",
     "In dumps of a job that was not hung: the ranks that habitually enqueue collectives late.",

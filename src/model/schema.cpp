@@ -616,6 +616,7 @@ Tables all_tables() {
           &excerpt_path,
           &hang,
           &hang_rank,
+          &hang_wait,
           &late_enqueue};
 }
 

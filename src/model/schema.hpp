@@ -62,6 +62,7 @@ extern const Table excerpt_span;
 extern const Table excerpt_path;
 extern const Table hang;
 extern const Table hang_rank;
+extern const Table hang_wait;
 extern const Table late_enqueue;
 extern const Table wait_state;
 extern const Table rank_metric;

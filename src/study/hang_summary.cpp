@@ -5,6 +5,7 @@
 #include <map>
 
 #include "model/names.hpp"
+#include "support/collector.hpp"
 #include "support/text.hpp"
 
 namespace rankfold {
@@ -35,22 +36,40 @@ std::vector<HangSummary::State> states_in(const StoredResult& result) {
                           is_culprit ? as_words(text(4)) : fmt::format("{}{} of {}", text(5), text(8), group),
                           owned(row.text(3)), ranks_listed_in(row, 2)});
       });
-  std::map<Rank, size_t> state_of;
-  for (size_t index = 0; index < states.size(); ++index) {
-    for (const Rank rank : states[index].ranks.to_vector()) state_of[rank] = index;
-  }
-  for (HangSummary::State& state : states) {
-    for (const Rank rank : state.awaited.to_vector()) {
-      if (state_of.contains(rank)) state.awaited_states.insert(state_of[rank]);
-    }
-  }
   return states;
+}
+
+/// So far, each state has only the next ranks on the way to a culprit.
+void add_all_waits(std::vector<HangSummary::State>& states, const StoredResult& result) {
+  std::map<Rank, size_t> state_of;
+  std::vector<std::vector<Rank>> awaited;
+  for (const HangSummary::State& state : states) {
+    for (const Rank rank : state.ranks.to_vector()) state_of[rank] = awaited.size();
+    awaited.push_back(state.awaited.to_vector());
+  }
+  const auto states_of = [&](const RankSet& ranks) {
+    std::set<size_t> indexes;
+    for (const Rank rank : ranks.to_vector()) {
+      if (state_of.contains(rank)) indexes.insert(state_of[rank]);
+    }
+    return indexes;
+  };
+  result.query("SELECT rank_set, awaited_rank_set FROM HangWait", [&](const SqlRow& row) {
+    for (const size_t index : states_of(ranks_listed_in(row, 0))) {
+      if (!states[index].is_culprit) append(awaited[index], ranks_listed_in(row, 1).to_vector());
+    }
+  });
+  for (size_t index = 0; index < states.size(); ++index) {
+    states[index].awaited = RankSet(std::move(awaited[index]));
+    states[index].awaited_states = states_of(states[index].awaited);
+  }
 }
 
 }  // namespace
 
 HangSummary summarise_hangs(const StoredResult& result) {
   HangSummary summary{.states = states_in(result), .no_hang = result.info("no_hang")};
+  add_all_waits(summary.states, result);
   result.query(
       "SELECT id, cause, (SELECT group_concat(rank_id) FROM HangRank WHERE hang_id = id AND role = "
       "'culprit'), group_name, "

@@ -288,7 +288,7 @@ def test_the_report_folds_the_ranks_of_all_like_groups(job, merge, browser):
     page = Page(browser, path)
     assert [box.text.splitlines() for box in page.all("#wait-graph .state")] == [
         ["rank 1", "never arrived", "/job/<b>.py(1): train"],
-        ["4 ranks: 2-5", "all_reduce 1 of the default group", "/job/<b>.py(1): train", "waiting for rank 1"],
+        ["4 ranks: 2-5", "all_reduce 1 of the default group", "/job/<b>.py(1): train", "waiting for 2 ranks: 0-1"],
         ["rank 0", "all_reduce 1 of the data group", "/job/<b>.py(1): train", "waiting for rank 1"],
     ]
     assert "job=llama" in page.text("#hang") and "job=llama" in browser.title
@@ -298,7 +298,7 @@ def test_the_report_folds_the_ranks_of_all_like_groups(job, merge, browser):
     def box_at(y):
         return next(index for index, box in enumerate(boxes) if box["y"] < y < box["y"] + box["height"])
 
-    assert [(box_at(arrow["y"] + arrow["height"]), box_at(arrow["y"])) for arrow in arrows] == [(1, 0), (2, 0)]
+    assert [(box_at(arrow["y"] + arrow["height"]), box_at(arrow["y"])) for arrow in arrows] == [(1, 0), (1, 2), (2, 0)]
     assert all(arrow["x"] + arrow["width"] <= boxes[0]["x"] + 1 for arrow in arrows)
 
 
