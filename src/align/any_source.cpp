@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "align/lost_calls.hpp"
+#include "support/sorting.hpp"
 
 namespace rankfold {
 namespace {
@@ -42,8 +43,7 @@ Naming name_by_rounds(const std::vector<SendQueue>& queues, const std::vector<Ca
                  [](const SendQueue& queue) { return &queue; });
   Naming naming;
   for (size_t round = 0; round < rounds; ++round) {
-    std::stable_sort(by_start.begin(), by_start.end(),
-                     [&](auto* a, auto* b) { return a->starts_us[round] < b->starts_us[round]; });
+    sort_items(by_start, [&](auto* a, auto* b) { return a->starts_us[round] < b->starts_us[round]; });
     // The longest-lasting ones, since a receive from nobody ends at once.
     const size_t first = (round + 1) * (receives.size() / rounds) - queues.size();
     for (size_t place = 0; place < queues.size(); ++place)
@@ -85,7 +85,7 @@ void name_by_time(const std::vector<SendQueue>& queues, const std::vector<Call*>
   for (const SendQueue& queue : queues) {
     for (const double start_us : queue.starts_us) sends.emplace_back(start_us, &queue);
   }
-  std::stable_sort(sends.begin(), sends.end(), [](auto& a, auto& b) { return a.first < b.first; });
+  sort_items(sends, [](auto& a, auto& b) { return a.first < b.first; });
   auto next = sends.begin();
   for (Call* receive : receives) {
     if (next != sends.end() && (sends.size() == receives.size() ||
@@ -108,8 +108,7 @@ void name_senders_of(MemberCalls& receiver, Queues& queues, const RankClock& clo
     }
   }
   for (auto& [tag, receives] : unstated) {
-    std::stable_sort(receives.begin(), receives.end(),
-                     [](auto* a, auto* b) { return std::round(a->end_us()) < std::round(b->end_us()); });
+    sort_items(receives, [](auto* a, auto* b) { return std::round(a->end_us()) < std::round(b->end_us()); });
     std::vector<SendQueue> open;
     for (auto& [key, queue] : queues) {
       if (tag != any_tag && tag != queue.tag) continue;
@@ -138,7 +137,7 @@ void name_unstated_tags(MemberCalls& receiver, const Queues& queues) {
       for (const double start_us : queue.sender == sender ? queue.starts_us : std::vector<double>())
         sends.emplace_back(start_us, queue.tag);
     }
-    std::sort(sends.begin(), sends.end());
+    sort_items(sends);
     for (size_t index = 0; index < sends.size() && sends.size() == receives.size(); ++index)
       receives[index]->label = sends[index].second;
   }

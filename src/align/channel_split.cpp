@@ -6,6 +6,8 @@
 #include <numeric>
 #include <queue>
 
+#include "support/sorting.hpp"
+
 namespace rankfold {
 
 /// A busy host may let one rank leave a collective a time slice late.
@@ -80,8 +82,7 @@ ChannelSplit::ChannelSplit(const std::vector<MemberCalls>& members, const Meetin
   workers.for_each_of_many(members.size(), [&](size_t member) {
     std::vector<ClockSample> own = std::move(samples[member]);
     if (own.empty()) return;
-    const auto by_time = [](const ClockSample& a, const ClockSample& b) { return a.time_us < b.time_us; };
-    if (!std::is_sorted(own.begin(), own.end(), by_time)) std::stable_sort(own.begin(), own.end(), by_time);
+    sort_by(own, &ClockSample::time_us);
     const ClockLine line = fit_clock_line(own);
     const auto& [shortest_us, surest] = shortest[member];
     const double most_error_us =
@@ -199,8 +200,7 @@ size_t ChannelSplit::most_awaited(std::span<const Attendee> attendees,
                                   const std::vector<double>& arrivals_us) const {
   std::vector<size_t> order(attendees.size());
   std::iota(order.begin(), order.end(), 0);
-  std::stable_sort(order.begin(), order.end(),
-                   [&](size_t a, size_t b) { return arrivals_us[a] < arrivals_us[b]; });
+  sort_by(order, [&](size_t own) { return arrivals_us[own]; });
   using Stay = std::pair<double, double>;  // Its end, and its arrival.
   std::priority_queue<Stay, std::vector<Stay>, std::greater<>> present;
   double arrivals_sum_us = 0;
@@ -231,7 +231,7 @@ std::optional<size_t> ChannelSplit::find_late_waiter(std::span<const Attendee> a
   waits.reserve(attendees.size());
   for (size_t index = 0; index < attendees.size(); ++index)
     waits.emplace_back(arrivals_us[index] + delay_us(attendees[index]), index);
-  std::sort(waits.begin(), waits.end());
+  sort_items(waits);
   auto latest = waits.end();
   for (const auto& [from_us, index] : waits) {
     const double end_us = arrivals_us[index] + call_of(attendees[index]).duration_us;

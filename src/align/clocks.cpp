@@ -3,6 +3,7 @@
 #include <queue>
 #include <span>
 
+#include "support/sorting.hpp"
 #include "support/statistics.hpp"
 
 namespace rankfold {
@@ -102,7 +103,7 @@ ClockJumps find_clock_jumps(const std::vector<ClockSample>& samples, const Clock
 
 std::map<Rank, RankClock> align_clocks(std::vector<ClockEdge> edges,
                                        const std::map<Rank, double>& first_call_us) {
-  std::sort(edges.begin(), edges.end(), [](const ClockEdge& a, const ClockEdge& b) {
+  sort_items(edges, [](const ClockEdge& a, const ClockEdge& b) {
     return std::tie(a.from, a.to, a.line.at_us, a.line.offset_us) <
            std::tie(b.from, b.to, b.line.at_us, b.line.offset_us);
   });
@@ -111,7 +112,7 @@ std::map<Rank, RankClock> align_clocks(std::vector<ClockEdge> edges,
   ends.reserve(2 * edges.size());
   for (uint32_t index = 0; index < edges.size(); ++index)
     ends.insert(ends.end(), {{edges[index].from, index}, {edges[index].to, index}});
-  std::sort(ends.begin(), ends.end());
+  sort_items(ends);
 
   std::map<Rank, RankClock> clocks;
   using Offer =

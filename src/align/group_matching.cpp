@@ -8,6 +8,7 @@
 #include "align/coinciding_ends.hpp"
 #include "align/lost_calls.hpp"
 #include "support/short_text.hpp"
+#include "support/sorting.hpp"
 
 namespace rankfold {
 namespace {
@@ -169,9 +170,7 @@ class GroupMatcher {
     if (paired[0].calls.empty()) return;
     std::vector<uint32_t> order(paired[0].calls.size());
     std::iota(order.begin(), order.end(), 0);
-    std::stable_sort(order.begin(), order.end(), [&](uint32_t a, uint32_t b) {
-      return paired[0].calls[a].start_us < paired[0].calls[b].start_us;
-    });
+    sort_by(order, [&](uint32_t own) { return paired[0].calls[own].start_us; });
     Meetings meetings;
     for (const uint32_t index : order) {
       meetings.attendees.insert(meetings.attendees.end(), {{0, index}, {1, index}});
@@ -212,9 +211,7 @@ MatchedGroup match_group(const Shuffle::Bucket& group, const RunContext& run, co
   run.workers.for_each_of_many(members.size(), [&](size_t index) {
     MemberCalls& member = members[index] = unpack<MemberCalls>(group.records[index].bytes.read());
     std::vector<Call>& calls = member.calls;
-    const auto by_start = [](const Call& a, const Call& b) { return a.start_us < b.start_us; };
-    if (!std::is_sorted(calls.begin(), calls.end(), by_start))
-      std::stable_sort(calls.begin(), calls.end(), by_start);
+    sort_by(calls, &Call::start_us);
     const auto rest = std::stable_partition(calls.begin(), calls.end(),
                                             [](auto& call) { return !call.is_point_to_point(); });
     transfers[index] = {member.rank, member.address, {rest, calls.end()}};

@@ -1,6 +1,7 @@
 #include "align/job_boundaries.hpp"
 
 #include "support/function_ref.hpp"
+#include "support/sorting.hpp"
 #include "support/statistics.hpp"
 
 namespace rankfold {
@@ -121,7 +122,7 @@ void JobBoundaries::find_late_start(Rows step_rows, double usual_us) {
   for (const JobSteps::Row& row : step_rows) {
     if (row.bounds) starts_ns.emplace_back(aligned_ns(row.rank, row.step, row.bounds->start_ns), row.rank);
   }
-  std::sort(starts_ns.begin(), starts_ns.end());
+  sort_items(starts_ns);
   for (const auto& [start_ns, rank] : starts_ns) {
     if (microseconds_of(start_ns - starts_ns.front().first) > least_steps_late * usual_us)
       step.flawed_ranks.emplace_back(rank, step.flaw = StepFlaw::late_start);

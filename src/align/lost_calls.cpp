@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "support/collector.hpp"
+#include "support/sorting.hpp"
 
 namespace rankfold {
 namespace {
@@ -16,8 +17,7 @@ constexpr double alignment_error_us = 50;
 std::vector<size_t> partners_by_coincidence(const std::vector<std::pair<double, double>>& spans_us) {
   std::vector<size_t> by_start(spans_us.size());
   std::iota(by_start.begin(), by_start.end(), 0);
-  std::stable_sort(by_start.begin(), by_start.end(),
-                   [&](size_t a, size_t b) { return spans_us[a].first < spans_us[b].first; });
+  sort_items(by_start, [&](size_t a, size_t b) { return spans_us[a].first < spans_us[b].first; });
   std::vector<size_t> partners;
   partners.reserve(spans_us.size());
   for (const auto& [start_us, end_us] : spans_us) {
@@ -120,8 +120,7 @@ void name_exchange_partners(std::vector<MemberCalls>& members, const RankClocks&
   }
   for (size_t member = 0; member < callers.size(); ++member) {
     append(sends[member], std::move(callers[member]->calls));
-    std::stable_sort(sends[member].begin(), sends[member].end(),
-                     [](const Call& a, const Call& b) { return a.start_us < b.start_us; });
+    sort_by(sends[member], &Call::start_us);
     callers[member]->calls = std::move(sends[member]);
   }
 }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "support/sorting.hpp"
+
 namespace rankfold {
 namespace {
 
@@ -35,7 +37,7 @@ void leave_alone(std::span<const Attendee> all, Meetings& meetings) {
 void meet_by_label(std::span<const Attendee> all, std::span<const uint32_t> labels, Meetings& meetings) {
   std::vector<uint32_t> order(all.size());
   std::iota(order.begin(), order.end(), 0);
-  std::stable_sort(order.begin(), order.end(), [&](uint32_t a, uint32_t b) { return labels[a] < labels[b]; });
+  sort_by(order, [&](uint32_t own) { return labels[own]; });
   std::vector<Attendee> namesakes;
   for (size_t place = 0; place < order.size(); ++place) {
     namesakes.push_back(all[order[place]]);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "support/sorting.hpp"
+
 namespace rankfold {
 namespace {
 
@@ -132,8 +134,7 @@ Stages stages_or_roles(const std::vector<MpiHabits>& all) {
   const bool is_pipeline = 2 * passing_count > middle_count;
   stages.all =
       ranks_by<int32_t>(all, [&](const MpiHabits& own) { return is_pipeline ? depths.at(own.rank) : 0; });
-  std::sort(stages.all.begin(), stages.all.end(),
-            [&](auto& a, auto& b) { return depths.at(a.at(0)) < depths.at(b.at(0)); });
+  sort_items(stages.all, [&](auto& a, auto& b) { return depths.at(a.at(0)) < depths.at(b.at(0)); });
   return stages;
 }
 

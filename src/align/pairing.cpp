@@ -6,6 +6,7 @@
 
 #include "align/lost_calls.hpp"
 #include "support/collector.hpp"
+#include "support/sorting.hpp"
 #include "support/statistics.hpp"
 
 namespace rankfold {
@@ -25,8 +26,7 @@ std::map<StepId, Ends> ends_by_step(std::span<const Call> calls, int32_t peer_ad
     steps[calls[index].step].push_back({calls[index].end_us(), index, calls[index].traits});
   }
   for (auto& [step, ends] : steps) {
-    std::stable_sort(ends.begin(), ends.end(),
-                     [](const End& a, const End& b) { return a.time_us < b.time_us; });
+    sort_by(ends, &End::time_us);
   }
   return steps;
 }
@@ -135,7 +135,7 @@ CallPairs pair_by_order(std::span<const Call> left, std::span<const uint32_t> le
     for (const uint32_t index : queue[1]) by_step[right[index].step][1].push_back(index);
     for (const auto& [step, sides] : by_step) pair_if_even(sides);
   }
-  std::sort(pairs.begin(), pairs.end());
+  sort_items(pairs);
   return pairs;
 }
 

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "analysis/interval_index.hpp"
+#include "support/sorting.hpp"
 
 namespace rankfold {
 namespace {
@@ -15,8 +16,7 @@ std::vector<uint32_t> phases_of_kinds(const std::vector<double>& times_us) {
   constexpr double least_share = 0.02;
   std::vector<uint32_t> order(times_us.size());
   std::iota(order.begin(), order.end(), 0);
-  std::stable_sort(order.begin(), order.end(),
-                   [&](uint32_t a, uint32_t b) { return times_us[a] > times_us[b]; });
+  sort_items(order, [&](uint32_t a, uint32_t b) { return times_us[a] > times_us[b]; });
   const double whole_us = std::accumulate(times_us.begin(), times_us.end(), 0.0);
   std::vector<uint32_t> phases(times_us.size());
   for (uint32_t place = 0; place < std::min<size_t>(most_phases, order.size()); ++place)

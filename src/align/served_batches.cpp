@@ -1,5 +1,7 @@
 #include "align/served_batches.hpp"
 
+#include "support/sorting.hpp"
+
 namespace rankfold {
 
 /// The largest batch sets the pace of ranks that step together.
@@ -48,8 +50,7 @@ void add_serving_phases(JobSteps& steps, const JobBoundaries& job, const Replica
   if (by_kind.empty()) return;
   steps.phases.clear();
   for (const auto& [kind, phase] : by_kind) steps.phases.push_back(phase);
-  std::stable_sort(steps.phases.begin(), steps.phases.end(),
-                   [](auto& a, auto& b) { return a.time_us > b.time_us; });
+  sort_by(steps.phases, [](auto& own) { return -own.time_us; });
   for (auto& [id, index] : steps.phase_of) {
     const auto batch = steps.served.find(id);
     for (index = 0; batch != steps.served.end() && steps.phases[index].name != name_of(batch->second.phase);)

@@ -6,6 +6,7 @@
 #include "analysis/analysis.hpp"
 #include "model/names.hpp"
 #include "model/schema.hpp"
+#include "support/sorting.hpp"
 #include "support/text.hpp"
 
 namespace rankfold {
@@ -76,7 +77,7 @@ class StepTrace final : public Analysis {
     std::vector<LaunchedSteps::Row> steps;
     for (const Blob& own : steps_.take()) append(steps, unpack<std::vector<LaunchedSteps::Row>>(own.read()));
     steps = concatenate(run_.processes, std::move(steps));
-    std::sort(steps.begin(), steps.end(), [](const LaunchedSteps::Row& a, const LaunchedSteps::Row& b) {
+    sort_items(steps, [](const LaunchedSteps::Row& a, const LaunchedSteps::Row& b) {
       return a.step != b.step ? step_precedes(a.step, b.step)
                               : std::tie(a.rank, a.device) < std::tie(b.rank, b.device);
     });

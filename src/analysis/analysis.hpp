@@ -15,6 +15,7 @@
 #include "parallel/communicator.hpp"
 #include "rankfold/merge.hpp"
 #include "support/number_pattern.hpp"
+#include "support/sorting.hpp"
 #include "support/workers.hpp"
 
 namespace rankfold {
@@ -82,7 +83,7 @@ inline void write_rows(TableStore& store, const Table& table, int32_t position,
 template <class Item, class Order = std::less<>>
 std::vector<Item> gather_sorted(const RunContext& run, Collector<Item>& items, Order precedes = {}) {
   std::vector<Item> all = concatenate(run.processes, items.take());
-  std::sort(all.begin(), all.end(), precedes);
+  sort_items(all, precedes);
   return all;
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "model/events.hpp"
+#include "support/sorting.hpp"
 
 namespace rankfold {
 
@@ -16,8 +17,7 @@ class IntervalIndex {
   explicit IntervalIndex(const std::vector<Interval>& intervals)
       : intervals_(intervals), by_end_(intervals.size()) {
     std::iota(by_end_.begin(), by_end_.end(), 0);
-    std::stable_sort(by_end_.begin(), by_end_.end(),
-                     [&](size_t a, size_t b) { return intervals[a].end_ns < intervals[b].end_ns; });
+    sort_by(by_end_, [&](size_t own) { return intervals[own].end_ns; });
   }
 
   /// Calls `visit(index, part)` for each interval that `whole` overlaps.

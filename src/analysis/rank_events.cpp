@@ -5,17 +5,19 @@
 namespace rankfold {
 
 std::string_view name_of(Category category) {
-  constexpr auto names =
+  static constexpr auto names =
       std::to_array<std::string_view>({"kernel", "communication", "copy", "runtime", "runtime", "runtime",
                                        "operator", "frame", "range", "step"});
   return names.at(static_cast<size_t>(category));
 }
 
 void RankEvents::add(std::span<const Span> batch) {
+  std::optional<uint32_t> last_thread;
   for (const Span& span : batch) {
     if (span.name >= is_used_.size()) is_used_.resize(2 * size_t{span.name} + 1);
     is_used_[span.name] = 1;
-    if (span.track.is_host()) thread_numbers_.try_emplace(span.track.id, thread_numbers_.size() + 1);
+    if (span.track.is_host() && std::exchange(last_thread, span.track.id) != span.track.id)
+      thread_numbers_.try_emplace(span.track.id, thread_numbers_.size() + 1);
     spans.add({span.start_ns, span.end_ns, span.name, span.track, span.category}, spool_);
   }
 }

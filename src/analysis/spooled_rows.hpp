@@ -18,7 +18,9 @@ class SpooledRows {
     if constexpr (requires { row.end_ns; })
       reach_ = {no_symbol, std::min(reach_.start_ns, row.start_ns), std::max(reach_.end_ns, row.end_ns)};
     newest_.push_back(std::move(row));
-    if (newest_.size() == rows_in_a_piece) close(spool);
+    if (newest_.size() < rows_in_a_piece) return;
+    close(spool);
+    newest_.reserve(rows_in_a_piece);
   }
 
   void close(const Spool& spool) {

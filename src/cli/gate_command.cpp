@@ -101,8 +101,8 @@ ExitStatus run_gate(std::string_view name, const GateArguments& arguments,
     replace_file(arguments.junit_path, without_home(output.gate.junit(name)));
   if (!arguments.markdown_path.empty())
     replace_file(arguments.markdown_path, without_home(output.document.markdown));
-  constexpr std::array statuses{ExitStatus::done, ExitStatus::too_noisy, ExitStatus::regression,
-                                ExitStatus::incomplete};
+  static constexpr std::array statuses{ExitStatus::done, ExitStatus::too_noisy, ExitStatus::regression,
+                                       ExitStatus::incomplete};
   return statuses.at(static_cast<size_t>(output.gate.outcome()));
 }
 

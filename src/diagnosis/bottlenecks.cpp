@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "support/sorting.hpp"
 #include "support/statistics.hpp"
 
 namespace rankfold::diagnosis {
@@ -183,7 +184,7 @@ std::vector<Bottleneck> find_bottlenecks(const Diagnosis& diagnosis, const Workl
                                          graph::Replayer replay) {
   Trials trials =
       workload.samples.empty() ? Trials() : trials_for(diagnosis, workload, details, std::move(parts));
-  const std::vector<graph::StepEnds> ends = replay(trials.edits);
+  const std::vector<graph::StepEnds> ends = replay(std::move(trials.edits));
   std::vector<Bottleneck> found = std::move(trials.bottlenecks);
   for (size_t index = 0; index < found.size(); ++index)
     found[index].cost_us = price_us(ends[trials.compared[index].first], ends[trials.compared[index].second]);
@@ -196,8 +197,7 @@ std::vector<Bottleneck> find_bottlenecks(const Diagnosis& diagnosis, const Workl
   // Once it is known which calls they are, the rest says nothing new.
   if (std::any_of(found.begin(), found.end(), [&](auto& own) { return is_small(own, true); }))
     std::erase_if(found, [&](auto& own) { return is_small(own, false); });
-  std::stable_sort(found.begin(), found.end(),
-                   [](const Bottleneck& a, const Bottleneck& b) { return a.cost_us > b.cost_us; });
+  sort_by(found, [](const Bottleneck& own) { return -own.cost_us; });
   return found;
 }
 
@@ -213,8 +213,7 @@ void take_overhead_off(std::vector<Bottleneck>& bottlenecks, double overhead_us,
   }
   std::erase_if(bottlenecks,
                 [&](auto& own) { return own.cost_us < least_bottleneck_share * workload.mean_step_us(); });
-  std::stable_sort(bottlenecks.begin(), bottlenecks.end(),
-                   [](auto& a, auto& b) { return a.cost_us > b.cost_us; });
+  sort_by(bottlenecks, [](auto& own) { return -own.cost_us; });
 }
 
 }  // namespace rankfold::diagnosis

@@ -57,14 +57,13 @@ class Diagnose final : public Analysis {
     traffic_.combine(processes);
     SiftedTraffic traffic = sift_traffic(traffic_.traffic.take(), run_);
     diagnosis_.has_traffic = !traffic.is_empty;
-    find_and_price(diagnosis_, workload, std::move(traffic), graph_, run_);
+    find_suspects(diagnosis_, workload, std::move(traffic), graph_, run_);
     for (const auto& [rank, habits] :
          gather_sorted(run_, habits_, [](auto&a, auto&b) { return a.first < b.first; }))
       diagnosis_.habits.add(habits);
-    explain_findings(diagnosis_, workload, steps, details_);
     std::vector<Bottleneck> parts = faults_.find_parts(workload, traffic_, processes);
     append(parts, find_spared_calls(diagnosis_.habits, workload, traffic_));
-    price_bottlenecks_and_work(workload, std::move(parts));
+    price_and_explain(workload, steps, std::move(parts));
     take_overhead_off(diagnosis_.bottlenecks, steps.overhead_us, workload);
     locate_bottlenecks(diagnosis_, workload, details_);
     for (Bottleneck& bottleneck : diagnosis_.bottlenecks) {
@@ -123,8 +122,25 @@ class Diagnose final : public Analysis {
     graph::put_in_sequence(diagnosis_.measured, run_.job.replicas);
   }
 
-  /// In one replay, since a pass costs the same with one edit as with several.
-  void price_bottlenecks_and_work(const Workload& workload, std::vector<Bottleneck> parts) {
+  /// Explaining the findings opens their ranks' timelines, from which the other prices learn. If all are open
+  /// already, one replay serves both.
+  void price_and_explain(const Workload& workload, const JobSteps& steps, std::vector<Bottleneck> parts) {
+    const auto with_findings = [&](std::vector<graph::Edit> edits) {
+      return price_findings(diagnosis_, workload, graph_, std::move(edits), run_);
+    };
+    if (broadcast(run_.processes, details_.covers(steps))) {
+      price_bottlenecks_and_work(workload, std::move(parts), with_findings);
+      return explain_findings(diagnosis_, workload, steps, details_);
+    }
+    with_findings({});
+    explain_findings(diagnosis_, workload, steps, details_);
+    price_bottlenecks_and_work(workload, std::move(parts), [&](const std::vector<graph::Edit>& edits) {
+      return graph::replay(graph_, edits, run_);
+    });
+  }
+
+  void price_bottlenecks_and_work(const Workload& workload, std::vector<Bottleneck> parts,
+                                  graph::Replayer replay) {
     hotspots_ = details_.hotspots(need<JobSteps>(),
                                   [&](Rank rank, const NamedTimes& times) { named_work_.add(rank, times); });
     std::vector<Rank> opened;
@@ -138,7 +154,7 @@ class Diagnose final : public Analysis {
         diagnosis_, workload, details_, std::move(parts), [&](std::vector<graph::Edit> edits) {
           const size_t own_count = edits.size();
           append(edits, std::move(work.edits));
-          std::vector<graph::StepEnds> ends = graph::replay(graph_, edits, run_);
+          std::vector<graph::StepEnds> ends = replay(std::move(edits));
           work_gains_ =
               std::move(work).priced(diagnosis_.replayed_as_priced, std::span(ends).subspan(own_count));
           return ends;

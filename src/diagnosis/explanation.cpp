@@ -5,6 +5,7 @@
 
 #include "diagnosis/findings/peer_comparison.hpp"
 #include "diagnosis/places.hpp"
+#include "support/sorting.hpp"
 
 namespace rankfold::diagnosis {
 namespace {
@@ -26,7 +27,7 @@ std::optional<Rank> sound_peer_of(Rank rank, const Suspect& own_finding, const D
         peers.emplace_back(
             mean(measured(own, [&](size_t i) { return workload.samples[i].times.compute_us; })), other);
     }
-    std::sort(peers.begin(), peers.end());
+    sort_items(peers);
     if (!peers.empty()) return peers[(peers.size() - 1) / 2].second;
   }
   return std::nullopt;

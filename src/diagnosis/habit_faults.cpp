@@ -18,7 +18,7 @@ double hidden_share_of_communication(const Workload& workload) {
 std::vector<Bottleneck> find_spared_calls(const Habits& habits, const Workload& workload,
                                           const TrafficLog& traffic) {
   using enum Bottleneck::Kind;
-  constexpr auto kinds =
+  static constexpr auto kinds =
       std::to_array<std::pair<CallUse, Bottleneck::Kind>>({{CallUse::early_gradients, repeated_messages},
                                                            {CallUse::backward_gather, repeated_messages},
                                                            {CallUse::small_bucket, small_messages},

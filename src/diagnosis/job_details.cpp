@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "analysis/rank_owners.hpp"
+#include "support/sorting.hpp"
 
 namespace rankfold {
 namespace {
@@ -44,7 +45,7 @@ struct HotspotSums {
   /// By falling time within each kind.
   [[nodiscard]] auto largest(size_t count_of_a_kind) const {
     std::vector<std::pair<std::pair<SpanKind, std::string>, Sum>> all(by_name.begin(), by_name.end());
-    std::stable_sort(all.begin(), all.end(), [](const auto& a, const auto& b) {
+    sort_items(all, [](const auto& a, const auto& b) {
       return std::pair(a.first.first, b.second.total.time_ns) <
              std::pair(b.first.first, a.second.total.time_ns);
     });
@@ -137,18 +138,15 @@ void JobDetails::load(const JobSteps& steps, const RankSet& wanted) {
           held.detail.replace_bounds(question.new_bounds);
         return held.detail.causes(question.job_steps, question.stand_ins);
       });
-  for (auto& [rank, own] : answers) {
-    if (!own.steps.empty()) causes[rank] = std::move(own);
+  for (auto& [rank, answer] : answers) {
+    if (!answer.own.empty()) causes[rank] = std::move(answer);
   }
 }
 
 std::optional<StepCauses> JobDetails::causes_of(Rank rank, StepId step) const {
   const auto own = causes.find(rank);
-  if (own == causes.end()) return std::nullopt;
-  const std::vector<StepId>& steps = own->second.steps;
-  const auto found = std::lower_bound(steps.begin(), steps.end(), step);
-  if (found == steps.end() || *found != step) return std::nullopt;
-  return StepCauses{&own->second, static_cast<uint32_t>(found - steps.begin())};
+  const auto row = own == causes.end() ? std::nullopt : own->second.own.row_of(step);
+  return row ? std::optional(StepCauses{&own->second, *row}) : std::nullopt;
 }
 
 bool JobDetails::covers(const JobSteps& steps) const {

@@ -1,6 +1,7 @@
 #include "diagnosis/named_work.hpp"
 
 #include "diagnosis/diagnosis.hpp"
+#include "support/sorting.hpp"
 #include "trace/vocabulary.hpp"
 #include "trace/work_names.hpp"
 
@@ -80,7 +81,7 @@ void NamedWork::combine(const graph::JobGraph& graph, const Workload& workload) 
   items_ = reduce(run_.processes, std::move(items_),
                   [](auto& all, const auto& more) { all.insert(more.begin(), more.end()); });
   let_peers_stand_in(workload);
-  std::sort(parts_.begin(), parts_.end(), [](const Part& a, const Part& b) {
+  sort_items(parts_, [](const Part& a, const Part& b) {
     return std::tie(a.key, a.rank, a.cause) < std::tie(b.key, b.rank, b.cause);
   });
   constexpr double longest_us = 1e12;  // For damaged times.
@@ -110,7 +111,7 @@ WorkTrials::WorkTrials(const NamedWork& named, const Workload& workload, const R
       gains.push_back(
           {item.work, microseconds_of(item.time_ns) / static_cast<double>(workload.samples.size())});
   }
-  std::stable_sort(gains.begin(), gains.end(), [](auto& a, auto& b) { return a.time_us > b.time_us; });
+  sort_by(gains, [](auto& own) { return -own.time_us; });
   gains.resize(std::min(gains.size(), most_work_gains));
   edits.reserve(gains.size());
   for (const WorkGain& gain : gains) edits.push_back(named.scaled(gain.work.key(), 0.5, ranks));
@@ -120,7 +121,7 @@ std::vector<WorkGain> WorkTrials::priced(const graph::StepEnds& unchanged,
                                          std::span<const graph::StepEnds> ends) && {
   for (size_t index = 0; index < gains.size(); ++index)
     gains[index].gain_us = std::max(0.0, price_us(unchanged, ends[index]));
-  std::stable_sort(gains.begin(), gains.end(), [](auto& a, auto& b) { return a.gain_us > b.gain_us; });
+  sort_by(gains, [](auto& own) { return -own.gain_us; });
   return std::move(gains);
 }
 

@@ -9,6 +9,7 @@
 #include "diagnosis/long_gaps.hpp"
 #include "graph/even_work.hpp"
 #include "support/memory.hpp"
+#include "support/sorting.hpp"
 
 namespace rankfold::diagnosis {
 namespace {
@@ -108,8 +109,8 @@ bool price_suspects(Diagnosis& diagnosis, const Workload& workload, Replayer rep
     trials.push_back(trials[index + 2]);
     trials.back().add(suspects[index].other_remedy.value_or(Edit()));
   }
-  const std::vector<StepEnds> ends = replay(trials);
-  if (trials.empty()) return false;
+  const std::vector<StepEnds> ends = replay(std::move(trials));
+  if (suspects.empty()) return false;
 
   const double mended_us = graph::mean_step_us(ends[1]);
   const double least_us = least_cost_share * mended_us;
@@ -135,8 +136,8 @@ bool price_suspects(Diagnosis& diagnosis, const Workload& workload, Replayer rep
   return false;
 }
 
-std::vector<Suspect> find_suspects(const Diagnosis& diagnosis, const Workload& workload, const Edit& delays,
-                                   SiftedTraffic traffic, const RunContext& run) {
+std::vector<Suspect> suspects_in(const Diagnosis& diagnosis, const Workload& workload, const Edit& delays,
+                                 SiftedTraffic traffic, const RunContext& run) {
   if (!workload.sliced_ranks.empty()) return find_load_imbalance(workload);
   Clues clues{.workload = workload,
               .sites = run.sites,
@@ -155,21 +156,34 @@ std::vector<Suspect> find_suspects(const Diagnosis& diagnosis, const Workload& w
 
 }  // namespace
 
-void find_and_price(Diagnosis& diagnosis, const Workload& workload, SiftedTraffic traffic,
-                    graph::JobGraph& graph, const RunContext& run) {
+void find_suspects(Diagnosis& diagnosis, const Workload& workload, SiftedTraffic traffic,
+                   graph::JobGraph& graph, const RunContext& run) {
   Communicator& processes = run.processes;
   const Edit delays = replay_as_recorded(diagnosis, workload, graph, run);
   release_freed_memory();
-  diagnosis.findings = find_suspects(diagnosis, workload, delays, std::move(traffic), run);
+  diagnosis.findings = suspects_in(diagnosis, workload, delays, std::move(traffic), run);
   release_freed_memory();
   diagnosis.all_remedies = all_mended(diagnosis);
   if (broadcast(processes, diagnosis.all_remedies.rules.evens_work))
     graph::find_even_work(graph, workload.stages, run);
-  const auto replayer = [&](const std::vector<Edit>& edits) { return graph::replay(graph, edits, run); };
-  while (broadcast(processes, price_suspects(diagnosis, workload, replayer))) {
+}
+
+std::vector<StepEnds> price_findings(Diagnosis& diagnosis, const Workload& workload,
+                                     const graph::JobGraph& graph, std::vector<Edit> others,
+                                     const RunContext& run) {
+  std::vector<StepEnds> others_ends;
+  const auto replayer = [&](std::vector<Edit> edits) {
+    const size_t own_count = edits.size();
+    append(edits, std::exchange(others, {}));
+    std::vector<StepEnds> ends = graph::replay(graph, edits, run);
+    for (size_t index = own_count; index < ends.size(); ++index)
+      others_ends.push_back(std::move(ends[index]));
+    return ends;
+  };
+  while (broadcast(run.processes, price_suspects(diagnosis, workload, replayer))) {
   }
-  std::stable_sort(diagnosis.findings.begin(), diagnosis.findings.end(),
-                   [](const Suspect& a, const Suspect& b) { return a.cost_us > b.cost_us; });
+  sort_by(diagnosis.findings, [](const Suspect& own) { return -own.cost_us; });
+  return others_ends;
 }
 
 }  // namespace rankfold::diagnosis

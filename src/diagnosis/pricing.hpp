@@ -6,9 +6,16 @@
 
 namespace rankfold::diagnosis {
 
-/// Finds the suspects, prices them, and keeps those that cost enough as findings. Collective, since the
-/// replays are; everywhere but at the root the first three arguments are empty.
-void find_and_price(Diagnosis& diagnosis, const Workload& workload, SiftedTraffic traffic,
-                    graph::JobGraph& graph, const RunContext& run);
+// Both are collective, since the replays are. Only the root has a diagnosis, a workload and edits.
+
+/// Replays the job as it was, and makes each suspect a finding without a price.
+void find_suspects(Diagnosis& diagnosis, const Workload& workload, SiftedTraffic traffic,
+                   graph::JobGraph& graph, const RunContext& run);
+
+/// Keeps the findings that cost enough. A pass costs the same with one edit as with several, so it takes
+/// `others` along, and returns their results.
+std::vector<graph::StepEnds> price_findings(Diagnosis& diagnosis, const Workload& workload,
+                                            const graph::JobGraph& graph, std::vector<graph::Edit> others,
+                                            const RunContext& run);
 
 }  // namespace rankfold::diagnosis

@@ -66,12 +66,12 @@ RankCauses RankDetail::causes(const std::map<StepId, Interval>& job_steps,
                               const std::map<StepId, Interval>& stand_ins) const {
   std::map<StepId, Interval> own_steps;
   for (const StepBounds& step : bounds_) own_steps[step.step] = {no_symbol, step.start_ns, step.end_ns};
-  RankCauses causes;
+  std::vector<StepId> steps;
   std::vector<Interval> own;
   std::vector<Interval> cut;
   std::vector<Interval> more;
   for (const auto& [step, interval] : own_steps) {
-    causes.steps.push_back(step);
+    steps.push_back(step);
     own.push_back(interval);
     cut.push_back(job_steps.contains(step) ? job_steps.at(step) : interval);
     more.push_back(stand_ins.contains(step) ? stand_ins.at(step) : Interval());
@@ -85,9 +85,7 @@ RankCauses RankDetail::causes(const std::map<StepId, Interval>& job_steps,
   };
   run_both([&] { sum_up(own, own_us); }, [&] { sum_up(cut, cut_us); });
   if (!stand_ins.empty()) sum_up(more, cut_us);
-  causes.own = CauseRows(own_us);
-  causes.cut = CauseRows(cut_us);
-  return causes;
+  return {CauseRows(steps, own_us), CauseRows(steps, cut_us)};
 }
 
 std::vector<graph::IdleRun> RankDetail::idle_runs() const {

@@ -16,11 +16,10 @@ namespace rankfold {
 
 /// Why one rank was idle in each of its steps.
 struct RankCauses {
-  std::vector<StepId> steps;  // Rising.
-  CauseRows own;              // Between the rank's own boundaries.
-  CauseRows cut;              // Between the job's.
+  CauseRows own;  // Between the rank's own boundaries.
+  CauseRows cut;  // Between the job's.
 
-  static auto fields(auto& self) { return std::tie(self.steps, self.own, self.cut); }
+  static auto fields(auto& self) { return std::tie(self.own, self.cut); }
 };
 
 /// Where some of a rank's steps went, by name.

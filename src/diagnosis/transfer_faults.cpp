@@ -5,6 +5,7 @@
 #include "analysis/interval_index.hpp"
 #include "diagnosis/bottlenecks.hpp"
 #include "support/cached_map.hpp"
+#include "support/sorting.hpp"
 
 namespace rankfold::diagnosis {
 namespace {
@@ -15,8 +16,7 @@ constexpr int64_t alignment_bytes = 512;  // Of Ascend's copy engine.
 std::vector<Interval> computing_of(const DeferredRead& read) {
   std::vector<Interval> busy;
   KeepingScan<Kernel> scan([&](std::vector<Kernel>& kernels) {
-    std::sort(kernels.begin(), kernels.end(),
-              [](const Span& a, const Span& b) { return a.start_ns < b.start_ns; });
+    sort_by(kernels, &Span::start_ns);
     for (const Interval& kernel : kernels) {
       if (busy.empty() || kernel.start_ns > busy.back().end_ns) busy.push_back(kernel);
       busy.back().end_ns = std::max(busy.back().end_ns, kernel.end_ns);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "support/sorting.hpp"
+
 namespace rankfold::diagnosis {
 
 namespace {
@@ -22,14 +24,13 @@ HostWork host_work_of(const graph::RankGraph& own) {
   }
   std::map<StepId, size_t> indexes;
   for (size_t index = 0; index < own.steps.size(); ++index) indexes[own.steps[index].calls.step] = index;
-  HostWork work{own.rank, own.replays_graphs};
+  std::vector<StepId> steps;
   std::vector<ByCause<double>> sorted_us;
   for (const auto& [step, index] : indexes) {
-    work.steps.push_back(step);
+    steps.push_back(step);
     sorted_us.push_back(times_us[index]);
   }
-  work.times = CauseRows(sorted_us);
-  return work;
+  return {own.rank, own.replays_graphs, CauseRows(std::move(steps), sorted_us)};
 }
 
 /// Collective.
@@ -76,7 +77,7 @@ Workload::Workload(const Stages& job_stages, const JobSteps& steps, const graph:
   Communicator& processes = run.processes;
   if (broadcast(processes, !slices.rows.empty()))
     sliced_ranks = concatenate(processes, sliced_ranks_in(graph));
-  std::sort(sliced_ranks.begin(), sliced_ranks.end(), [](auto& a, auto& b) { return a.rank < b.rank; });
+  sort_by(sliced_ranks, [](auto& own) { return own.rank; });
   for (SlicedRank& own : sliced_ranks) own.compute_us.resize(slices.steps.size());
   for (size_t stage = 0; stage < stages.size(); ++stage) {
     for (const Rank rank : stages[stage].to_vector()) stage_of[rank] = stage;
@@ -110,16 +111,13 @@ Workload::Workload(const Workload& whole, const std::vector<size_t>& indexes)
 void Workload::find_delays(StepSample& sample, const JobDetails& details) const {
   const auto host = std::partition_point(host_work.begin(), host_work.end(),
                                          [&](const HostWork& other) { return other.rank < sample.rank; });
-  if (host != host_work.end() && host->rank == sample.rank) {
-    const auto step = std::lower_bound(host->steps.begin(), host->steps.end(), sample.step);
-    sample.has_host_work = step != host->steps.end() && *step == sample.step;
-    if (sample.has_host_work) {
-      sample.delays = &host->times;
-      sample.delay_row = static_cast<uint32_t>(step - host->steps.begin());
-      return;
-    }
-  }
-  if (const auto causes = has_all_causes_ ? details.causes_of(sample.rank, sample.step) : std::nullopt) {
+  const bool has_host = host != host_work.end() && host->rank == sample.rank;
+  if (const auto row = has_host ? host->times.row_of(sample.step) : std::nullopt) {
+    sample.has_host_work = true;
+    sample.delays = &host->times;
+    sample.delay_row = *row;
+  } else if (const auto causes =
+                 has_all_causes_ ? details.causes_of(sample.rank, sample.step) : std::nullopt) {
     sample.delays = &causes->rank->own;
     sample.delay_row = causes->row;
   }

@@ -10,6 +10,7 @@
 #include "diagnosis/job_details.hpp"
 #include "diagnosis/thresholds.hpp"
 #include "graph/rank_graph.hpp"
+#include "support/sorting.hpp"
 
 namespace rankfold::diagnosis {
 
@@ -19,10 +20,9 @@ using graph::StepCalls;
 struct HostWork {
   Rank rank = 0;
   bool replays_graphs = false;
-  std::vector<StepId> steps;  // Rising.
   CauseRows times;
 
-  static auto fields(auto& self) { return std::tie(self.rank, self.replays_graphs, self.steps, self.times); }
+  static auto fields(auto& self) { return std::tie(self.rank, self.replays_graphs, self.times); }
 };
 
 /// One rank of an MPI program.
@@ -121,8 +121,8 @@ const Row* find_row(const std::vector<Row>& rows, Rank rank, StepId step) {
 template <class Row>
 std::vector<Row> gather_rows(std::vector<Row> rows, Communicator& processes) {
   rows = concatenate(processes, std::move(rows));
-  std::sort(rows.begin(), rows.end(),
-            [](const Row& a, const Row& b) { return std::tie(a.step, a.rank) < std::tie(b.step, b.rank); });
+  sort_items(rows,
+             [](const Row& a, const Row& b) { return std::tie(a.step, a.rank) < std::tie(b.step, b.rank); });
   return rows;
 }
 

@@ -1,5 +1,7 @@
 #include "explain/excerpt_choice.hpp"
 
+#include "support/sorting.hpp"
+
 namespace rankfold::diagnosis {
 namespace {
 
@@ -12,7 +14,7 @@ StepId median_step(const Workload& workload) {
   std::vector<std::pair<double, StepId>> steps;
   steps.reserve(workload.step_us.size());
   for (const auto& [step, length_us] : workload.step_us) steps.emplace_back(length_us, step);
-  std::sort(steps.begin(), steps.end());
+  sort_items(steps);
   return steps[steps.size() / 2].second;
 }
 
@@ -107,8 +109,8 @@ ExcerptPlan plan_for(const Bottleneck& bottleneck, const Diagnosis& diagnosis, c
 using Waiters = std::vector<std::pair<double, Rank>>;
 
 void keep_longest(Waiters& waiters) {
-  std::sort(waiters.begin(), waiters.end(),
-            [](auto& a, auto& b) { return std::pair(b.first, a.second) < std::pair(a.first, b.second); });
+  sort_items(waiters,
+             [](auto& a, auto& b) { return std::pair(b.first, a.second) < std::pair(a.first, b.second); });
   waiters.resize(std::min(waiters.size(), most_waiters));
 }
 
@@ -175,8 +177,7 @@ std::vector<ExcerptPlan> choose_excerpts(const Diagnosis& diagnosis, const Workl
     return workload.stage_of.contains(entry.first) ? workload.stage_of.at(entry.first) : SIZE_MAX;
   };
   for (ExcerptPlan& plan : plans)
-    std::stable_sort(plan.ranks.begin(), plan.ranks.end(),
-                     [&](auto& a, auto& b) { return stage_of(a) < stage_of(b); });
+    sort_items(plan.ranks, [&](auto& a, auto& b) { return stage_of(a) < stage_of(b); });
   return plans;
 }
 

@@ -4,6 +4,7 @@
 
 #include "support/collector.hpp"
 #include "support/short_text.hpp"
+#include "support/sorting.hpp"
 
 namespace rankfold::diagnosis {
 namespace {
@@ -94,7 +95,7 @@ std::vector<Stretch> causes_in(const RankEvents& events, const CutRequest& reque
     covered_us = std::max(covered_us, call.end_us());
   }
   std::erase_if(all, [](const Stretch& own) { return own.end_us <= own.start_us; });
-  std::sort(all.begin(), all.end(), [](const Stretch& a, const Stretch& b) {
+  sort_items(all, [](const Stretch& a, const Stretch& b) {
     return std::tie(a.start_us, a.cause) < std::tie(b.start_us, b.cause);
   });
   return all;
@@ -148,7 +149,7 @@ bool keep_best(std::vector<Item>& items, size_t count, const auto& merit_of) {
                      return std::pair(merit_of(items[b]), a) < std::pair(merit_of(items[a]), b);
                    });
   order.resize(count);
-  std::sort(order.begin(), order.end());
+  sort_items(order);
   std::vector<Item> kept;
   kept.reserve(count);
   for (const size_t index : order) kept.push_back(std::move(items[index]));
@@ -214,6 +215,7 @@ Cut cut_events(const RankEvents& events, const CutRequest& request) {
     if (spans.size() > 8 * count) is_thinned = keep_best(spans, count, merit_of);
   });
   is_thinned = keep_best(spans, count, merit_of) || is_thinned;
+  cut.spans.reserve(cut.spans.size() + spans.size());
   for (const KeptSpan& span : spans) {
     cut.spans.push_back({events.lane_of(span), std::string(name_of(span.category)), names.at(span.name),
                          clock.time_us(span.start_ns), duration_us(span)});

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "support/sorting.hpp"
+
 namespace rankfold::diagnosis {
 namespace {
 
@@ -57,7 +59,7 @@ std::vector<PathStay> cut_path(const ExcerptWindows& windows, std::span<const Pa
     return std::find(steps.begin(), steps.end(), stay.step) != steps.end();
   });
   all = concatenate(processes, std::move(all));
-  std::sort(all.begin(), all.end(), [](const PathStay& a, const PathStay& b) {
+  sort_items(all, [](const PathStay& a, const PathStay& b) {
     return std::tie(a.step, a.start_us) < std::tie(b.step, b.start_us);
   });
   std::vector<PathStay> cut;

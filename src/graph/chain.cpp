@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "support/sorting.hpp"
+
 namespace rankfold::graph {
 namespace {
 
@@ -47,8 +49,7 @@ std::vector<Stop> find_stops(std::vector<PlacedCall>& calls, const StepFrames& f
     return std::tuple(stop.calls_before, stop.time_us,
                       stop.awaited_call ? calls[*stop.awaited_call].end_us() : HUGE_VAL);
   };
-  std::stable_sort(stops.begin(), stops.end(),
-                   [&](const Stop& a, const Stop& b) { return order_of(a) < order_of(b); });
+  sort_items(stops, [&](const Stop& a, const Stop& b) { return order_of(a) < order_of(b); });
   return stops;
 }
 
@@ -59,8 +60,7 @@ class IdleIndex {
     for (IdleRun& run : runs) {
       if (const StepFrame* frame = frame_of(frames, run.step)) run.at_us -= frame->clock_jump_us;
     }
-    std::stable_sort(runs.begin(), runs.end(),
-                     [](const IdleRun& a, const IdleRun& b) { return a.at_us < b.at_us; });
+    sort_by(runs, &IdleRun::at_us);
     for (const IdleRun& run : runs) {
       Sums& sums = by_cause_[run.cause];
       sums.emplace_back(run.at_us, run.time_us + (sums.empty() ? 0 : sums.back().second));
@@ -189,7 +189,7 @@ class ChainBuilder {
     const auto gap_us = static_cast<float>(call.start_us - ready_us);
     // The rank does not post it then: it was queued behind another, or began while the rank was in one.
     const bool is_aside = call.is_background && (followed || gap_us < 0);
-    if (is_aside && out_.edges.size() > out_.first_edge_of(out_.nodes.size()))
+    if (is_aside && out_.edges.size() > first_edge_of(out_.nodes, out_.nodes.size()))
       out_.add_node(Node{.step = step});
     if (followed) await(*followed);
     Node node = is_aside ? Node{.work_us = gap_us, .step = step} : work_for(step, ready_us, call.start_us);

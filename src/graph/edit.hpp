@@ -29,12 +29,14 @@ struct Edit {
           cause(own_cause),
           time_us(static_cast<float>(added_us)),
           at_once_us(static_cast<float>(added_at_once_us)) {}
+    bool operator==(const Change&) const = default;
   };
   /// A share that is added to all of one rank's computing in one slice.
   struct Pace {
     Rank rank;
     uint32_t slice;
     float share;
+    bool operator==(const Pace&) const = default;
   };
   /// All of one rank's work of one cause, or all its transfers. The added time is shared in proportion.
   struct Scale {
@@ -42,18 +44,21 @@ struct Edit {
     Cause cause;
     float factor = 1;
     float added_us = 0;
+    bool operator==(const Scale&) const = default;
   };
   /// All of one rank's work that has a name.
   struct Named {
     Rank rank;
     uint32_t key;
     float factor;
+    bool operator==(const Named&) const = default;
   };
   struct Link {
     Rank rank;
     uint32_t group_hash;
     double time_factor;
     Rank peer = -1;  // If not all of the group's channels are meant, only those with this rank.
+    bool operator==(const Link&) const = default;
   };
   /// What holds for all ranks.
   struct Rules {
@@ -66,6 +71,7 @@ struct Edit {
     bool evens_work = false;             // Each microbatch takes the mean time of its like.
     std::optional<CallUse> dropped_use;  // Such calls are not made.
     float closing_bucket_us = 0;         // Added to each, for the bytes that it takes over.
+    bool operator==(const Rules&) const = default;
   };
 
   std::vector<Change> changes;

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "support/prefetch.hpp"
+#include "support/sorting.hpp"
+
 namespace rankfold::graph {
 
 EditedTimes::EditedTimes(const RankGraph& graph, const LaneRules& rules) : graph_(graph), rules_(rules) {
@@ -16,7 +19,7 @@ void EditedTimes::apply(size_t lane, const Edit::Change& change) {
     changed_.resize(graph_.steps.size());
     for (uint32_t index = 0; index < graph_.steps.size(); ++index)
       step_indexes_.emplace_back(graph_.steps[index].calls.step, index);
-    std::sort(step_indexes_.begin(), step_indexes_.end());
+    sort_items(step_indexes_);
   }
   const auto step = std::lower_bound(step_indexes_.begin(), step_indexes_.end(), std::pair(change.step, 0U));
   if (step == step_indexes_.end() || step->first != change.step) return;
@@ -106,6 +109,14 @@ void EditedTimes::add_named_work(uint32_t index, Times& times_us) {
   }
 }
 
+void EditedTimes::expect(uint32_t index) const {
+  prefetch_at(scaled_, static_cast<size_t>(Cause::compute));
+  if (has_rules_for_work_) prefetch_at(graph_.even_work_us, index);
+  if (paces_.empty()) return;
+  prefetch_at(paces_, slice_ + 1);
+  prefetch_at(graph_.slice_ends, slice_ + 1);
+}
+
 Times EditedTimes::work_us(uint32_t index) {
   const Node& node = graph_.nodes[index];
   auto times_us = every_lane<Times>(node.work_us);
@@ -122,7 +133,8 @@ Times EditedTimes::work_us(uint32_t index) {
   for (size_t lane = 0; !scaled_.empty() && lane < lane_count; ++lane)
     times_us[lane] *= scaled_[static_cast<size_t>(node.cause)].factors[lane];
   if (!paces_.empty() && node.cause == Cause::compute) {
-    const Factors& paces = paces_[graph_.slice_of(index)];
+    while (slice_ < graph_.slice_ends.size() && graph_.slice_ends[slice_] <= index) ++slice_;
+    const Factors& paces = paces_[slice_];
     for (size_t lane = 0; lane < lane_count; ++lane) times_us[lane] *= std::max(0.0F, paces[lane]);
   }
   if (changed_.empty()) return times_us;

@@ -39,6 +39,8 @@ class EditedTimes {
   /// After the last apply().
   void close();
 
+  /// Asks for the memory that this node and the next few will need.
+  void expect(uint32_t index) const;
   /// Once for each node, in their order.
   [[nodiscard]] Times work_us(uint32_t index);
   /// `factors` are those that a call's members have agreed on.
@@ -74,7 +76,8 @@ class EditedTimes {
   std::vector<Factors> paces_;                       // By slice; likewise.
   std::vector<Scaled> scaled_;                       // By cause; likewise.
   std::vector<std::pair<uint32_t, Factors>> named_;  // By key.
-  size_t next_share_ = 0;
+  uint32_t next_share_ = 0;
+  uint32_t slice_ = 0;  // Of the last node that had a pace.
 };
 
 }  // namespace rankfold::graph

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <memory_resource>
 
+#include "support/sorting.hpp"
+
 namespace rankfold::graph {
 namespace {
 
@@ -56,7 +58,6 @@ const StepFrame* frame_of(const StepFrames& frames, StepId step) {
 GraphWriter::GraphWriter(Rank rank, std::vector<ChannelCalls> parts, const StepFrames& step_frames,
                          const std::set<StepId>& set_aside)
     : graph{.rank = rank}, frames(step_frames) {
-  const auto by_start = [](const PlacedCall& a, const PlacedCall& b) { return a.start_us < b.start_us; };
   const bool has_jumps = std::any_of(frames.begin(), frames.end(),
                                      [](const StepFrame& frame) { return frame.clock_jump_us != 0; });
   size_t call_count = 0;
@@ -74,7 +75,7 @@ GraphWriter::GraphWriter(Rank rank, std::vector<ChannelCalls> parts, const StepF
     }
     graph.channels.push_back(std::move(part.channel));
   }
-  std::stable_sort(calls.begin(), calls.end(), by_start);
+  sort_by(calls, &PlacedCall::start_us);
   shorten_batches(calls);
   leave_out_stepless_calls(set_aside);
 }
@@ -125,6 +126,7 @@ std::pair<uint32_t, bool> GraphWriter::enter_step(StepId id, double start_us) {
 
 uint32_t GraphWriter::add_node(Node node) {
   node.edges_end = static_cast<uint32_t>(edges.size());
+  graph.may_hide_waits = graph.may_hide_waits || node.may_hide_a_wait();
   nodes.push_back(node);
   return static_cast<uint32_t>(nodes.size() - 1);
 }
@@ -176,7 +178,7 @@ void GraphWriter::give_slots() {
   for (auto index = static_cast<uint32_t>(nodes.size()); index-- > 0 && !edges.empty();) {
     const Node& node = nodes[index];
     if (node.slot != 0) free_slots.push_back(node.slot);
-    for (uint32_t edge = first_edge_of(index); edge < node.edges_end; ++edge) {
+    for (uint32_t edge = first_edge_of(nodes, index); edge < node.edges_end; ++edge) {
       Node& source = nodes[edges[edge].source];
       if (source.slot != 0) continue;
       if (free_slots.empty()) free_slots.push_back(graph.slot_count++);
@@ -194,7 +196,7 @@ RankGraph GraphWriter::finish() && {
   give_slots();
   graph.nodes = PagedArray(std::move(nodes));
   graph.edges = PagedArray(std::move(edges));
-  std::stable_sort(shares.begin(), shares.end(), [](auto& a, auto& b) { return a.node < b.node; });
+  sort_by(shares, [](auto& own) { return own.node; });
   graph.shares = PagedArray(std::move(shares));
   graph.steps = PagedArray(std::move(steps));
   return std::move(graph);

@@ -55,10 +55,6 @@ class GraphWriter {
   void reach(double time_us);
   RankGraph finish() &&;
 
-  [[nodiscard]] uint32_t first_edge_of(size_t node) const {
-    return node == 0 ? 0 : nodes[node - 1].edges_end;
-  }
-
   RankGraph graph;  // Until finish(), without the next four.
   std::vector<GraphStep> steps;
   std::vector<Node> nodes;

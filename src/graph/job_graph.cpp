@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "support/sorting.hpp"
+
 namespace rankfold::graph {
 namespace {
 
@@ -174,15 +176,16 @@ JobGraph GraphBuilder::build(const JobSteps& steps) {
     for (const RankGraph& own : built[index]) graph.cluster_of[own.rank] = cluster;
     append(graph.own, std::exchange(built[index], {}));
   }
-  std::sort(graph.own.begin(), graph.own.end(),
-            [](const RankGraph& a, const RankGraph& b) { return a.rank < b.rank; });
+  sort_by(graph.own, &RankGraph::rank);
   graph.clusters.resize(clusters.size());
   std::vector<std::pair<Rank, int32_t>> homes;
   for (const RankGraph& own : graph.own) {
     graph.index_of[own.rank] = static_cast<int32_t>(homes.size());
     graph.clusters[graph.cluster_of[own.rank]].push_back(graph.index_of[own.rank]);
     homes.emplace_back(own.rank, processes.index());
+    graph.may_hide_waits = graph.may_hide_waits || own.may_hide_waits;
   }
+  graph.may_hide_waits = processes.is_true_anywhere(graph.may_hide_waits);
   if (!graph.own.empty()) share_among_threads(graph, run_.workers.thread_count());
   for (const auto& [rank, process] : concatenate(processes, std::move(homes)))
     graph.process_of[rank] = process;

@@ -8,26 +8,10 @@
 
 #include "graph/rank_graph.hpp"
 #include "parallel/communicator.hpp"
+#include "support/prefetch.hpp"
 #include "support/workers.hpp"
 
 namespace rankfold::graph {
-
-/// Asks for memory that is about to be used.
-template <class Item>
-void prefetch(std::span<Item> items) {
-  constexpr size_t line_bytes = 64;
-  const auto bytes = std::as_bytes(items);
-  for (size_t offset = 0; offset < bytes.size(); offset += line_bytes) {
-    __builtin_prefetch(&bytes[offset]);
-    asm volatile("");  // Or GCC finds that the function has no effect, and drops its calls.
-  }
-}
-
-/// That of the items within `reach` of a place.
-void prefetch_around(const auto& items, size_t place, size_t reach) {
-  const size_t first = std::min(items.size(), place - std::min(place, reach));
-  prefetch(std::span(items).subspan(first, std::min(items.size() - first, 2 * reach)));
-}
 
 /// Carries messages between ranks. Each cluster of ranks goes as far as it can alone, in one thread; then
 /// clusters hand each other what they have, and when a process has nothing left to do, processes do. Ranks

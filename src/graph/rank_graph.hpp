@@ -43,6 +43,8 @@ struct Node {
   [[nodiscard]] bool may_hide_a_wait() const { return is_call && (role == Role::unmatched || lacks_member); }
 };
 
+uint32_t first_edge_of(const auto& nodes, size_t node) { return node == 0 ? 0 : nodes[node - 1].edges_end; }
+
 /// Its node starts no sooner than the lag after the source's end. A host may be ahead by a negative one.
 struct Edge {
   uint32_t source = 0;
@@ -92,6 +94,7 @@ struct RankGraph {
   Rank rank = 0;
   Form form = Form::chain;
   bool replays_graphs = false;
+  bool may_hide_waits = false;  // Some of its nodes may.
   double start_us =
       0;  // Of track 0: on its own clock, and once the job's graph is whole, from the job's start.
   std::vector<Channel> channels;
@@ -108,9 +111,6 @@ struct RankGraph {
     return static_cast<uint32_t>(std::upper_bound(slice_ends.begin(), slice_ends.end(), node) -
                                  slice_ends.begin());
   }
-  [[nodiscard]] uint32_t first_edge_of(uint32_t node) const {
-    return node == 0 ? 0 : nodes[node - 1].edges_end;
-  }
 };
 
 /// With fewer, handing a meeting to another thread takes longer than playing it.
@@ -123,6 +123,7 @@ struct JobGraph {
   std::vector<int32_t> index_of;               // By rank, in `own`.
   std::vector<std::vector<int32_t>> clusters;  // Of indexes in `own`: ranks that meet often.
   std::vector<int32_t> cluster_of;             // By rank; -1 in other processes.
+  bool may_hide_waits = false;                 // On any rank of the job.
 };
 
 }  // namespace rankfold::graph

@@ -1,116 +1,39 @@
 #include "graph/replay.hpp"
 
 #include <algorithm>
-#include <unordered_map>
 
-#include "graph/edited_times.hpp"
-#include "graph/rank_exchange.hpp"
+#include "graph/meeting_host.hpp"
 
 namespace rankfold::graph {
 namespace {
 
 constexpr uint32_t none = UINT32_MAX;
 
-void keep_latest(Times& times_us, const Times& others_us) {
-  for (size_t lane = 0; lane < lane_count; ++lane) times_us[lane] = std::max(times_us[lane], others_us[lane]);
-}
-
-/// An arrival, sent to the rank that hosts the meeting; or that rank's word that all have come.
-struct ReplayMessage {
-  Rank to;
-  Rank from;      // In a release, the last to come,
-  uint32_t node;  // and its node.
-  uint32_t meeting;
-  uint64_t channel;
-  uint32_t released_node;
-  bool is_release;
-  bool wants_release;
-  Times time_us;
-  Factors link_factors;
-};
-
-/// The meetings that one rank hosts.
-class MeetingHost {
- public:
-  explicit MeetingHost(RankExchange<ReplayMessage>::Mailbox& mailbox) : mailbox_(mailbox) {}
-
-  void expect_turn() const { prefetch_around(few_, 0, 2); }
-
-  /// `attendance` is 0 in a guest's arrival.
-  void admit(const ReplayMessage& arrival, int32_t attendance) {
-    Gathering& gathering = gathering_of(arrival);
-    ReplayMessage& release = gathering.release;
-    if (!std::exchange(gathering.is_open, true)) release = arrival;
-    if (std::pair(arrival.time_us[0], release.from) > std::pair(release.time_us[0], arrival.from))
-      std::tie(release.from, release.node) = std::tie(arrival.from, arrival.node);
-    keep_latest(release.time_us, arrival.time_us);
-    for (size_t lane = 0; lane < lane_count; ++lane)
-      release.link_factors[lane] = agreed_factor(release.link_factors[lane], arrival.link_factors[lane]);
-    if (arrival.wants_release) gathering.waiting.emplace_back(arrival.from, arrival.node);
-    gathering.missing_count += attendance - 1;
-    gathering.has_host = gathering.has_host || attendance > 0;
-    if (!gathering.has_host || gathering.missing_count > 0) return;
-
-    release.is_release = true;
-    for (const auto& [rank, node] : gathering.waiting) {
-      release.to = rank;
-      release.released_node = node;
-      gathering.waiting.size() >= fewest_ranks_for_a_thread ? mailbox_.send_in_next_round(release)
-                                                            : mailbox_.send(release);
-    }
-    gathering.waiting.clear();
-    gathering.is_open = gathering.has_host = false;
-    gathering.missing_count = 0;
-    if (!others_.empty()) others_.erase({arrival.channel, arrival.meeting});
-  }
-
- private:
-  struct Gathering {
-    ReplayMessage release{};
-    int32_t missing_count = 0;  // Negative until the host, which knows their number, has come.
-    bool is_open = false;
-    bool has_host = false;
-    std::vector<std::pair<Rank, uint32_t>> waiting;
-  };
-  using Key = std::pair<uint64_t, uint32_t>;
-  struct KeyHash {
-    size_t operator()(const Key& key) const { return key.first * 0x9e3779b97f4a7c15 + key.second; }
-  };
-
-  Gathering& gathering_of(const ReplayMessage& arrival) {
-    const Key key{arrival.channel, arrival.meeting};
-    Gathering* free = nullptr;
-    for (Gathering& own : few_) {
-      if (own.is_open && key == Key(own.release.channel, own.release.meeting)) return own;
-      if (!own.is_open && free == nullptr) free = &own;
-    }
-    if (const auto other = others_.empty() ? others_.end() : others_.find(key); other != others_.end())
-      return other->second;
-    constexpr size_t most_few = 12;
-    return free != nullptr ? *free : few_.size() < most_few ? few_.emplace_back() : others_[key];
-  }
-
-  RankExchange<ReplayMessage>::Mailbox& mailbox_;
-  std::vector<Gathering> few_;  // Mostly they are enough.
-  std::unordered_map<Key, Gathering, KeyHash> others_;
-};
-
 class ReplayedRank {
  public:
   ReplayedRank(const RankGraph& graph, const LaneRules& rules, RankExchange<ReplayMessage>::Mailbox& mailbox,
-               PagedArray<Binding>* bindings, std::vector<NodeTimes>* edited, bool ends_slices)
+               PagedArray<Binding>* bindings, std::vector<NodeTimes>* edited, bool ends_slices,
+               std::pmr::memory_resource& memory)
       : times(graph, rules),
         graph_(graph),
         mailbox_(mailbox),
-        host_(mailbox),
+        host_(mailbox, graph.channels.size(), memory),
         bindings_(bindings),
         edited_(edited),
-        slots_(graph.slot_count),
+        slots_(graph.slot_count, &memory),
+        channel_ids_(&memory),
         ends_slices_(ends_slices),
         ends_(ends_slices ? graph.slice_ends.size() + 1 : graph.steps.size()) {
+    channel_ids_.reserve(graph.channels.size());
+    for (const Channel& channel : graph.channels) channel_ids_.push_back(channel.id);
     slots_.front().time_us = every_lane<Times>(graph.start_us);
-    if (bindings != nullptr) *bindings = PagedArray(std::vector<Binding>(graph.nodes.size()));
-    if (edited != nullptr) edited->resize(graph.nodes.size());
+  }
+
+  /// After the edits have been applied to `times`.
+  void prepare() {
+    times.close();
+    if (bindings_ != nullptr) *bindings_ = PagedArray(std::vector<Binding>(graph_.nodes.size()));
+    if (edited_ != nullptr) edited_->resize(graph_.nodes.size());
   }
 
   void receive(const ReplayMessage& message) {
@@ -127,7 +50,8 @@ class ReplayedRank {
     constexpr size_t reach = 10;
     prefetch_around(graph_.nodes.unpaged(), next_, reach);
     prefetch_around(graph_.edges.unpaged(), next_edge_, reach);
-    prefetch_around(graph_.channels, 0, reach / 2);
+    prefetch_around(channel_ids_, 0, reach / 2);
+    times.expect(next_);
     if (bindings_ != nullptr) prefetch_around(bindings_->unpaged(), next_, reach);
     prefetch_around(slots_, 0, reach / 2);
     prefetch_around(ends_, last_end_, 1);
@@ -191,7 +115,7 @@ class ReplayedRank {
     Slot& track = slots_[node.track];
     Times time_us = track.time_us;
     uint32_t before = track.node;
-    for (uint32_t edge = graph_.first_edge_of(next_); edge < node.edges_end; ++edge) {
+    for (uint32_t edge = first_edge_of(graph_.nodes, next_); edge < node.edges_end; ++edge) {
       Times ready_us = source_of(edge).time_us;
       for (double& own_us : ready_us) own_us += graph_.edges[edge].lag_us;
       if (ready_us[0] > time_us[0]) before = Binding::edge_mark | edge;
@@ -211,7 +135,7 @@ class ReplayedRank {
                                   graph_.rank,
                                   next_,
                                   node.meeting,
-                                  graph_.channels[node.channel].id,
+                                  channel_ids_[node.channel],
                                   0,
                                   false,
                                   node.role != Role::early,
@@ -252,7 +176,8 @@ class ReplayedRank {
   MeetingHost host_;
   PagedArray<Binding>* bindings_;
   std::vector<NodeTimes>* edited_;
-  std::vector<Slot> slots_;
+  std::pmr::vector<Slot> slots_;
+  std::pmr::vector<uint64_t> channel_ids_;
   bool ends_slices_;
   std::vector<Slot> ends_;  // By step or slice.
   uint32_t next_ = 0;
@@ -261,14 +186,16 @@ class ReplayedRank {
   const Slot* blocker_ = nullptr;
 };
 
+using Lanes = std::vector<const Edit*>;
+
 /// For each process, the parts of the edits that concern its ranks.
-std::vector<std::vector<Edit>> split_by_process(std::span<const Edit> edits, const JobGraph& graph,
+std::vector<std::vector<Edit>> split_by_process(const Lanes& edits, const JobGraph& graph,
                                                 int process_count) {
   std::vector<std::vector<Edit>> shares(static_cast<size_t>(process_count));
-  for (const Edit& edit : edits) {
-    for (auto& share : shares) share.push_back({.rules = edit.rules});
+  for (const Edit* edit : edits) {
+    for (auto& share : shares) share.push_back({.rules = edit->rules});
     const auto split_up = [&](auto member) {
-      for (const auto& part : edit.*member) {
+      for (const auto& part : edit->*member) {
         if (graph.process_of[part.rank] >= 0)
           (shares[graph.process_of[part.rank]].back().*member).push_back(part);
       }
@@ -282,58 +209,86 @@ std::vector<std::vector<Edit>> split_by_process(std::span<const Edit> edits, con
   return shares;
 }
 
-std::map<StepId, Times> replay_lanes(const JobGraph& graph, std::span<const Edit> lanes,
-                                     const RunContext& run, PathTraces* traces, bool ends_slices) {
+std::map<StepId, Times> replay_lanes(const JobGraph& graph, const Lanes& lanes, const RunContext& run,
+                                     PathTraces* traces, bool ends_slices) {
   LaneRules rules;
-  for (size_t lane = 0; lane < lanes.size(); ++lane) rules.at(lane) = lanes[lane].rules;
+  for (size_t lane = 0; lane < lanes.size(); ++lane) rules.at(lane) = lanes[lane]->rules;
   if (traces != nullptr) traces->bindings.resize(graph.own.size());
   const bool keeps_times = traces != nullptr && traces->is_of_edit;
   if (keeps_times) traces->times.resize(graph.own.size());
   RankExchange<ReplayMessage> exchange(graph, run.processes, run.workers);
+  std::pmr::monotonic_buffer_resource
+      memory;  // Ranks take their turns nearly in order, so theirs lies in order.
   std::vector<ReplayedRank> ranks;
   ranks.reserve(graph.own.size());
   for (const RankGraph& own : graph.own)
     ranks.emplace_back(own, rules, exchange.mailbox_of(own.rank),
                        traces != nullptr ? &traces->bindings[ranks.size()] : nullptr,
-                       keeps_times ? &traces->times[ranks.size()] : nullptr, ends_slices);
+                       keeps_times ? &traces->times[ranks.size()] : nullptr, ends_slices, memory);
   for (size_t lane = 0; lane < lanes.size(); ++lane) {
     const auto apply_all = [&](const auto& parts) {
       for (const auto& part : parts) {
         if (graph.index_of[part.rank] >= 0) ranks[graph.index_of[part.rank]].times.apply(lane, part);
       }
     };
-    apply_all(lanes[lane].changes);
-    apply_all(lanes[lane].paces);
-    apply_all(lanes[lane].scales);
-    apply_all(lanes[lane].named);
-    apply_all(lanes[lane].links);
+    apply_all(lanes[lane]->changes);
+    apply_all(lanes[lane]->paces);
+    apply_all(lanes[lane]->scales);
+    apply_all(lanes[lane]->named);
+    apply_all(lanes[lane]->links);
   }
-  run.workers.for_each_of_many(ranks.size(), [&](size_t index) { ranks[index].times.close(); });
+  run.workers.for_each_of_many(ranks.size(), [&](size_t index) { ranks[index].prepare(); });
   exchange.run(ranks);
   std::map<StepId, Times> ends_us;
   for (const ReplayedRank& rank : ranks) rank.report(ends_us, traces != nullptr ? &traces->ends : nullptr);
   return ends_us;
 }
 
+bool have_one_effect(const Edit& one, const Edit& other, const JobGraph& graph) {
+  Edit::Rules rules = one.rules;
+  if (!graph.may_hide_waits) rules.drops_unseen_time = other.rules.drops_unseen_time;
+  return rules == other.rules && one.changes == other.changes && one.paces == other.paces &&
+         one.scales == other.scales && one.named == other.named && one.links == other.links;
+}
+
+/// Collective. The lanes are the root's, and so is the result.
+std::map<StepId, Times> replay_everywhere(const JobGraph& graph, Lanes lanes, const RunContext& run,
+                                          PathTraces* traces, bool ends_slices) {
+  Communicator& processes = run.processes;
+  std::vector<Edit> share;
+  if (processes.count() > 1) {
+    share = scatter(processes, split_by_process(std::exchange(lanes, {}), graph, processes.count()));
+    for (const Edit& edit : share) lanes.push_back(&edit);
+  }
+  return reduce(processes, replay_lanes(graph, lanes, run, traces, ends_slices),
+                [](auto& own, const auto& others) {
+                  for (const auto& [step, ends_us] : others)
+                    keep_latest(own.try_emplace(step, ends_us).first->second, ends_us);
+                });
+}
+
 std::vector<StepEnds> replay_all(const JobGraph& graph, const std::vector<Edit>& edits, const RunContext& run,
                                  PathTraces* traces, bool ends_slices) {
   Communicator& processes = run.processes;
+  Lanes distinct;
+  std::vector<size_t> places;  // In those, of each edit.
+  for (const Edit& edit : edits) {
+    places.push_back(std::find_if(distinct.begin(), distinct.end(),
+                                  [&](const Edit* other) { return have_one_effect(edit, *other, graph); }) -
+                     distinct.begin());
+    if (places.back() == distinct.size()) distinct.push_back(&edit);
+  }
+  if (getenv("LANES")) fprintf(stderr, "lanes %zu of %zu\n", distinct.size(), edits.size());
   std::vector<StepEnds> results(broadcast(processes, edits.size()));
-  for (size_t first = 0; first < results.size(); first += lane_count) {
-    const size_t count = std::min(lane_count, results.size() - first);
-    std::span<const Edit> lanes =
-        processes.is_root() ? std::span(edits).subspan(first, count) : std::span<const Edit>();
-    std::vector<Edit> share;
-    if (processes.count() > 1)
-      lanes = share = scatter(processes, split_by_process(lanes, graph, processes.count()));
-    const auto ends =
-        reduce(processes, replay_lanes(graph, lanes, run, first == 0 ? traces : nullptr, ends_slices),
-               [](auto& own, const auto& others) {
-                 for (const auto& [step, ends_us] : others)
-                   keep_latest(own.try_emplace(step, ends_us).first->second, ends_us);
-               });
-    for (const auto& [step, ends_us] : ends) {
-      for (size_t lane = 0; lane < count; ++lane) results[first + lane][step] = std::max(0.0, ends_us[lane]);
+  for (size_t count = broadcast(processes, distinct.size()), first = 0; first < count; first += lane_count) {
+    Lanes lanes;
+    for (size_t place = first; place < std::min(distinct.size(), first + lane_count); ++place)
+      lanes.push_back(distinct[place]);
+    const auto ends = replay_everywhere(graph, lanes, run, first == 0 ? traces : nullptr, ends_slices);
+    for (size_t index = 0; index < places.size(); ++index) {
+      if (places[index] < first || places[index] >= first + lane_count) continue;
+      for (const auto& [step, ends_us] : ends)
+        results[index][step] = std::max(0.0, ends_us[places[index] - first]);
     }
   }
   for (StepEnds& ends : results) put_in_sequence(ends, run.job.replicas);

@@ -33,6 +33,6 @@ std::vector<StepEnds> replay_by_slices(const JobGraph& graph, const std::vector<
                                        const RunContext& run);
 
 /// Replays the root's edits. Collective.
-using Replayer = FunctionRef<std::vector<StepEnds>(const std::vector<Edit>&)>;
+using Replayer = FunctionRef<std::vector<StepEnds>(std::vector<Edit>)>;
 
 }  // namespace rankfold::graph

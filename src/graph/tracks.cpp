@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "support/sorting.hpp"
+
 namespace rankfold::graph {
 namespace {
 
@@ -23,7 +25,7 @@ std::vector<TracedEdge> all_edges_of(const TracedGraph& capture, const Unfinishe
       --after;
     if (after != nodes.begin()) edges.push_back({*std::prev(after), guess.target, capture.event_lag_us});
   }
-  std::stable_sort(edges.begin(), edges.end(), [](auto& a, auto& b) { return a.target < b.target; });
+  sort_by(edges, [](auto& own) { return own.target; });
   return edges;
 }
 
@@ -129,7 +131,7 @@ class TrackBuilder {
       for (place.first_edge = edge; edge < edges.size() && edges[edge].target == index; ++edge)
         follow(edges[edge].source, true);
     }
-    std::stable_sort(order.begin(), order.end(), [&](uint32_t a, uint32_t b) {
+    sort_items(order, [&](uint32_t a, uint32_t b) {
       return std::tie(places_[a].stretch, places_[a].order_ns) <
              std::tie(places_[b].stretch, places_[b].order_ns);
     });

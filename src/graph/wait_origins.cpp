@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "graph/rank_exchange.hpp"
+#include "support/sorting.hpp"
 
 namespace rankfold::graph {
 namespace {
@@ -32,8 +33,7 @@ std::vector<uint32_t> calls_by_resolution(const RankGraph& graph) {
         index);
     if (node.hold == Hold::to_end) tracks_us[node.track] = resolutions.back().first;
   }
-  if (!std::is_sorted(resolutions.begin(), resolutions.end()))
-    std::sort(resolutions.begin(), resolutions.end());
+  sort_by(resolutions, [](auto& entry) { return entry.first; });
   std::vector<uint32_t> calls(resolutions.size());
   std::transform(resolutions.begin(), resolutions.end(), calls.begin(),
                  [](auto& entry) { return entry.second; });
@@ -137,7 +137,7 @@ class BlamedRank {
       if (call.role == Role::last)
         numbers_[call.channel].count = std::max(numbers_[call.channel].count, call.meeting + 1);
     }
-    std::sort(numbers_.begin(), numbers_.end(), [](auto& a, auto& b) { return a.channel < b.channel; });
+    sort_by(numbers_, [](auto& own) { return own.channel; });
     uint32_t next = 1;
     for (Numbers& own : numbers_) own.first = std::exchange(next, next + own.count);
     claim_counts_.resize(next);
@@ -159,7 +159,7 @@ class BlamedRank {
   }
 
   static void sort_by_sender(std::vector<Claim>& claims) {
-    std::sort(claims.begin(), claims.end(), [](const Claim& a, const Claim& b) {
+    sort_items(claims, [](const Claim& a, const Claim& b) {
       return std::tie(a.from, a.channel, a.meeting) < std::tie(b.from, b.channel, b.meeting);
     });
   }

@@ -7,6 +7,7 @@
 #include "hangs/peer_order.hpp"
 #include "hangs/wait_graph.hpp"
 #include "support/collector.hpp"
+#include "support/sorting.hpp"
 
 namespace rankfold::hangs {
 namespace {
@@ -51,8 +52,7 @@ class CulpritFinder {
       if (rests_on_counts && hang.doubt == Doubt::none) hang.doubt = Doubt::only_counts;
     }
     add_waiting_ranks(hangs);
-    std::stable_sort(hangs.begin(), hangs.end(),
-                     [](auto& a, auto& b) { return a.waiting.size() > b.waiting.size(); });
+    sort_items(hangs, [](auto& a, auto& b) { return a.waiting.size() > b.waiting.size(); });
     if (!hangs.empty() && hangs.front().doubt == Doubt::none) doubt_completeness(hangs);
     return hangs;
   }
@@ -99,7 +99,7 @@ class CulpritFinder {
       side.has_precedent = first.has_precedent;
       sides.push_back(std::move(side));
     }
-    std::stable_sort(sides.begin(), sides.end(), [](auto& a, auto& b) { return a.merit() > b.merit(); });
+    sort_items(sides, [](auto& a, auto& b) { return a.merit() > b.merit(); });
     return sides;
   }
 
@@ -196,7 +196,7 @@ class CulpritFinder {
       }
     }
     // The operation that lacks the fewest is the first that the rank missed.
-    std::stable_sort(stops.begin(), stops.end(), [](auto* a, auto* b) {
+    sort_items(stops, [](auto* a, auto* b) {
       return a->awaited.size() * b->present.size() < b->awaited.size() * a->present.size();
     });
     std::stable_partition(stops.begin(), stops.end(), [&](const Stop* stop) {

@@ -156,7 +156,7 @@ OwnedText doubt_words(const Hang& hang) {
 }  // namespace
 
 HangWords words_for(const Hang& hang, const Snapshot& snapshot, const RankSites& sites) {
-  constexpr std::array causes{"never_arrived", "no_dump", "never_finished", "mismatch", "deadlock"};
+  static constexpr std::array causes{"never_arrived", "no_dump", "never_finished", "mismatch", "deadlock"};
   const RankPosition* culprit = snapshot[hang.culprits.at(0)];
   OwnedText location = hang.call->location;
   if (hang.cause == Cause::never_arrived)

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "align/meetings.hpp"
+#include "support/sorting.hpp"
 #include "support/statistics.hpp"
 
 namespace rankfold::hangs {
@@ -87,7 +88,7 @@ void count_lateness(const Shuffle::Bucket& bucket, Habits& habits, std::vector<L
     for (const auto [member, call] : meetings[meeting])
       arrivals.emplace_back(members[member][call].time_ns, bucket.records[member].order);
     if (arrivals.size() < 2) continue;
-    std::sort(arrivals.begin(), arrivals.end());
+    sort_items(arrivals);
     const int64_t median_ns = arrivals[(arrivals.size() - 1) / 2].first;
     for (const auto& [time_ns, rank] : arrivals) {
       LateEnqueues::Habit& habit = habits[rank];

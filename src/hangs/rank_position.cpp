@@ -6,6 +6,7 @@
 #include <map>
 
 #include "model/profile.hpp"
+#include "support/sorting.hpp"
 
 namespace rankfold::hangs {
 namespace {
@@ -98,7 +99,7 @@ void number_axes(std::vector<GroupPosition>& groups) {
   std::vector<GroupPosition*> made;
   made.reserve(groups.size());
   for (GroupPosition& group : groups) made.push_back(&group);
-  std::sort(made.begin(), made.end(), [](auto* a, auto* b) {
+  sort_items(made, [](auto* a, auto* b) {
     return std::pair(a->name.size(), std::string_view(a->name)) <
            std::pair(b->name.size(), std::string_view(b->name));
   });

@@ -227,8 +227,8 @@ class Unpacker {
 }  // namespace
 
 bool is_archive_name(std::string_view name) {
-  constexpr std::array<std::string_view, 9> endings{".tar",     ".tar.gz", ".tgz",     ".tar.xz", ".txz",
-                                                    ".tar.zst", ".tzst",   ".tar.bz2", ".zip"};
+  static constexpr std::array<std::string_view, 9> endings{
+      ".tar", ".tar.gz", ".tgz", ".tar.xz", ".txz", ".tar.zst", ".tzst", ".tar.bz2", ".zip"};
   // macOS puts a "._" file of attributes beside each file that it copies.
   return !name.starts_with("._") && std::any_of(endings.begin(), endings.end(), [&](std::string_view ending) {
     return name.size() > ending.size() &&

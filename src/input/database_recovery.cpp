@@ -29,7 +29,7 @@ void copy(const File& file, const std::string& path) {
 
 /// Such a journal ends in the path of another file, which SQLite would delete after the rollback.
 bool names_a_super_journal(const File& journal) {
-  constexpr std::array magic{'\xd9', '\xd5', '\x05', '\xf9', '\x20', '\xa1', '\x63', '\xd7'};
+  static constexpr std::array magic{'\xd9', '\xd5', '\x05', '\xf9', '\x20', '\xa1', '\x63', '\xd7'};
   const FileReader reader(journal);
   std::array<char, magic.size()> tail{};
   return reader.size() >= tail.size() && reader.read_at(reader.size() - tail.size(), tail) > 0 &&

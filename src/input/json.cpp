@@ -109,21 +109,48 @@ void Json::enter() {
   }
 }
 
-void Json::for_each_field(FunctionRef<void(std::string_view, Json&)> visit) {
+/// Visits each key, with its value and that one's token.
+[[gnu::always_inline]] inline void Json::walk_fields(const auto& visit) {
   if (!is_object())
     throw InputError(fmt::format("the JSON has '{}' in place of an object", source().substr(0, 30)));
   enter();
+  const bool has_escapes = cursor_.has_escapes;
   for (auto entry : checked(cursor_.value.get_object())) {
     if (entry.error() != simdjson::SUCCESS) throw_malformed(entry.error());
     ondemand::field&& field = std::move(entry).value_unsafe();
-    Cursor cursor{field.value(), cursor_.has_escapes};
-    Json value(cursor, depth_ + 1);
-    const auto plain_key = plain_string_in({field.key().raw() - 1, value.token_.data()}, cursor_.has_escapes);
+    const std::string_view token = field.value().raw_json_token();
+    const auto plain_key = plain_string_in({field.key().raw() - 1, token.data()}, has_escapes);
     const std::string_view key = plain_key ? *plain_key : checked(field.unescaped_key());
-    if (value.first_letter() == ',' || value.first_letter() == '}') throw_malformed(simdjson::TAPE_ERROR);
+    if (token.front() == ',' || token.front() == '}') throw_malformed(simdjson::TAPE_ERROR);
+    visit(key, field.value(), token);
+  }
+}
+
+void Json::for_each_field(FunctionRef<void(std::string_view, Json&)> visit) {
+  walk_fields([&](std::string_view key, ondemand::value& raw, std::string_view /*token*/) {
+    Cursor cursor{raw, cursor_.has_escapes};
+    Json value(cursor, depth_ + 1);
     visit(key, value);
     if (value.is_object() || value.is_array()) value.skip_if_unread();
-  }
+  });
+}
+
+void Json::pick_fields(const JsonKeys& keys, std::string_view* texts,
+                       FunctionRef<void(uint8_t, Json&)> visit) {
+  const bool has_escapes = cursor_.has_escapes;
+  walk_fields([&](std::string_view key, ondemand::value& raw, std::string_view token) {
+    const JsonKeys::Entry* entry = keys.find(key);
+    if (entry == nullptr) return;
+    if (token.front() == '"') {
+      if (const auto plain = plain_string_in(token, has_escapes)) return void(texts[entry->index] = *plain);
+    } else if (token.front() != '{' && token.front() != '[') {
+      return void(texts[entry->index] = token.back() > ' ' ? token : trimmed(token));
+    }
+    ondemand::value copy = raw;  // Or the walk's own would have to live in memory.
+    Cursor cursor{copy, has_escapes};
+    Json value(cursor, depth_ + 1);
+    value.is_object() ? visit(entry->index, value) : void(texts[entry->index] = value.text());
+  });
 }
 
 void Json::for_each_element(FunctionRef<void(Json&)> visit) {

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "input/file.hpp"
+#include "input/json_keys.hpp"
 #include "model/issue.hpp"
 #include "support/function_ref.hpp"
 #include "support/text.hpp"
@@ -22,6 +23,10 @@ class Json {
   [[nodiscard]] bool is_array() const { return first_letter() == '['; }
 
   void for_each_field(FunctionRef<void(std::string_view key, Json& value)> visit);
+  /// For the millions of objects of a trace, in half the time: puts the text() of each field that has one of
+  /// the `keys` into `texts`, and skips the others. Of those, objects are visited instead.
+  void pick_fields(const JsonKeys& keys, std::string_view* texts,
+                   FunctionRef<void(uint8_t index, Json& object)> visit);
   void for_each_element(FunctionRef<void(Json& value)> visit);
 
   /// A string's contents, or any other value as it is written. Lasts as long as the document.
@@ -43,6 +48,7 @@ class Json {
  private:
   [[nodiscard]] char first_letter() const { return token_.front(); }
   void enter();
+  void walk_fields(const auto& visit);
   void skip_if_unread();
 
   Cursor& cursor_;

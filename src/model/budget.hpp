@@ -54,6 +54,7 @@ struct ByCause {
 
   Value& operator[](Cause cause) { return values[static_cast<size_t>(cause)]; }
   const Value& operator[](Cause cause) const { return values[static_cast<size_t>(cause)]; }
+  bool operator==(const ByCause&) const = default;
 };
 
 /// Between the names of a place, which run from the outermost frame or range to the innermost.

@@ -5,15 +5,16 @@
 #include <algorithm>
 #include <array>
 
+#include "support/sorting.hpp"
 #include "support/text.hpp"
 
 namespace rankfold {
 
 std::string_view name_of(IssueCode code) {
-  constexpr std::array names{"missing_rank",    "missing_file",  "missing_table", "missing_step",
-                             "unreadable_file", "over_limit",    "bad_value",     "duplicate_rank",
-                             "unknown_rank",    "mixed_runs",    "unmapped_link", "not_recorded",
-                             "spoiled_step",    "unfinished_run"};
+  static constexpr std::array names{"missing_rank",    "missing_file",  "missing_table", "missing_step",
+                                    "unreadable_file", "over_limit",    "bad_value",     "duplicate_rank",
+                                    "unknown_rank",    "mixed_runs",    "unmapped_link", "not_recorded",
+                                    "spoiled_step",    "unfinished_run"};
   return names.at(static_cast<size_t>(code));
 }
 
@@ -25,8 +26,7 @@ std::optional<IssueCode> issue_code_named(std::string_view name) {
 }
 
 void consolidate(Issues& issues) {
-  std::sort(issues.begin(), issues.end(),
-            [](const Issue& a, const Issue& b) { return Issue::fields(a) < Issue::fields(b); });
+  sort_items(issues, [](const Issue& a, const Issue& b) { return Issue::fields(a) < Issue::fields(b); });
   Issues merged;
   for (Issue& issue : issues) {
     Issue* last = merged.empty() ? nullptr : &merged.back();

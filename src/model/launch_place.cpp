@@ -8,7 +8,7 @@ namespace rankfold {
 
 LaunchPlace launch_place(FunctionRef<OwnedText(std::string_view)> value_of) {
   // The innermost launcher first, since it wins among jobs of one size.
-  constexpr std::array<std::pair<const char*, const char*>, 8> variables{
+  static constexpr std::array<std::pair<const char*, const char*>, 8> variables{
       {{"RANK", "WORLD_SIZE"},
        {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
        {"MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE"},

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "support/sorting.hpp"
+
 namespace rankfold {
 namespace {
 
@@ -31,9 +33,8 @@ void LinkDigest::add(const Link& link, double bandwidth_gb_per_s) {
 }
 
 void LinkDigest::reduce(std::string_view kind, std::vector<Sample>& samples) {
-  std::stable_sort(samples.begin(), samples.end(), [](const Sample& a, const Sample& b) {
-    return a.bandwidth_gb_per_s > b.bandwidth_gb_per_s;
-  });
+  sort_items(samples,
+             [](const Sample& a, const Sample& b) { return a.bandwidth_gb_per_s > b.bandwidth_gb_per_s; });
   const auto emit = [&](std::string_view statistic, Link link) {
     link.operation = link.name;
     link.name = symbols_.intern(fmt::format("{}-{}", kind, statistic));

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <tuple>
 
+#include "support/sorting.hpp"
+
 namespace rankfold {
 
 void SpanTree::nest() {
-  std::sort(nodes_.begin(), nodes_.end(), [](const Node& a, const Node& b) {
+  sort_items(nodes_, [](const Node& a, const Node& b) {
     return std::tie(a.thread, a.start_ns, b.end_ns, a.index) <
            std::tie(b.thread, b.start_ns, a.end_ns, b.index);
   });

@@ -10,7 +10,7 @@
 namespace rankfold {
 
 std::string_view name_of(ColumnType type) {
-  constexpr std::array names{"INTEGER", "REAL", "NUMERIC", "TEXT"};
+  static constexpr std::array names{"INTEGER", "REAL", "NUMERIC", "TEXT"};
   return names.at(static_cast<size_t>(type));
 }
 

@@ -10,6 +10,7 @@
 #include "model/names.hpp"
 #include "output/output_file.hpp"
 #include "output/profiler_json.hpp"
+#include "support/sorting.hpp"
 #include "support/spool.hpp"
 #include "support/text.hpp"
 
@@ -195,7 +196,7 @@ class SectionRows {
     };
     // Nearly always in order but for the totals at the end.
     const auto rest = std::is_sorted_until(part.transfers.begin(), part.transfers.end(), precedes);
-    std::stable_sort(rest, part.transfers.end(), precedes);
+    sort_items(std::span(rest, part.transfers.end()), precedes);
     std::inplace_merge(part.transfers.begin(), rest, part.transfers.end(), precedes);
     for (const Transfer& transfer : part.transfers) {
       std::span<const Transfer>& own = entry_for({.name = transfer.name}).transfers;

@@ -11,6 +11,7 @@
 #include "model/result_files.hpp"
 #include "support/csv_cell.hpp"
 #include "support/os_file.hpp"
+#include "support/sorting.hpp"
 
 namespace rankfold {
 namespace {
@@ -72,8 +73,7 @@ std::vector<std::string> counter_names(const SqlConnection& database, Rank rank)
     return name == "aicore_time" ? "aic_total_time" : name == "aiv_time" ? "aiv_total_time" : name;
   };
   std::vector<std::string> sorted(names.begin(), names.end());
-  std::sort(sorted.begin(), sorted.end(),
-            [&](std::string_view a, std::string_view b) { return original(a) < original(b); });
+  sort_items(sorted, [&](std::string_view a, std::string_view b) { return original(a) < original(b); });
   return sorted;
 }
 

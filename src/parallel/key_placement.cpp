@@ -8,6 +8,7 @@
 
 #include "support/balance.hpp"
 #include "support/disjoint_sets.hpp"
+#include "support/sorting.hpp"
 
 namespace rankfold {
 namespace {
@@ -19,7 +20,7 @@ using KeyPositions = std::map<std::string_view, uint64_t>;
 /// Returns for each key the one that stands for its cluster, which takes the weight of all.
 std::vector<int32_t> join_tied_keys(std::vector<KeyTie> ties, const KeyPositions& positions,
                                     std::vector<uint64_t>& weights) {
-  std::sort(ties.rbegin(), ties.rend());
+  sort_items(ties, std::greater<>());
   DisjointSets sets(weights.size());
   for (const auto& [strength, keys] : ties) {
     std::set<int32_t> parts;

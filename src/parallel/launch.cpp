@@ -32,7 +32,7 @@ CpuMask cpus_of(pid_t process) {
 
 /// By whole names, since a script's process is named after its file, such as mpirun_gate.sh.
 bool is_parent_a_launcher() {
-  constexpr auto launchers = std::to_array<std::string_view>(
+  static constexpr auto launchers = std::to_array<std::string_view>(
       {"mpirun", "mpirun.openmpi", "mpirun.mpich", "mpiexec", "mpiexec.openmpi", "mpiexec.mpich",
        "mpiexec.hydra", "orterun", "orted", "prte", "prted", "prterun", "hydra_pmi_proxy", "pmi_proxy",
        "palsd", "slurmstepd"});

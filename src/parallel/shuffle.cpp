@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "support/sorting.hpp"
+
 namespace rankfold {
 namespace {
 
@@ -71,8 +73,7 @@ std::vector<Shuffle::Bucket> Shuffle::shuffle_by_key(Communicator& processes) {
 
   std::vector<Bucket> buckets;
   for (auto& [position, bucket] : owned) {
-    std::sort(bucket.records.begin(), bucket.records.end(),
-              [](const Record& a, const Record& b) { return a.order < b.order; });
+    sort_by(bucket.records, &Record::order);
     buckets.push_back(std::move(bucket));
   }
   return buckets;

@@ -5,6 +5,7 @@
 
 #include "support/memory.hpp"
 #include "support/registration.hpp"
+#include "support/sorting.hpp"
 
 namespace rankfold {
 
@@ -70,7 +71,7 @@ bool has_any(const std::vector<std::string>& modes, const std::vector<std::strin
 std::vector<std::string> mode_names() {
   std::vector<std::string> names{"communication_group_map"};  // Its table is part of every run.
   for (const AnalysisKind* kind : analysis_kinds) append(names, kind->modes);
-  std::sort(names.begin(), names.end());
+  sort_items(names);
   names.erase(std::unique(names.begin(), names.end()), names.end());
   return names;
 }

@@ -2,6 +2,7 @@
 
 #include "pipeline/discovery.hpp"
 #include "pipeline/rank_reading.hpp"
+#include "support/sorting.hpp"
 #include "support/text.hpp"
 
 namespace rankfold {
@@ -15,7 +16,7 @@ std::map<Rank, DeferredRead> open_baseline(const std::string& path, Communicator
   // Any process may read any rank of the input, so each opens all of it.
   Captures captures =
       open_sources(discover({path}, options, *single_process(), workers, found), options, workers, found);
-  std::sort(captures.begin(), captures.end(), [](const auto& a, const auto& b) {
+  sort_items(captures, [](const auto& a, const auto& b) {
     return std::tie(a->profile.devices, a->profile.path) < std::tie(b->profile.devices, b->profile.path);
   });
   Issues issues = found.take();

@@ -9,6 +9,7 @@
 #include "model/result_files.hpp"
 #include "readers/registry.hpp"
 #include "support/balance.hpp"
+#include "support/sorting.hpp"
 #include "support/text.hpp"
 
 namespace rankfold {
@@ -77,7 +78,7 @@ std::vector<Visit> visit_together(const std::vector<std::string>& paths, const R
   workers.for_each(own.size(), [&](size_t index) { visits[index] = visit(own[index], options); });
   visits = concatenate(processes, std::move(visits));
   // Of two ways to one folder, the one without a link.
-  std::sort(visits.begin(), visits.end(), [](const Visit& a, const Visit& b) {
+  sort_items(visits, [](const Visit& a, const Visit& b) {
     return std::pair(a.path != a.real_path, std::string_view(a.path)) <
            std::pair(b.path != b.real_path, std::string_view(b.path));
   });
@@ -187,7 +188,7 @@ Captures open_sources(std::vector<Source> sources, const ReadOptions& options, c
   Opener opener{options, workers, issues, is_shared};
   opener.open_all(std::move(sources), 0);
   Captures captures = opener.captures.take();
-  std::sort(captures.begin(), captures.end(), [](const auto& a, const auto& b) {
+  sort_items(captures, [](const auto& a, const auto& b) {
     return std::tie(b->weight_bytes, a->profile.path) < std::tie(a->weight_bytes, b->profile.path);
   });
   return captures;

@@ -16,7 +16,7 @@ bool is_on_parallel_file_system(const std::string& path) {
   constexpr uint32_t beegfs = 0x19830326;
   constexpr uint32_t panfs = 0xAAD7AAEA;
   constexpr uint32_t ceph = 0x00C36400;
-  constexpr std::array types{lustre, gpfs, beegfs, panfs, ceph};
+  static constexpr std::array types{lustre, gpfs, beegfs, panfs, ceph};
   struct statfs system {};
   return ::statfs(path.c_str(), &system) == 0 &&
          std::find(types.begin(), types.end(), static_cast<uint32_t>(system.f_type)) != types.end();

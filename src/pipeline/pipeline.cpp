@@ -34,6 +34,7 @@
 #include "pipeline/warnings.hpp"
 #include "readers/registry.hpp"
 #include "support/memory.hpp"
+#include "support/sorting.hpp"
 #include "support/text.hpp"
 #include "trace/vocabulary.hpp"
 
@@ -157,7 +158,7 @@ class Merge {
     refuse_input_in_output(sources);
     auto prints = concatenate(
         processes_, sharers.is_root() ? std::vector{fingerprint_of(sources)} : std::vector<std::string>());
-    std::sort(prints.begin(), prints.end());
+    sort_items(prints);
     run_info_["provenance.input_fingerprint"] =
         prints.size() == 1 ? prints.front() : fingerprint(join(prints, ""));
     writes_in_parallel_ = plan_.options.writes_in_parallel;

@@ -14,6 +14,7 @@
 #include "prediction/edits.hpp"
 #include "prediction/merged_job.hpp"
 #include "study/merge_options.hpp"
+#include "support/sorting.hpp"
 
 namespace rankfold::prediction {
 namespace {
@@ -62,7 +63,7 @@ Captures open_again(const Plan& plan, Communicator& processes, const Workers& wo
 template <class Key>
 std::vector<std::pair<Key, double>> largest_first(const std::map<Key, double>& times_us) {
   std::vector<std::pair<Key, double>> all(times_us.begin(), times_us.end());
-  std::stable_sort(all.begin(), all.end(), [](auto& a, auto& b) { return a.second > b.second; });
+  sort_items(all, [](auto& a, auto& b) { return a.second > b.second; });
   return all;
 }
 

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "report/page_table.hpp"
+#include "support/sorting.hpp"
 #include "support/statistics.hpp"
 
 namespace rankfold {
@@ -57,10 +58,10 @@ std::string links_json(const StoredResult& result) {
   }
   for (auto& [transport, own] : by_transport) compare_with_likes(own);
   if (links.size() > most_page_links) {
-    std::stable_sort(links.begin() + most_page_links - slowest_count, links.end(),
-                     [](const PageLink& a, const PageLink& b) {
-                       return known_or(a.slowness, 0) > known_or(b.slowness, 0);
-                     });
+    sort_items(std::span(links).subspan(most_page_links - slowest_count),
+               [](const PageLink& a, const PageLink& b) {
+                 return known_or(a.slowness, 0) > known_or(b.slowness, 0);
+               });
     links.resize(most_page_links);
   }
   PageTable table({"src_rank", "dst_rank", "transport", "size_bytes", "time_us", "slowness"});

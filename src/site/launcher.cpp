@@ -27,10 +27,10 @@ Launcher::Launcher(const JobOptions& options) : options_(options) {
     std::string_view program;
     Family family;
   };
-  constexpr std::array<Known, 4> launchers{{{"openmpi", "mpirun", Family::open_mpi},
-                                            {"intelmpi", "mpiexec.hydra", Family::hydra},
-                                            {"srun", "srun", Family::slurm},
-                                            {"pals", "mpiexec", Family::pals}}};
+  static constexpr std::array<Known, 4> launchers{{{"openmpi", "mpirun", Family::open_mpi},
+                                                   {"intelmpi", "mpiexec.hydra", Family::hydra},
+                                                   {"srun", "srun", Family::slurm},
+                                                   {"pals", "mpiexec", Family::pals}}};
   for (const std::string& word : boost::tokenizer<boost::escaped_list_separator<char>>(
            options.launcher, boost::escaped_list_separator<char>("", " \t", "\"'"))) {
     if (!word.empty()) words_.push_back(word);

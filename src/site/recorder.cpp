@@ -8,6 +8,7 @@
 
 #include "site/system.hpp"
 #include "support/os_file.hpp"
+#include "support/sorting.hpp"
 #include "support/text.hpp"
 
 namespace rankfold::site {
@@ -31,7 +32,7 @@ int64_t nanoseconds_of(fs::file_time_type time) {
 std::vector<fs::path> entries_of(const fs::path& folder) {
   std::error_code absent;
   std::vector<fs::path> paths(fs::directory_iterator(folder, absent), fs::directory_iterator{});
-  std::sort(paths.begin(), paths.end());
+  sort_items(paths);
   return paths;
 }
 

@@ -6,6 +6,7 @@
 #include "output/table_upgrade.hpp"
 #include "study/exports.hpp"
 #include "study/summary.hpp"
+#include "support/sorting.hpp"
 #include "support/statistics.hpp"
 #include "support/text.hpp"
 
@@ -176,7 +177,7 @@ void NewHistory::finish(FunctionRef<void(const SqlConnection&)> add_more) {
   history.execute("PRAGMA journal_mode=OFF; BEGIN");
   create_run_tables(history);
   auto runs = runs_.take();
-  std::sort(runs.begin(), runs.end());
+  sort_items(runs);
   for (const auto& [position, script] : runs) history.execute(script);
   add_more(history);
   history.execute("COMMIT");

@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "support/sorting.hpp"
 #include "support/text.hpp"
 
 namespace rankfold {
@@ -85,7 +86,7 @@ PublicPaths::PublicPaths(const StoredResult& result) : run_info(result.run_info(
     const std::string quoted = json_quoted(root);
     roots_.insert(roots_.end(), {std::string(root), quoted.substr(1, quoted.size() - 2)});
   }
-  std::sort(roots_.begin(), roots_.end(), [](auto& a, auto& b) { return a.size() > b.size(); });
+  sort_items(roots_, [](auto& a, auto& b) { return a.size() > b.size(); });
   run_info.erase("provenance.input_roots");
   if (const OwnedText inputs = result.info("provenance.inputs")) {
     std::vector<std::string> names;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "model/replicas.hpp"
+#include "support/sorting.hpp"
 #include "support/text.hpp"
 
 namespace rankfold {
@@ -95,8 +96,7 @@ std::vector<std::string> ServingSummary::decode_table() const {
 std::vector<std::string> ServingSummary::cause_lines(double Cause::*time_us) const {
   std::vector<std::string> all;
   for (Phase phase : phases) {
-    std::stable_sort(phase.causes.begin(), phase.causes.end(),
-                     [&](auto& a, auto& b) { return a.*time_us > b.*time_us; });
+    sort_by(phase.causes, [&](auto& own) { return -(own.*time_us); });
     double whole_us = 0;
     for (const Cause& cause : phase.causes) whole_us += cause.*time_us;
     std::vector<std::string> shares;

@@ -6,6 +6,7 @@
 #include "model/budget.hpp"
 #include "model/names.hpp"
 #include "study/phase_summary.hpp"
+#include "support/sorting.hpp"
 #include "support/statistics.hpp"
 #include "support/text.hpp"
 
@@ -116,7 +117,7 @@ std::vector<std::string> causes_of(const Summary& summary, bool (*is_wanted)(Cau
   std::erase_if(parts, [&](const Summary::Part& part) {
     return !is_wanted(cause_named(part.name)) || summary.share_of(part) < least_shown_share;
   });
-  std::stable_sort(parts.begin(), parts.end(), [](auto& a, auto& b) { return a.time_us > b.time_us; });
+  sort_by(parts, [](auto& own) { return -own.time_us; });
   std::vector<std::string> shares;
   shares.reserve(parts.size());
   for (const Summary::Part& part : parts)

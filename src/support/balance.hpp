@@ -6,6 +6,8 @@
 #include <queue>
 #include <vector>
 
+#include "support/sorting.hpp"
+
 namespace rankfold {
 
 /// Deals items to bins, largest first and each to the lightest bin. `start_loads` has one entry
@@ -14,7 +16,7 @@ inline std::vector<std::vector<size_t>> balance(const std::vector<uint64_t>& wei
                                                 const std::vector<uint64_t>& start_loads) {
   std::vector<size_t> items(weights.size());
   std::iota(items.begin(), items.end(), size_t{0});
-  std::stable_sort(items.begin(), items.end(), [&](size_t a, size_t b) { return weights[a] > weights[b]; });
+  sort_items(items, [&](size_t a, size_t b) { return weights[a] > weights[b]; });
 
   using LoadedBin = std::pair<uint64_t, size_t>;
   std::priority_queue<LoadedBin, std::vector<LoadedBin>, std::greater<>> lightest;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <iterator>
+#include <algorithm>
 #include <mutex>
 #include <utility>
 #include <vector>
@@ -9,7 +9,10 @@ namespace rankfold {
 
 template <class T>
 void append(std::vector<T>& target, std::vector<T> items) {
-  target.insert(target.end(), std::make_move_iterator(items.begin()), std::make_move_iterator(items.end()));
+  if (target.capacity() == 0) return target.swap(items);
+  if (target.size() + items.size() > target.capacity())
+    target.reserve(target.size() + std::max(target.size(), items.size()));
+  for (T& item : items) target.push_back(std::move(item));
 }
 
 /// A list that tasks add to, in no particular order.

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "support/os_file.hpp"
+#include "support/sorting.hpp"
 
 namespace rankfold {
 
@@ -61,16 +62,12 @@ class ExternalSorter {
     size_t taken = 0;
   };
 
+  static constexpr auto precedes = [](const Record& a, const Record& b) { return a.*key < b.*key; };
+
   static Run spilled_run(size_t index) { return {index * run_records * sizeof(Record), run_records}; }
 
-  void sort_newest() {
-    const auto precedes = [](const Record& a, const Record& b) { return a.*key < b.*key; };
-    if (!std::is_sorted(newest_.begin(), newest_.end(), precedes))
-      std::stable_sort(newest_.begin(), newest_.end(), precedes);
-  }
-
   void spill() {
-    sort_newest();
+    merge_runs(newest_, precedes);
     if (!scratch_.is_open()) scratch_ = OsFile::scratch();
     runs_.push_back(spilled_run(runs_.size()));
     scratch_.write_at(runs_.back().offset,
@@ -79,7 +76,7 @@ class ExternalSorter {
   }
 
   void start_merging() {
-    sort_newest();
+    merge_runs(newest_, precedes);
     runs_.push_back({.records = std::exchange(newest_, {})});
     for (size_t index = 0; index < runs_.size(); ++index) offer(index);
   }

@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "support/sorting.hpp"
+
 namespace rankfold {
 
 /// Values by integer id, filled first and searched afterwards. It is quickest where ids count up, as a
@@ -55,8 +57,7 @@ class IdMap {
     return index < entries_.size() && entries_[index].id == id;
   }
   void sort() {
-    std::stable_sort(entries_.begin(), entries_.end(),
-                     [](const Entry& a, const Entry& b) { return a.id < b.id; });
+    sort_by(entries_, &Entry::id);
     entries_.erase(std::unique(entries_.begin(), entries_.end(),
                                [](const Entry& a, const Entry& b) { return a.id == b.id; }),
                    entries_.end());

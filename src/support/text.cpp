@@ -145,7 +145,7 @@ std::string readable_time(double time_us) {
 }
 
 std::string readable_size(uint64_t size_bytes) {
-  constexpr std::array units{"B", "KiB", "MiB", "GiB", "TiB"};
+  static constexpr std::array units{"B", "KiB", "MiB", "GiB", "TiB"};
   auto size = static_cast<double>(size_bytes);
   size_t unit = 0;
   for (; size >= 1024 && unit + 1 < units.size(); ++unit) size /= 1024;

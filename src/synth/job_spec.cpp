@@ -12,8 +12,8 @@
 namespace rankfold::synth {
 
 Fault Fault::parse(std::string_view text) {
-  constexpr std::array<std::string_view, 6> kinds{"slow_compute",    "host_delay",         "slow_link",
-                                                  "stage_imbalance", "workload_imbalance", "stall"};
+  static constexpr std::array<std::string_view, 6> kinds{"slow_compute",    "host_delay",         "slow_link",
+                                                         "stage_imbalance", "workload_imbalance", "stall"};
   const auto parts = split(text, ':');
   const auto* kind = std::find(kinds.begin(), kinds.end(), parts.front());
   const double factor = parts.size() < 3 ? 0 : parse_real(parts[2]).value_or(0);
@@ -43,8 +43,8 @@ Fault Fault::parse(std::string_view text) {
 }
 
 PlantedHang PlantedHang::parse(std::string_view text) {
-  constexpr std::array<std::string_view, 5> causes{"never_arrived", "no_dump", "never_finished", "mismatch",
-                                                   "deadlock"};
+  static constexpr std::array<std::string_view, 5> causes{"never_arrived", "no_dump", "never_finished",
+                                                          "mismatch", "deadlock"};
   const auto parts = split(text, ':');
   const auto* cause = std::find(causes.begin(), causes.end(), parts.front());
   if (parts.size() != 2 || cause == causes.end())

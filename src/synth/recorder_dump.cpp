@@ -108,13 +108,13 @@ class DumpWriter {
   static int id_of(Channel channel) { return channel == Channel::world ? 0 : static_cast<int>(channel); }
 
   static std::string_view role_of(Channel channel) {
-    constexpr std::array roles{"",
-                               "TENSOR_MODEL_PARALLEL_GROUP",
-                               "DATA_PARALLEL_GROUP",
-                               "EXPERT_MODEL_PARALLEL_GROUP",
-                               "default_pg",
-                               "",
-                               "PIPELINE_MODEL_PARALLEL_GROUP"};
+    static constexpr std::array roles{"",
+                                      "TENSOR_MODEL_PARALLEL_GROUP",
+                                      "DATA_PARALLEL_GROUP",
+                                      "EXPERT_MODEL_PARALLEL_GROUP",
+                                      "default_pg",
+                                      "",
+                                      "PIPELINE_MODEL_PARALLEL_GROUP"};
     return roles.at(static_cast<size_t>(channel));
   }
 
@@ -227,8 +227,8 @@ class DumpWriter {
   }
 
   void write_frames(Channel channel, std::string_view operation) {
-    constexpr std::array functions{"", "shard_activations", "sync_gradients", "route_tokens", "average_loss",
-                                   "", "pass_microbatch"};
+    static constexpr std::array functions{
+        "", "shard_activations", "sync_gradients", "route_tokens", "average_loss", "", "pass_microbatch"};
     constexpr int depth = 12;
     const auto frame = [&](std::string_view function, std::string_view file, int line) {
       out_.once(fmt::format("{} {}", line, function), [&] {

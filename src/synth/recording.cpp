@@ -7,6 +7,7 @@
 
 #include "model/link_digest.hpp"
 #include "model/names.hpp"
+#include "support/sorting.hpp"
 #include "support/text.hpp"
 #include "trace/vocabulary.hpp"
 
@@ -50,8 +51,7 @@ class Recorder {
     for (const Instruction& instruction : program) record(instruction, *event++);
 
     const auto spans = std::span(out_.timeline).subspan(first_span);
-    std::stable_sort(spans.begin(), spans.end(),
-                     [](const auto& a, const auto& b) { return a.start_ns < b.start_ns; });
+    sort_by(spans, [](const auto& own) { return own.start_ns; });
     const int64_t start_ns = step == 0 ? clock_ns(0) : out_.step_windows_ns.back().second;
     launch(spans, start_ns);
     out_.step_windows_ns.emplace_back(start_ns, out_.spec.host_lead_ms > 0
@@ -104,8 +104,8 @@ class Recorder {
   }
 
   void record_kernels(int64_t start_ns, int64_t end_ns, bool is_optimiser) {
-    constexpr std::array types{"MatMul", "FlashAttentionScore", "GroupedMatmul", "RmsNorm", "Add", "Cast",
-                               "SwiGlu"};
+    static constexpr std::array types{
+        "MatMul", "FlashAttentionScore", "GroupedMatmul", "RmsNorm", "Add", "Cast", "SwiGlu"};
     const int64_t count = out_.spec.kernels_per_block;
     // Each is longer than the one before.
     const auto boundary_ns = [&](int64_t index) {

@@ -9,6 +9,7 @@
 #include "model/names.hpp"
 #include "model/schema.hpp"
 #include "parallel/shuffle.hpp"
+#include "support/sorting.hpp"
 #include "support/text.hpp"
 
 namespace rankfold {
@@ -72,8 +73,7 @@ class GroupMatrix {
     std::vector<Symbol> steps;
     steps.reserve(by_step_.size());
     for (const auto& [step, links] : by_step_) steps.push_back(step);
-    std::stable_sort(steps.begin(), steps.end(),
-                     [&](Symbol a, Symbol b) { return step_precedes(symbols_[a], symbols_[b]); });
+    sort_items(steps, [&](Symbol a, Symbol b) { return step_precedes(symbols_[a], symbols_[b]); });
     std::vector<Link> all_totals;
     size_t summed_count = 0;
     for (const Symbol step : steps) {
@@ -151,8 +151,7 @@ class GroupMatrix {
     const auto key = [](const Link& link) {
       return std::tie(link.step, link.name, link.source, link.destination);
     };
-    std::stable_sort(links.begin(), links.end(),
-                     [&](const Link& a, const Link& b) { return key(a) < key(b); });
+    sort_items(links, [&](const Link& a, const Link& b) { return key(a) < key(b); });
     size_t kept = 0;
     for (const Link& link : links) {
       if (kept == 0 || key(links[kept - 1]) != key(link)) {

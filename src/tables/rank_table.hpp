@@ -5,6 +5,7 @@
 #include "analysis/analysis.hpp"
 #include "model/names.hpp"
 #include "support/cached_map.hpp"
+#include "support/sorting.hpp"
 
 namespace rankfold {
 
@@ -57,7 +58,7 @@ std::vector<const Total*> by_step(const CachedMap<Key, Total>& totals, const Sym
   std::vector<const Total*> sorted;
   sorted.reserve(totals.entries().size());
   for (const auto& entry : totals.entries()) sorted.push_back(&entry.second);
-  std::sort(sorted.begin(), sorted.end(), [&](const Total* a, const Total* b) {
+  sort_items(sorted, [&](const Total* a, const Total* b) {
     if (a->step != b->step) return step_precedes(symbols[a->step], symbols[b->step]);
     return a->order(symbols) < b->order(symbols);
   });

@@ -6,6 +6,7 @@
 
 #include "pipeline/rank_reading.hpp"
 #include "study/public_paths.hpp"
+#include "support/sorting.hpp"
 
 namespace rankfold::timeline {
 namespace {
@@ -146,7 +147,7 @@ std::vector<Interval> RankTrace::windows() const {
   reaches.reserve(reaches_.size());
   for (const auto& [step, reach] : reaches_) reaches.push_back(reach);
   // Later steps come first on a clock that was set back.
-  std::sort(reaches.begin(), reaches.end(), [](auto& a, auto& b) { return a.start_ns < b.start_ns; });
+  sort_by(reaches, [](auto& own) { return own.start_ns; });
   std::vector<Interval> windows;
   for (const Interval& reach : reaches) {
     if (windows.empty() || reach.start_ns > windows.back().end_ns) windows.push_back(reach);
@@ -188,8 +189,7 @@ void RankTrace::write_spans(Rank rank, const TraceClock& clock, ChromeTrace& tra
 
 std::vector<MessageSlice> RankTrace::write_messages(Rank rank, const TraceClock& clock, ChromeTrace& trace,
                                                     Shuffle& by_group) {
-  std::stable_sort(messages_.begin(), messages_.end(),
-                   [](const Message& a, const Message& b) { return a.start_us < b.start_us; });
+  sort_by(messages_, &Message::start_us);
   CallList calls(symbols_);
   std::vector<MessageSlice> slices;
   std::vector<double> lane_ends_us;   // Slices of one lane must not overlap.

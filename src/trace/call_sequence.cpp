@@ -6,6 +6,7 @@
 #include <set>
 
 #include "support/short_text.hpp"
+#include "support/sorting.hpp"
 #include "support/text.hpp"
 
 namespace rankfold {
@@ -30,7 +31,7 @@ std::vector<int64_t> ends_of_collectives(const Sequence& calls, size_t most_coun
   for (size_t index = stride - 1; index < all_ns.size(); index += stride) ends_ns.push_back(all_ns[index]);
   if (ends_ns.empty() || ends_ns.back() < calls.work.back().end_ns)
     ends_ns.push_back(calls.work.back().end_ns);
-  std::sort(ends_ns.begin(), ends_ns.end());
+  sort_items(ends_ns);
   return ends_ns;
 }
 
@@ -83,9 +84,7 @@ Sequence mpi_calls_in(const Messages& messages, const Interval& part, const Symb
          static_cast<uint32_t>(message.kind == MessageKind::send ? message.peer_position : 0),
          is_own ? static_cast<uint32_t>(std::max(0.0, message.size_bytes)) : 0});
   }
-  const auto by_start = [](const Occurrence& a, const Occurrence& b) { return a.start_ns < b.start_ns; };
-  if (!std::is_sorted(calls.work.begin(), calls.work.end(), by_start))
-    std::stable_sort(calls.work.begin(), calls.work.end(), by_start);
+  sort_by(calls.work, &Occurrence::start_ns);
   size_t kept = 0;
   for (const Occurrence& call : calls.work) {
     if (kept > 0 && call.traits == Occurrence::waits && calls.work[kept - 1].name == call.name) {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "support/sorting.hpp"
+
 namespace rankfold {
 
 bool DeviceShare::add_work(const Span& work) {
@@ -11,7 +13,7 @@ bool DeviceShare::add_work(const Span& work) {
 }
 
 void DeviceShare::settle(Launches& own) {
-  std::sort(correlations_.begin(), correlations_.end());
+  sort_items(correlations_);
   const auto has_work = [&](const Launch& launch, bool is_own) {
     return std::binary_search(correlations_.begin(), correlations_.end(),
                               std::pair(launch.correlation, is_own));

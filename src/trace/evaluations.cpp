@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "support/sorting.hpp"
 #include "support/text.hpp"
 #include "trace/vocabulary.hpp"
 
@@ -39,12 +40,11 @@ void Evaluations::add(const Span& span) {
 
 std::map<StepId, int64_t> Evaluations::by_step(const StepRanges& steps) {
   if (backward_ns_.empty()) return {};
-  for (std::vector<int64_t>* times_ns : {&batches_ns_, &forward_ns_, &backward_ns_})
-    std::sort(times_ns->begin(), times_ns->end());
+  for (std::vector<int64_t>* times_ns : {&batches_ns_, &forward_ns_, &backward_ns_}) sort_items(*times_ns);
   std::vector<Interval> stretches = named_;
   for (size_t index = 1; index < batches_ns_.size(); ++index)
     stretches.push_back({no_symbol, batches_ns_[index - 1], batches_ns_[index]});
-  std::sort(stretches.begin(), stretches.end(), [](auto& a, auto& b) { return a.start_ns < b.start_ns; });
+  sort_by(stretches, [](auto& own) { return own.start_ns; });
   std::map<StepId, int64_t> times_ns;
   int64_t counted_until_ns = 0;
   for (const Interval& stretch : stretches) {

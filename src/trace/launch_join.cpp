@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "support/sorting.hpp"
+
 namespace rankfold {
 
 LaunchJoin::LaunchJoin(const StepRanges& ranges, MessageRequests& requests, Messages& messages)
@@ -78,8 +80,7 @@ void LaunchJoin::run(Launches& launches, WorkByCorrelation& unjoined, WorkByStar
   }
   pass_launches_before(INT64_MAX);
   pair_leftovers();
-  std::stable_sort(communication_.begin(), communication_.end(),
-                   [](const auto& a, const auto& b) { return a.first < b.first; });
+  sort_by(communication_, [](const auto& entry) { return entry.first; });
   for (auto& [launch_ns, kernel] : std::exchange(communication_, {})) {
     if (launch_ns != 0) {
       const auto carried = requests_.carried_by(messages_[kernel.first_message], kernel.thread, launch_ns);
@@ -110,8 +111,7 @@ void LaunchJoin::pair_leftovers() {
     });
   }
   if (static_cast<size_t>(workless_launches_.end() - first) != kernels.size()) return;
-  std::stable_sort(kernels.begin(), kernels.end(),
-                   [](auto* a, auto* b) { return a->second.start_ns < b->second.start_ns; });
+  sort_by(kernels, [](auto* own) { return own->second.start_ns; });
   auto launch = first;
   for (auto* kernel : kernels) {
     kernel->first = launch->start_ns;
@@ -135,8 +135,8 @@ void LaunchJoin::summarise() {
   for (size_t slot = 0; slot < steps.size(); ++slot) {
     auto& [starts_ns, ends_ns] = ends_[slot];
     if (starts_ns.empty()) continue;
-    std::sort(starts_ns.begin(), starts_ns.end());
-    std::sort(ends_ns.begin(), ends_ns.end());
+    sort_items(starts_ns);
+    sort_items(ends_ns);
     steps[slot].first_start_ns = starts_ns[starts_ns.size() / 2];
     steps[slot].last_end_ns = ends_ns[starts_ns.size() == 1 ? 2 : 1];
   }

@@ -1,6 +1,7 @@
 #include "trace/memory_rows.hpp"
 
 #include "model/batcher.hpp"
+#include "support/sorting.hpp"
 #include "support/text.hpp"
 #include "trace/host_vocabulary.hpp"
 #include "trace/vocabulary.hpp"
@@ -21,8 +22,7 @@ bool MemoryRows::find_peaks(const StepRanges& steps, bool has_devices) {
       std::all_of(peaks.begin(), peaks.end(), [](auto& entry) { return entry.first.second == Track::host; }))
     return false;
   for (const auto& [key, peak] : peaks) peaks_.push_back(peak);
-  std::stable_sort(peaks_.begin(), peaks_.end(),
-                   [](const Peak& a, const Peak& b) { return a.time_ns < b.time_ns; });
+  sort_by(peaks_, &Peak::time_ns);
   return !peaks_.empty();
 }
 

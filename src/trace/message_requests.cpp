@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "support/sorting.hpp"
+
 namespace rankfold {
 namespace {
 
@@ -49,11 +51,9 @@ void MessageRequests::add(Source source, uint32_t thread, const Message& request
 }
 
 void MessageRequests::sort() {
-  const auto by_start = [](const Message& a, const Message& b) { return a.start_ns < b.start_ns; };
   for (auto& [id, thread] : threads_) {
     for (List& list : thread) {
-      if (!std::is_sorted(list.requests.begin(), list.requests.end(), by_start))
-        std::stable_sort(list.requests.begin(), list.requests.end(), by_start);
+      sort_by(list.requests, &Message::start_ns);
     }
   }
 }

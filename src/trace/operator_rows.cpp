@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "support/sorting.hpp"
 #include "support/text.hpp"
 #include "trace/vocabulary.hpp"
 
@@ -44,8 +45,7 @@ void OperatorRows::start(const StepRanges& ranges, int64_t origin_ns, std::optio
       span.start_ns += origin_ns;
       span.end_ns += origin_ns;
     }
-    std::stable_sort(spans.begin(), spans.end(),
-                     [](const Span& a, const Span& b) { return a.start_ns < b.start_ns; });
+    sort_by(spans, &Span::start_ns);
   };
   place(calls_);
   place(operators_);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "support/sorting.hpp"
+
 namespace rankfold {
 
 OperatorTime::OperatorTime(const std::vector<Work>& communication, const StepRanges& ranges,
@@ -10,8 +12,7 @@ OperatorTime::OperatorTime(const std::vector<Work>& communication, const StepRan
   std::vector<Interval> sorted;
   sorted.reserve(communication.size());
   for (const Work& work : communication) sorted.push_back({no_symbol, work.start_ns, work.end_ns});
-  std::sort(sorted.begin(), sorted.end(),
-            [](const auto& a, const auto& b) { return a.start_ns < b.start_ns; });
+  sort_by(sorted, [](const auto& own) { return own.start_ns; });
   for (const Interval& interval : sorted) {
     if (communication_.empty() || interval.start_ns > communication_.back().end_ns)
       communication_.push_back(interval);

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "support/sorting.hpp"
 #include "support/statistics.hpp"
 
 namespace rankfold {
@@ -17,7 +18,7 @@ std::vector<size_t> ends_of_optimiser_runs(const std::vector<Occurrence>& work) 
   std::vector<size_t> distances{1};
   for (size_t index = 1; index < places.size(); ++index)
     distances.push_back(places[index] - places[index - 1]);
-  std::sort(distances.begin(), distances.end());
+  sort_items(distances);
   double most_contrast = 0;
   size_t least_between_runs = 0;
   // The longest alone may be an evaluation.

@@ -1,5 +1,6 @@
 #include "trace/series_rows.hpp"
 
+#include "support/sorting.hpp"
 #include "trace/latencies.hpp"
 
 namespace rankfold {
@@ -32,7 +33,7 @@ void SeriesRows::deliver() {
   std::vector<std::pair<int64_t, size_t>> order;
   order.reserve(series_.size());
   for (const auto& [key, series] : series_) order.emplace_back(-series.time_ns, key);
-  std::sort(order.begin(), order.end());
+  sort_items(order);
   for (const auto& [time_ns, key] : std::span(order).first(std::min(order.size(), most_series))) {
     series_[key].name = request_.symbols[key / Work::stream_count].value_or("");
     request_.sink.consume_one(series_[key]);

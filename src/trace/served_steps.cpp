@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "support/sorting.hpp"
+
 namespace rankfold {
 
 bool ServedSteps::add(const Span& span) {
@@ -31,7 +33,7 @@ void ServedSteps::add_embedding(const Span& span, double row_count, double reque
 }
 
 void ServedSteps::keep_outermost() {
-  std::sort(passes_.begin(), passes_.end(), [](const Pass& a, const Pass& b) {
+  sort_items(passes_, [](const Pass& a, const Pass& b) {
     return std::tie(a.span.start_ns, b.span.end_ns) < std::tie(b.span.start_ns, a.span.end_ns);
   });
   passes_.erase(
@@ -77,7 +79,7 @@ void ServedSteps::count_running_requests() {
 
 void ServedSteps::find_idling() {
   std::erase_if(waits_, [&](const Span& wait) { return wait.track.id != thread; });
-  std::sort(waits_.begin(), waits_.end(), [](auto& a, auto& b) { return a.start_ns < b.start_ns; });
+  sort_by(waits_, [](auto& own) { return own.start_ns; });
   auto wait = waits_.begin();
   for (size_t index = 1; index < passes_.size(); ++index) {
     const Interval between{no_symbol, passes_[index - 1].span.end_ns, passes_[index].span.start_ns};

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "model/names.hpp"
+#include "support/sorting.hpp"
 
 namespace rankfold {
 namespace {
@@ -41,7 +42,7 @@ void mend_by_neighbours(std::vector<StepRange>& ranges, BadValues& bad) {
   for (StepRange& range : ranges) {
     if (range.number != StepRange::unnumbered) numbered.push_back(&range);
   }
-  std::stable_sort(numbered.begin(), numbered.end(), [](auto* a, auto* b) { return a->number < b->number; });
+  sort_by(numbered, [](auto* own) { return own->number; });
   const auto repeats = [](auto* a, auto* b) { return a->number == b->number; };
   if (std::adjacent_find(numbered.begin(), numbered.end(), repeats) != numbered.end()) return;
   mend_ends(numbered, bad);
@@ -61,12 +62,11 @@ void mend_by_neighbours(std::vector<StepRange>& ranges, BadValues& bad) {
 }  // namespace
 
 StepRanges::StepRanges(std::vector<StepRange> marked, BadValues& bad) {
-  std::stable_sort(marked.begin(), marked.end(), [](const StepRange& a, const StepRange& b) {
+  sort_items(marked, [](const StepRange& a, const StepRange& b) {
     return std::tie(a.start_ns, b.end_ns) < std::tie(b.start_ns, a.end_ns);
   });
   mend_by_neighbours(marked, bad);
-  std::stable_sort(marked.begin(), marked.end(),
-                   [](const StepRange& a, const StepRange& b) { return a.start_ns < b.start_ns; });
+  sort_by(marked, &StepRange::start_ns);
   std::set<int64_t> numbers;
   int64_t count = 0;
   for (StepRange& range : marked) {

@@ -42,7 +42,7 @@ Sign sign_of_range(std::string_view name) {
 }
 
 uint8_t traits_of(std::string_view name) {
-  constexpr auto traits = std::to_array<std::pair<std::string_view, uint8_t>>(
+  static constexpr auto traits = std::to_array<std::pair<std::string_view, uint8_t>>(
       {{"DistributedDataParallel.", Habits::replicates},
        {"FSDP::forward_prefetch", Habits::shards | Habits::prefetches},
        {"FSDP::", Habits::shards},

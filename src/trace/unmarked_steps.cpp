@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "model/limits.hpp"
+#include "support/sorting.hpp"
 #include "support/text.hpp"
 #include "trace/declared_steps.hpp"
 #include "trace/vocabulary.hpp"
@@ -99,8 +100,7 @@ Sequence UnmarkedSteps::busiest_track(const Interval& part) {
   std::erase_if(sequence.work, [&](const Occurrence& each) {
     return each.start_ns < part.start_ns || each.start_ns >= part.end_ns;
   });
-  std::stable_sort(sequence.work.begin(), sequence.work.end(),
-                   [](auto& a, auto& b) { return a.start_ns < b.start_ns; });
+  sort_by(sequence.work, [](auto& own) { return own.start_ns; });
   number_names(sequence, symbols_);
   return sequence;
 }
@@ -111,8 +111,9 @@ std::vector<StepBounds> UnmarkedSteps::declared(const Interval& part, const Inte
   std::erase_if(step_calls_, [&](const Interval& call) {
     return call.start_ns < part.start_ns || call.end_ns > part.end_ns;
   });
-  std::sort(step_calls_.begin(), step_calls_.end(),
-            [](auto& a, auto& b) { return std::tie(a.start_ns, b.end_ns) < std::tie(b.start_ns, a.end_ns); });
+  sort_items(step_calls_, [](auto& a, auto& b) {
+    return std::tie(a.start_ns, b.end_ns) < std::tie(b.start_ns, a.end_ns);
+  });
   // One call may be several messages.
   step_calls_.erase(std::unique(step_calls_.begin(), step_calls_.end(),
                                 [](auto& a, auto& b) { return a.start_ns == b.start_ns; }),

@@ -206,8 +206,9 @@ Category runtime_call_category(std::string_view name) {
 }
 
 bool is_optimiser(std::string_view name) {
-  constexpr std::array words{"adam",      "sgd",     "optimizer", "applymomentum",      "applylamb",
-                             "lambstage", "rmsprop", "adagrad",   "multi_tensor_apply", "_foreach_add"};
+  static constexpr std::array words{
+      "adam",      "sgd",     "optimizer", "applymomentum",      "applylamb",
+      "lambstage", "rmsprop", "adagrad",   "multi_tensor_apply", "_foreach_add"};
   const std::string letters = lower_case(name);
   // A Hadamard transform has the first word in it.
   return !contains(letters, "hadamard") &&

@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "support/sorting.hpp"
 #include "trace/host_vocabulary.hpp"
 
 namespace rankfold {
@@ -21,7 +22,7 @@ bool is_scaled(const WorkName& work, std::span<const NumberPattern> scaled) {
 }
 
 void keep_longest(std::vector<std::pair<WorkName, double>>& times, std::span<const NumberPattern> scaled) {
-  std::sort(times.begin(), times.end(), [](const auto& a, const auto& b) {
+  sort_items(times, [](const auto& a, const auto& b) {
     return std::tie(b.second, a.first.name) < std::tie(a.second, b.first.name);
   });
   const auto rest = times.begin() + static_cast<ptrdiff_t>(std::min(times.size(), most_work_names));

@@ -1,5 +1,6 @@
 #include "trace/work_rows.hpp"
 
+#include "support/sorting.hpp"
 #include "trace/latencies.hpp"
 #include "trace/vocabulary.hpp"
 
@@ -143,10 +144,7 @@ void WorkRows::add_busy_time(BusyTime busy) {
 
 void WorkRows::share_exposure(const BusyTime& busy) {
   exposed_us.resize(messages_.size());
-  std::stable_sort(open_messages_.begin(), open_messages_.end(),
-                   [&](const OpenMessage& a, const OpenMessage& b) {
-                     return messages_[a.index].end_ns < messages_[b.index].end_ns;
-                   });
+  sort_by(open_messages_, [&](const OpenMessage& own) { return messages_[own.index].end_ns; });
   std::vector<Interval> taken;
   for (const OpenMessage& open : open_messages_) {
     const Message& message = messages_[open.index];

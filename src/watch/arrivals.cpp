@@ -2,6 +2,7 @@
 
 #include "pipeline/discovery.hpp"
 #include "pipeline/selection/run_choice.hpp"
+#include "support/sorting.hpp"
 
 namespace rankfold::watch {
 
@@ -50,7 +51,7 @@ std::vector<Arrival> Arrivals::look(const std::set<std::string>& done) {
   Issues reported_by_the_merge;
   std::vector<selection::Cycle> cycles = selection::sort_into_cycles(
       selection::candidates_among(profiles, reported_by_the_merge), plan_.options.is_one_run);
-  std::stable_sort(cycles.begin(), cycles.end(), [](auto& a, auto& b) { return a.start_ns < b.start_ns; });
+  sort_by(cycles, [](auto& own) { return own.start_ns; });
   std::vector<Arrival> arrivals;
   for (const selection::Cycle& cycle : cycles) {
     Arrival arrival;

@@ -6,6 +6,7 @@
 namespace rankfold::diagnosis {
 namespace {
 
+/// Each sample's delays by cause, less its pauses.
 class LastingIdle {
  public:
   explicit LastingIdle(const Clues& clues)

@@ -4,6 +4,7 @@
 #include "diagnosis/findings/loads.hpp"
 #include "diagnosis/findings/work_or_speed.hpp"
 #include "support/collector.hpp"
+#include "support/sorting.hpp"
 #include "support/statistics.hpp"
 
 namespace rankfold::diagnosis {
@@ -295,8 +296,7 @@ std::vector<Suspect> find_load_imbalance(const Workload& workload) {
     append(suspects, PeerLoads(workload, groups.emplace_back(workload, peers)).find());
   if (auto heavy = workload.stages.size() > 1 ? find_heavy_group(workload, groups) : std::nullopt)
     suspects.push_back(std::move(*heavy));
-  std::stable_sort(suspects.begin(), suspects.end(),
-                   [](auto& a, auto& b) { return a.most_saved_us > b.most_saved_us; });
+  sort_by(suspects, [](auto& own) { return -own.most_saved_us; });
   suspects.resize(std::min(suspects.size(), 2 * most_suspects_of_a_kind));
   return suspects;
 }

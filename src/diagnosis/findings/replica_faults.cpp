@@ -2,6 +2,7 @@
 
 #include "diagnosis/findings/peer_comparison.hpp"
 #include "model/size_curve.hpp"
+#include "support/sorting.hpp"
 
 namespace rankfold::diagnosis {
 namespace {
@@ -43,7 +44,7 @@ void compare_at_like_sizes(ByReplica& replicas) {
   constexpr size_t most_probes = 256;
   std::vector<double> sizes;
   for (const auto& [number, own] : replicas) append(sizes, own.sizes);
-  std::sort(sizes.begin(), sizes.end());
+  sort_items(sizes);
   for (size_t place = 0; place < sizes.size(); place += sizes.size() / most_probes + 1) {
     std::vector<double> times_us;
     for (const auto& [number, own] : replicas) {
@@ -124,8 +125,7 @@ std::vector<Suspect> find_replica_faults(const Workload& workload) {
   const auto oddness = [](const Suspect& own) {
     return own.numbers.at("compute_us") / own.numbers.at("usual_compute_us");
   };
-  std::stable_sort(suspects.begin(), suspects.end(),
-                   [&](auto& a, auto& b) { return oddness(a) > oddness(b); });
+  sort_items(suspects, [&](auto& a, auto& b) { return oddness(a) > oddness(b); });
   suspects.resize(std::min(suspects.size(), 2 * most_suspects_of_a_kind));
   return suspects;
 }

@@ -3,6 +3,7 @@
 
 #include "diagnosis/findings/finding_kind.hpp"
 #include "diagnosis/findings/slow_traffic.hpp"
+#include "support/sorting.hpp"
 #include "support/text.hpp"
 
 namespace rankfold::diagnosis {
@@ -78,7 +79,7 @@ void blame_channels(const Clues& clues, Blames& blames) {
   std::vector<std::vector<size_t>> shared;  // The slow channels of each rank, those with the most first.
   shared.reserve(channels_of.size());
   for (auto& [rank, own] : channels_of) shared.push_back(std::move(own));
-  std::stable_sort(shared.begin(), shared.end(), [](auto& a, auto& b) { return a.size() > b.size(); });
+  sort_items(shared, [](auto& a, auto& b) { return a.size() > b.size(); });
   for (std::vector<size_t>& own : shared) {
     std::erase_if(own, [&](size_t index) { return !std::exchange(slow[index].is_slow, false); });
     if (own.empty()) continue;

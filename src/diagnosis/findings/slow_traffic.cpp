@@ -1,5 +1,6 @@
 #include "diagnosis/findings/slow_traffic.hpp"
 
+#include "support/sorting.hpp"
 #include "support/statistics.hpp"
 
 namespace rankfold::diagnosis {
@@ -37,8 +38,7 @@ void sort_traffic(std::vector<Traffic>& traffic) {
     return std::tie(entry.measure, entry.rank, entry.peer, entry.group_hash, entry.likeness, entry.size_mb,
                     entry.time_ms, entry.transport);
   };
-  std::sort(traffic.begin(), traffic.end(),
-            [&](const Traffic& a, const Traffic& b) { return order_of(a) < order_of(b); });
+  sort_items(traffic, [&](const Traffic& a, const Traffic& b) { return order_of(a) < order_of(b); });
 }
 
 /// Both ends of a link may have timed it.
@@ -56,8 +56,7 @@ std::vector<Traffic> collect_by_sender(std::vector<Traffic> own, Communicator& p
 std::vector<JudgedTraffic> gather_slow(std::vector<JudgedTraffic> judged, Communicator& processes) {
   std::erase_if(judged, [](const JudgedTraffic& own) { return !own.is_slow; });
   judged = concatenate(processes, std::move(judged));
-  std::stable_sort(judged.begin(), judged.end(),
-                   [](const auto& a, const auto& b) { return a.first.rank < b.first.rank; });
+  sort_by(judged, [](const auto& own) { return own.first.rank; });
   return judged;
 }
 

@@ -1,5 +1,7 @@
 #include "diagnosis/findings/suspect.hpp"
 
+#include "support/sorting.hpp"
+
 namespace rankfold::diagnosis {
 
 std::vector<Suspect> suspects_from(const std::vector<Outlier>& outliers, const RankSites& sites,
@@ -25,8 +27,7 @@ std::vector<Suspect> suspects_from(const std::vector<Outlier>& outliers, const R
   const auto oddness = [](const Cluster& cluster) {
     return std::abs(std::log(cluster.front()->own / cluster.front()->usual));
   };
-  std::stable_sort(clusters.begin(), clusters.end(),
-                   [&](const Cluster& a, const Cluster& b) { return oddness(a) > oddness(b); });
+  sort_items(clusters, [&](const Cluster& a, const Cluster& b) { return oddness(a) > oddness(b); });
   for (; clusters.size() > most_suspects_of_a_kind; clusters.pop_back())
     append(clusters[most_suspects_of_a_kind - 1], clusters.back());
 

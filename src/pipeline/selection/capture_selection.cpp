@@ -10,6 +10,7 @@
 #include "pipeline/selection/replica_choice.hpp"
 #include "pipeline/warnings.hpp"
 #include "support/collector.hpp"
+#include "support/sorting.hpp"
 
 namespace rankfold {
 namespace {
@@ -181,7 +182,7 @@ class CaptureSelector {
 
   /// Each rank's newest, even if the rank left no profile: its memory may say why.
   void admit_probes() {
-    std::sort(probes_.begin(), probes_.end(), [](auto* a, auto* b) {
+    sort_items(probes_, [](auto* a, auto* b) {
       return std::tie(b->captured_at_ms, a->path) < std::tie(a->captured_at_ms, b->path);
     });
     std::set<Rank> probed;

@@ -8,6 +8,7 @@
 #include <span>
 
 #include "pipeline/selection/kinship.hpp"
+#include "support/sorting.hpp"
 
 namespace rankfold::selection {
 namespace {
@@ -28,7 +29,7 @@ int64_t file_time_ns(const RankProfile& profile) {
 }
 
 bool has_gap(std::vector<int64_t> times_ns, int64_t gap_ns) {
-  std::sort(times_ns.begin(), times_ns.end());
+  sort_items(times_ns);
   return std::adjacent_find(times_ns.begin(), times_ns.end(),
                             [&](int64_t a, int64_t b) { return b - a > gap_ns; }) != times_ns.end();
 }
@@ -233,7 +234,7 @@ std::vector<Cycle> sort_into_cycles(const std::vector<Candidate>& candidates, bo
   std::vector<Draft> drafts;
   drafts.reserve(candidates.size());
   for (const Candidate& candidate : candidates) drafts.emplace_back(candidate, traits_of(*candidate.profile));
-  std::sort(drafts.begin(), drafts.end(), [](const Draft& a, const Draft& b) {
+  sort_items(drafts, [](const Draft& a, const Draft& b) {
     return std::tie(b.start_ns, b.first->captured_at_ms, a.first->is_text, a.first->path,
                     a.by_place.begin()->first) < std::tie(a.start_ns, a.first->captured_at_ms,
                                                           b.first->is_text, b.first->path,

@@ -37,8 +37,8 @@ std::vector<PathNumber> numbers_in(std::string_view whole_path) {
 }
 
 bool names_another_thing(std::string_view word) {
-  constexpr std::array words{"attempt", "try", "retry", "restart", "run",
-                             "job",     "pid", "step",  "iter",    "epoch"};
+  static constexpr std::array words{"attempt", "try", "retry", "restart", "run",
+                                    "job",     "pid", "step",  "iter",    "epoch"};
   return std::find(words.begin(), words.end(), word) != words.end();
 }
 

@@ -8,6 +8,7 @@
 #include "model/limits.hpp"
 #include "pipeline/selection/kinship.hpp"
 #include "support/collector.hpp"
+#include "support/sorting.hpp"
 
 namespace rankfold::selection {
 namespace {
@@ -43,8 +44,7 @@ CapturesByReplica by_stated_index(const std::vector<RankProfile*>& captures) {
 /// Those that were at work with the newest, by rank, host and process.
 std::vector<Server> newest_servers(std::vector<RankProfile*> captures) {
   std::erase_if(captures, [](auto* own) { return !own->rank || own->recording.first_requests.empty(); });
-  std::stable_sort(captures.begin(), captures.end(),
-                   [](auto* a, auto* b) { return a->recording.start_ns < b->recording.start_ns; });
+  sort_by(captures, [](auto* own) { return own->recording.start_ns; });
   // Containers give many processes one id, and a copy of a file has its times.
   std::map<std::tuple<Rank, std::string, uint32_t, std::string>, Server> by_process;
   std::set<std::tuple<Rank, int64_t, int64_t, uint32_t>> originals;

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "pipeline/selection/kinship.hpp"
+#include "support/sorting.hpp"
 
 namespace rankfold::selection {
 namespace {
@@ -215,8 +216,7 @@ std::vector<Candidate> candidates_among(const std::vector<RankProfile*>& capture
     output.recordings.push_back(&profile->recording);
   }
   for (auto& [profiler, output] : outputs)
-    std::sort(output.recordings.begin(), output.recordings.end(),
-              [](auto* a, auto* b) { return a->start_ns < b->start_ns; });
+    sort_by(output.recordings, [](auto* own) { return own->start_ns; });
   int32_t next_place = 0;
   for (auto& [place, number] : places) number = next_place++;
   std::vector<Candidate> candidates;
@@ -237,7 +237,7 @@ std::vector<Candidate> candidates_among(const std::vector<RankProfile*>& capture
 }
 
 ChosenRun choose_run(std::vector<Candidate> candidates, bool is_one_run) {
-  std::sort(candidates.begin(), candidates.end(), [](const Candidate& a, const Candidate& b) {
+  sort_items(candidates, [](const Candidate& a, const Candidate& b) {
     return std::tie(b.profile->captured_at_ms, a.profile->path, a.place) <
            std::tie(a.profile->captured_at_ms, b.profile->path, b.place);
   });

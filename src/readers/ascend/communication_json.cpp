@@ -67,7 +67,7 @@ class CommunicationFile {
       : target_(target), calls_(target.symbols), operations_(target.sink), transfers_(target.sink) {}
 
   void read_times(const OperationKey& key, Json& times) {
-    constexpr std::array<NumberField<OperationRow>, 6> fields{
+    static constexpr std::array<NumberField<OperationRow>, 6> fields{
         {{"Start Timestamp(us)", &OperationRow::start_us},
          {"Elapse Time(ms)", &OperationRow::elapsed_ms},
          {"Transit Time(ms)", &OperationRow::transit_ms},
@@ -84,7 +84,7 @@ class CommunicationFile {
   }
 
   void read_transport(const OperationKey& key, std::string_view transport, Json& details) {
-    constexpr std::array<NumberField<Transfer>, 4> fields{
+    static constexpr std::array<NumberField<Transfer>, 4> fields{
         {{"Transit Size(MB)", &Transfer::size_mb},
          {"Transit Time(ms)", &Transfer::transit_ms},
          {"Bandwidth(GB/s)", &Transfer::bandwidth_gb_per_s},
@@ -185,7 +185,7 @@ uint64_t read_communication_json(const File& file, StreamSet streams, const RowT
 }
 
 uint64_t read_matrix_json(const File& file, const RowTarget& target) {
-  constexpr std::array<NumberField<Link>, 2> fields{
+  static constexpr std::array<NumberField<Link>, 2> fields{
       {{"Transit Size(MB)", &Link::size_mb}, {"Transit Time(ms)", &Link::transit_ms}}};
   LinkDigest digest(target.symbols, target.sink, kind_as_pytorch_writes_it);
   for_each_operation(file, target.symbols, [&](const OperationKey& key, Json& links) {

@@ -4,6 +4,7 @@
 
 #include "readers/ascend/marked_messages.hpp"
 #include "readers/ascend/mode_rows.hpp"
+#include "support/sorting.hpp"
 
 namespace rankfold::ascend {
 namespace {
@@ -123,8 +124,7 @@ void read_marks(TimelineTables& tables, Batcher<Mark>& rows) {
                                  task.start_ns,
                                  task.end_ns});
               });
-  std::stable_sort(marks.begin(), marks.end(),
-                   [](const Mark& a, const Mark& b) { return a.start_ns < b.start_ns; });
+  sort_by(marks, &Mark::start_ns);
   for (const Mark& mark : marks) rows.add(mark);
 }
 

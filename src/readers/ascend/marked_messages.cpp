@@ -4,6 +4,7 @@
 
 #include "input/json.hpp"
 #include "model/names.hpp"
+#include "support/sorting.hpp"
 #include "support/text.hpp"
 
 namespace rankfold::ascend {
@@ -53,8 +54,7 @@ std::vector<MarkedMessage> marked_messages(TimelineTables& tables) {
     message.size_bytes = message.element_count * element_bytes;
     if (is_known(element_bytes)) message.data_type = symbols.intern(upper_case(fields["dataType"]));
   });
-  std::stable_sort(messages.begin(), messages.end(),
-                   [](const Message& a, const Message& b) { return a.start_ns < b.start_ns; });
+  sort_by(messages, &Message::start_ns);
   std::map<std::pair<Symbol, Symbol>, int64_t> counts;
   for (Message& message : messages) {
     message.name = symbols.intern(fmt::format("{}__{}_{}_1", tables.text_of(message.call),

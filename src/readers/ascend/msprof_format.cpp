@@ -3,6 +3,7 @@
 #include "readers/ascend/capture.hpp"
 #include "readers/ascend/identity.hpp"
 #include "readers/ascend/naming.hpp"
+#include "support/sorting.hpp"
 #include "support/text.hpp"
 
 namespace rankfold::ascend {
@@ -80,7 +81,7 @@ Captures open_msprof(const Source& source, const ReadOptions& options) {
   std::vector<int32_t>& devices = capture->profile.devices;
   for (const std::string& name : source.contents.folders)
     devices.push_back(device_of_folder(name).value_or(0));
-  std::sort(devices.begin(), devices.end());
+  sort_items(devices);
   capture->files.timeline = capture->identify_from(capture->files.timeline);
 
   bool has_info = false;

@@ -41,8 +41,8 @@ uint64_t read_step_csv(const File& file, const RowTarget& target) {
 }
 
 uint64_t read_timeline_json(const std::vector<File>& slices, const RowTarget& target) {
-  constexpr std::array<std::string_view, 5> parts{"Computing", "Communication",
-                                                  "Communication(Not Overlapped)", "Free", "hcom_receive"};
+  static constexpr std::array<std::string_view, 5> parts{
+      "Computing", "Communication", "Communication(Not Overlapped)", "Free", "hcom_receive"};
   constexpr double longest_ns = 1e18;
   std::array<int64_t, parts.size()> sums_ns{};
   bool found = false;

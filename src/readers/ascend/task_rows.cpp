@@ -1,5 +1,6 @@
 #include "model/span_tree.hpp"
 #include "readers/ascend/mode_rows.hpp"
+#include "support/sorting.hpp"
 #include "support/text.hpp"
 
 namespace rankfold::ascend {
@@ -91,7 +92,7 @@ void read_autograd_links(TimelineTables& tables, Batcher<AutogradLink>& rows) {
   std::vector<std::pair<int64_t, Span>> calls;
   tables.for_each_connection(
       [&](int64_t connection, const Span& call) { calls.emplace_back(connection, call); });
-  std::sort(calls.begin(), calls.end(), [](auto& a, auto& b) {
+  sort_items(calls, [](auto& a, auto& b) {
     return std::tie(a.first, a.second.correlation) < std::tie(b.first, b.second.correlation);
   });
   for (auto first = calls.begin(), end = first; first != calls.end(); first = end) {

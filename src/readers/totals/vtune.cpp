@@ -56,7 +56,8 @@ class ThreadRow {
       : table_(table), row_(row), bad_(bad) {}
 
   Worker worker() {
-    constexpr std::array parts{"CPU Time:Effective Time", "CPU Time:Spin Time", "CPU Time:Overhead Time"};
+    static constexpr std::array parts{"CPU Time:Effective Time", "CPU Time:Spin Time",
+                                      "CPU Time:Overhead Time"};
     const bool has_no_cpu_samples =
         is_filled("Wait Time") &&
         std::none_of(parts.begin(), parts.end(), [&](auto name) { return is_filled(name); });

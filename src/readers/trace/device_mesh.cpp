@@ -3,7 +3,7 @@
 namespace rankfold::kineto {
 
 std::optional<Layout> layout_of_mesh(const Groups& groups, int32_t world_size) {
-  constexpr auto dimensions =
+  static constexpr auto dimensions =
       std::to_array<std::pair<std::string_view, int32_t Layout::*>>({{"tp", &Layout::tensor},
                                                                      {"tensor_parallel", &Layout::tensor},
                                                                      {"cp", &Layout::context},

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <deque>
 
 #include "model/limits.hpp"
 #include "model/names.hpp"
@@ -17,7 +18,7 @@ namespace {
 /// Nothing for a category that is passed over, such as the copies of ranges on a device's track.
 std::optional<Category> category_named(std::string_view name) {
   using enum Category;
-  constexpr auto categories =
+  static constexpr auto categories =
       std::to_array<std::pair<std::string_view, Category>>({{"cpu_op", operation},
                                                             {"cuda_runtime", launch},
                                                             {"kernel", kernel},
@@ -76,38 +77,81 @@ double first_tensor_elements(std::string_view dimensions) {
   return count;
 }
 
-/// The members of `Record` by their keys, in any letter case.
-template <class Record, size_t count>
-class MemberTable {
- public:
-  using Member = std::string_view Record::*;
-  using Entries = std::array<std::pair<std::string_view, Member>, count>;
-
-  constexpr explicit MemberTable(const Entries& entries) : entries_(entries) {
-    for (size_t index = 0; index < count; ++index) {
-      size_t slot = slot_of(entries[index].first);
-      while (slots_.at(slot) != 0) ++slot;
-      slots_.at(slot) = index + 1;
-    }
-  }
-
-  [[nodiscard]] Member find(std::string_view key) const {
-    for (size_t slot = slot_of(key); slots_[slot] != 0; ++slot) {
-      const auto& [known, member] = entries_[slots_[slot] - 1];
-      if (equal_ignoring_case(key, known)) return member;
-    }
-    return nullptr;
-  }
-
- private:
-  static constexpr size_t slot_count = 1024;
-  static constexpr size_t slot_of(std::string_view key) {
-    return key.empty() ? 0 : (32 * key.size() + static_cast<uint8_t>(key.front()) % 32) % slot_count;
-  }
-
-  Entries entries_;
-  std::array<uint8_t, slot_count + count> slots_{};
+/// The members of an event, and those of its `args`, as they are written.
+struct Members {
+  enum Key : uint8_t { phase, category, name, process, thread, start, duration, arguments, count };
+  static constexpr auto entries = std::to_array<JsonKeys::Entry>({{"ph", phase},
+                                                                  {"cat", category},
+                                                                  {"name", name},
+                                                                  {"pid", process},
+                                                                  {"tid", thread},
+                                                                  {"ts", start},
+                                                                  {"dur", duration},
+                                                                  {"args", arguments}});
+  static constexpr JsonKeys keys{entries};
+  std::array<std::string_view, count> texts;
 };
+
+struct Arguments {
+  enum Key : uint8_t {
+    correlation,
+    device,
+    grid,
+    collective,
+    in_elements,
+    out_elements,
+    in_splits,
+    out_splits,
+    type,
+    group,
+    group_ranks,
+    sequence,
+    source,
+    destination,
+    dimensions,
+    input_types,
+    inputs,
+    autograd_number,
+    allocated,
+    reserved,
+    memory_device,
+    memory_kind,
+    source_stream,
+    event_record,
+    rank,
+    count
+  };
+  static constexpr auto entries =
+      std::to_array<JsonKeys::Entry>({{"correlation", correlation},
+                                      {"device", device},
+                                      {"grid", grid},
+                                      {"Collective name", collective},
+                                      {"In msg nelems", in_elements},
+                                      {"Out msg nelems", out_elements},
+                                      {"In split size", in_splits},
+                                      {"Out split size", out_splits},
+                                      {"dtype", type},
+                                      {"Process Group Name", group},
+                                      {"Process Group Ranks", group_ranks},
+                                      {"Seq", sequence},
+                                      {"Src Rank", source},
+                                      {"Dst Rank", destination},
+                                      {"Input Dims", dimensions},
+                                      {"Input type", input_types},
+                                      {"Concrete Inputs", inputs},
+                                      {"Sequence number", autograd_number},
+                                      {"Total Allocated", allocated},
+                                      {"Total Reserved", reserved},
+                                      {"Device Id", memory_device},
+                                      {"Device Type", memory_kind},
+                                      {"wait_on_stream", source_stream},
+                                      {"wait_on_cuda_event_record_corr_id", event_record},
+                                      {"rank", rank}});
+  static constexpr JsonKeys keys{entries};
+  std::array<std::string_view, count> texts;
+};
+
+constexpr Arguments no_arguments{};
 
 }  // namespace
 
@@ -161,107 +205,42 @@ RankOrder members_in_text(std::string_view text, int64_t size) {
   return RankOrder(std::move(whole));
 }
 
-/// Its members as they are written, and in whatever order.
 struct EventReader::Event {
-  struct Wishes {
-    bool sequences = false;
-    bool shapes = false;
-    bool rank = false;
-  };
-
-  Wishes wants;
-  std::string_view malformed;  // All of it, if it is no object.
-  Span span;
+  Span span;  // Without its name, which takes the capture's symbols.
+  bool is_span = false;
   double block_count = unknown;
-  std::optional<Category> category;
-  bool is_ignored = false;
-  bool is_old_operator = false;
-  std::string_view phase, name, process, thread, start, duration;
-  std::string_view correlation, device, collective, in_elements, out_elements, type, group, group_ranks,
-      sequence, source, destination, dimensions, input_types, inputs, autograd_number, allocated, reserved,
-      memory_device, memory_kind, rank, source_stream, event_record, grid, in_splits, out_splits;
+  std::string_view name;
+  std::string_view process;
+  std::string_view malformed;  // All of it, if it is no object.
+  const Arguments* arguments = &no_arguments;
 
-  void read(Json& element) {
-    if (!element.is_object()) return void(malformed = element.source());
-    element.for_each_field([&](std::string_view key, Json& value) { read_member(key, value); });
-    if (category && phase == "X") make_span(*category);
-  }
+  std::string_view operator[](Arguments::Key key) const { return arguments->texts[key]; }
 
-  /// All but its name, which takes the capture's symbols.
-  void make_span(Category written) {
-    span = {.category = written, .track = {Track::host, short_text::hash(thread)}};
-    span.start_ns = nanoseconds_in(start);
-    const int64_t duration_ns = nanoseconds_in(duration);
+  void make_span(Category written, const Members& members) {
+    is_span = true;
+    span.category = written;
+    const int64_t duration_ns = nanoseconds_in(members.texts[Members::duration]);
     span.end_ns = duration_ns < 0 ? -1 : span.start_ns + duration_ns;
+    const Event& event = *this;
     if (written == Category::kernel || written == Category::copy) {
-      span.track.device = small_number_in(device.empty() ? process : device);
-      span.correlation = whole_number_in(correlation);
-      block_count = first_tensor_elements(grid);
+      span.track.device =
+          small_number_in(event[Arguments::device].empty() ? process : event[Arguments::device]);
+      span.correlation = whole_number_in(event[Arguments::correlation]);
+      block_count = first_tensor_elements(event[Arguments::grid]);
       return;
     }
     // An object's address would make each call a name of its own.
     if (written == Category::frame) name = name.substr(0, name.find(" at 0x"));
     // A host's name can hold any text of the user's, which is no reason to refuse the trace.
     name = name.substr(0, limits::name_bytes / 4);
-    if (written == Category::operation && (vocabulary::is_range_among_operators(name) ||
-                                           (is_old_operator && !vocabulary::is_operator_name(name))))
+    if (written == Category::operation &&
+        (vocabulary::is_range_among_operators(name) ||
+         (equal_ignoring_case(members.texts[Members::category], "operator") &&
+          !vocabulary::is_operator_name(name))))
       span.category = Category::annotation;
-    if (span.category == Category::launch) span.correlation = whole_number_in(correlation);
-    if (span.category == Category::operation) span.correlation = whole_number_in(autograd_number);
-  }
-
-  void read_member(std::string_view key, Json& value) {
-    if (is_ignored) return value.skip();
-    static constexpr MemberTable<Event, 6> members({{{"ph", &Event::phase},
-                                                     {"name", &Event::name},
-                                                     {"pid", &Event::process},
-                                                     {"tid", &Event::thread},
-                                                     {"ts", &Event::start},
-                                                     {"dur", &Event::duration}}});
-    if (const auto member = members.find(key)) return void(this->*member = value.text());
-    if (equal_ignoring_case(key, "cat")) {
-      const std::string_view written = value.text();
-      category = category_named(written);
-      is_ignored = !category && !equal_ignoring_case(written, "cpu_instant_event") &&
-                   !equal_ignoring_case(written, "cuda_sync");
-      is_old_operator = equal_ignoring_case(written, "operator");
-    }
-    if (!equal_ignoring_case(key, "args") || !value.is_object()) return;
-    const bool is_plain_operator = category == Category::operation && name.starts_with("aten::") &&
-                                   !wants.sequences && name != FlopCounter::embedding &&
-                                   !(wants.shapes && FlopCounter::can_count(name));
-    if (!wants.rank && (category == Category::frame || is_plain_operator)) return value.skip();
-    value.for_each_field([&](std::string_view inner_key, Json& inner) { read_argument(inner_key, inner); });
-  }
-
-  void read_argument(std::string_view key, Json& value) {
-    static constexpr MemberTable<Event, 24> arguments(
-        {{{"correlation", &Event::correlation},
-          {"device", &Event::device},
-          {"grid", &Event::grid},
-          {"Collective name", &Event::collective},
-          {"In msg nelems", &Event::in_elements},
-          {"Out msg nelems", &Event::out_elements},
-          {"In split size", &Event::in_splits},
-          {"Out split size", &Event::out_splits},
-          {"dtype", &Event::type},
-          {"Process Group Name", &Event::group},
-          {"Process Group Ranks", &Event::group_ranks},
-          {"Seq", &Event::sequence},
-          {"Src Rank", &Event::source},
-          {"Dst Rank", &Event::destination},
-          {"Input Dims", &Event::dimensions},
-          {"Input type", &Event::input_types},
-          {"Concrete Inputs", &Event::inputs},
-          {"Sequence number", &Event::autograd_number},
-          {"Total Allocated", &Event::allocated},
-          {"Total Reserved", &Event::reserved},
-          {"Device Id", &Event::memory_device},
-          {"Device Type", &Event::memory_kind},
-          {"wait_on_stream", &Event::source_stream},
-          {"wait_on_cuda_event_record_corr_id", &Event::event_record}}});
-    if (const auto member = arguments.find(key)) return void(this->*member = value.text());
-    key == "rank" ? void(rank = value.text()) : value.skip();
+    if (span.category == Category::launch) span.correlation = whole_number_in(event[Arguments::correlation]);
+    if (span.category == Category::operation)
+      span.correlation = whole_number_in(event[Arguments::autograd_number]);
   }
 };
 
@@ -269,73 +248,112 @@ class EventReader::Batch final : public ElementBatch {
  public:
   explicit Batch(EventReader& reader)
       : reader_(reader),
-        wants_{reader.log_.wants(Stream::autograd_links), reader.log_.wants(Stream::counted_calls),
-               !reader.only_label.empty()} {}
+        wants_sequences_(reader.log_.wants(Stream::autograd_links)),
+        wants_shapes_(reader.log_.wants(Stream::counted_calls)) {}
 
   void read(Json& element) override {
     constexpr size_t usual_count = 1024;
     if (events_.size() == 1) events_.reserve(usual_count);
+    if (!element.is_object()) return events_.push_back({.malformed = element.source()});
+    Members members;
+    const Arguments* arguments = &no_arguments;
+    element.pick_fields(Members::keys, members.texts.data(), [&](uint8_t key, Json& object) {
+      if (key != Members::arguments || !wants_arguments(members)) return;
+      arguments = &arguments_.emplace_back();
+      object.pick_fields(Arguments::keys, arguments_.back().texts.data(), [](uint8_t, Json&) {});
+    });
+    const std::optional<Category> category = category_named(members.texts[Members::category]);
+    if (!category && is_ignored(members.texts[Members::category])) return;
+    const std::string_view process = members.texts[Members::process];
+    if (!reader_.only_label.empty() &&
+        rank_label(process, arguments->texts[Arguments::rank]) != reader_.only_label)
+      return;
     Event& event = events_.emplace_back();
-    event.wants = wants_;
-    event.read(element);
-    if (event.is_ignored || (wants_.rank && rank_label(event.process, event.rank) != reader_.only_label))
-      events_.pop_back();
+    event.name = members.texts[Members::name];
+    event.process = process;
+    event.arguments = arguments;
+    event.span.start_ns = nanoseconds_in(members.texts[Members::start]);
+    event.span.track = {Track::host, short_text::hash(members.texts[Members::thread])};
+    if (category && members.texts[Members::phase] == "X") event.make_span(*category, members);
   }
   void pass_on() override {
     for (const Event& event : events_) reader_.add(event);
   }
 
  private:
+  /// Of a category that makes no span.
+  static bool is_ignored(std::string_view category) {
+    return !category.empty() && !equal_ignoring_case(category, "cpu_instant_event") &&
+           !equal_ignoring_case(category, "cuda_sync");
+  }
+
+  /// By the members that stand before them.
+  [[nodiscard]] bool wants_arguments(const Members& members) const {
+    const std::optional<Category> category = category_named(members.texts[Members::category]);
+    if (!category) return !is_ignored(members.texts[Members::category]);
+    const std::string_view name = members.texts[Members::name];
+    const bool is_plain_operator = category == Category::operation && name.starts_with("aten::") &&
+                                   !wants_sequences_ && name != FlopCounter::embedding &&
+                                   !(wants_shapes_ && FlopCounter::can_count(name));
+    return !reader_.only_label.empty() || !(category == Category::frame || is_plain_operator);
+  }
+
   EventReader& reader_;
-  Event::Wishes wants_;
+  bool wants_sequences_;
+  bool wants_shapes_;
   std::vector<Event> events_;
+  std::deque<Arguments> arguments_;
 };
 
 std::unique_ptr<ElementBatch> EventReader::make_batch() { return std::make_unique<Batch>(*this); }
 
 void EventReader::add(const Event& event) {
   if (!event.malformed.empty()) return log_.bad.add("an event", event.malformed, "so it is left out");
-  if (!sole_label.empty() && !event.rank.empty() && event.rank != sole_label &&
-      event.category == Category::kernel)
+  if (!sole_label.empty() && !event[Arguments::rank].empty() && event[Arguments::rank] != sole_label &&
+      event.is_span && event.span.category == Category::kernel)
     throw InputError(
         "its name and its header give one rank, but its kernels name several; give a merged trace a name "
         "without a rank");
   if (event.name == "[memory]") return add_memory(event);
-  if (event.name == "Stream Wait Event" && whole_number_in(event.source_stream) >= 0)
-    return log_.add_stream_wait(whole_number_in(event.correlation), short_text::hash(event.thread),
-                                short_text::hash(event.source_stream), whole_number_in(event.event_record));
-  if (!event.category || event.phase != "X") return;
+  if (event.name == "Stream Wait Event" && whole_number_in(event[Arguments::source_stream]) >= 0)
+    return log_.add_stream_wait(whole_number_in(event[Arguments::correlation]), event.span.track.id,
+                                short_text::hash(event[Arguments::source_stream]),
+                                whole_number_in(event[Arguments::event_record]));
+  if (!event.is_span) return;
   Span span = event.span;
   span.name = last_name_ = symbols_.intern_after(last_name_, event.name);
   if (!span.track.is_host())
-    return event.collective.empty() ? log_.add_kernel(span, event.block_count)
-                                    : log_.add(span, message_of(event));
+    return event[Arguments::collective].empty() ? log_.add_kernel(span, event.block_count)
+                                                : log_.add(span, message_of(event));
   if (span.category == Category::annotation) return add_annotation(span, event);
   span.category == Category::operation ? add_operator(span, event) : log_.add(span);
 }
 
 void EventReader::add_memory(const Event& event) {
-  const AllocatorState state{
-      nanoseconds_in(event.start), whole_number_in(event.allocated),
-      std::max<int64_t>(0, whole_number_in(event.reserved)),
-      small_number_in(event.memory_kind) == 0 ? Track::host : small_number_in(event.memory_device),
-      short_text::hash(event.thread)};
+  const AllocatorState state{event.span.start_ns, whole_number_in(event[Arguments::allocated]),
+                             std::max<int64_t>(0, whole_number_in(event[Arguments::reserved])),
+                             small_number_in(event[Arguments::memory_kind]) == 0
+                                 ? Track::host
+                                 : small_number_in(event[Arguments::memory_device]),
+                             event.span.track.id};
   if (state.time_ns > 0 && state.allocated_bytes >= 0 && log_.wants(Stream::memory_peaks))
     log_.memory.add(state);
 }
 
 void EventReader::add_operator(const Span& span, const Event& event) {
-  flops_.add(span, {event.dimensions, event.input_types, event.inputs}, symbols_, log_);
-  if (!event.collective.empty()) {
+  flops_.add(span, {event[Arguments::dimensions], event[Arguments::input_types], event[Arguments::inputs]},
+             symbols_, log_);
+  if (!event[Arguments::collective].empty()) {
     // A record of waiting leads to no message, and one of a whole batch names none of its parts.
-    const bool is_request =
-        event.collective != "wait" && event.collective != "init" && event.collective != "coalesced";
+    const bool is_request = event[Arguments::collective] != "wait" &&
+                            event[Arguments::collective] != "init" &&
+                            event[Arguments::collective] != "coalesced";
     return is_request ? log_.add(span, message_of(event)) : log_.add(span);
   }
   const bool is_send = event.name == "c10d::send";
   if (!is_send && event.name != "c10d::recv_") return log_.add(span);
   // Its inputs are the tensors, the group, the peer's number in that, and the tag. The group has no name.
-  const std::vector<std::string_view> inputs = items_of(event.inputs);
+  const std::vector<std::string_view> inputs = items_of(event[Arguments::inputs]);
   const ProcessGroup* group = group_of(event);
   const int32_t position = inputs.size() < 4 ? -1 : small_number_in(inputs[2]);
   if (position < 0 || (group == nullptr && !groups_.by_name.empty())) return log_.add(span);
@@ -356,8 +374,9 @@ void EventReader::add_annotation(const Span& span, const Event& event) {
   const auto range = vocabulary::communication_range(event.name);
   if (!range) return log_.add(span);
   Message stated;
-  stated.size_bytes = first_tensor_elements(event.dimensions) *
-                      vocabulary::element_bytes(event.input_types.substr(0, event.input_types.find(',')));
+  stated.size_bytes = first_tensor_elements(event[Arguments::dimensions]) *
+                      vocabulary::element_bytes(
+                          event[Arguments::input_types].substr(0, event[Arguments::input_types].find(',')));
   if (const ProcessGroup* group = groups_.by_name.size() == 1 ? group_of(event) : nullptr)
     stated.group = symbols_.intern(group->name);
   log_.add(span, stated);
@@ -366,19 +385,20 @@ void EventReader::add_annotation(const Span& span, const Event& event) {
 /// An event that names no group can only be in the rank's one group; a send, in its one pipeline.
 const ProcessGroup* EventReader::group_of(const Event& event) {
   const auto& declared = groups_.by_name;
-  if (event.group.empty()) {
+  if (event[Arguments::group].empty()) {
     const auto only = declared.size() == 1 ? declared.begin() : declared.find(groups_.pipeline);
     return only != declared.end() && (declared.size() == 1 || event.name.starts_with("c10d::"))
                ? &only->second
                : nullptr;
   }
-  if (const auto found = declared.find(event.group); found != declared.end()) return &found->second;
-  const auto [entry, is_new] = undeclared_groups_.try_emplace(std::string(event.group));
+  if (const auto found = declared.find(event[Arguments::group]); found != declared.end())
+    return &found->second;
+  const auto [entry, is_new] = undeclared_groups_.try_emplace(std::string(event[Arguments::group]));
   if (is_new) {
-    RankOrder members = members_in_text(event.group_ranks);
-    entry->second = {
-        members.empty() ? group_name_of(event.group) : group_name_for(event.group, members.sorted().at(0)),
-        std::move(members)};
+    RankOrder members = members_in_text(event[Arguments::group_ranks]);
+    entry->second = {members.empty() ? group_name_of(event[Arguments::group])
+                                     : group_name_for(event[Arguments::group], members.sorted().at(0)),
+                     std::move(members)};
   }
   return &entry->second;
 }
@@ -391,21 +411,23 @@ void EventReader::set_peer(Message& message, const ProcessGroup* group, std::opt
 }
 
 Message EventReader::message_of(const Event& event) {
-  const double in_elements = parse_real(event.in_elements).value_or(unknown);
+  const double in_elements = parse_real(event[Arguments::in_elements]).value_or(unknown);
   const double elements =
-      in_elements > 0 ? in_elements : parse_real(event.out_elements).value_or(in_elements);
-  const std::string call = vocabulary::call_name(groups_.library, event.collective);
+      in_elements > 0 ? in_elements : parse_real(event[Arguments::out_elements]).value_or(in_elements);
+  const std::string call = vocabulary::call_name(groups_.library, event[Arguments::collective]);
   Message message{.kind = vocabulary::message_kind(call),
                   .call = symbols_.intern(call),
-                  .sequence = whole_number_in(event.sequence),
-                  .size_bytes = elements * vocabulary::element_bytes(event.type)};
+                  .sequence = whole_number_in(event[Arguments::sequence]),
+                  .size_bytes = elements * vocabulary::element_bytes(event[Arguments::type])};
   // PyTorch has one name for both, and states no splits where they are equal.
-  if (message.kind == MessageKind::uneven_all_to_all && event.in_splits == "[]" && event.out_splits == "[]")
+  if (message.kind == MessageKind::uneven_all_to_all && event[Arguments::in_splits] == "[]" &&
+      event[Arguments::out_splits] == "[]")
     message.kind = MessageKind::all_to_all;
   const ProcessGroup* group = group_of(event);
   if (group != nullptr) message.group = symbols_.intern(group->name);
   // PyTorch gives the peer's global rank.
-  const Rank peer = small_number_in(message.kind == MessageKind::send ? event.destination : event.source);
+  const Rank peer = small_number_in(message.kind == MessageKind::send ? event[Arguments::destination]
+                                                                      : event[Arguments::source]);
   if (peer >= 0 && is_point_to_point(message.kind)) set_peer(message, group, peer);
   return message;
 }

@@ -4,6 +4,7 @@
 #include "readers/trace/nsys_events.hpp"
 #include "readers/trace/trace_capture.hpp"
 #include "support/collector.hpp"
+#include "support/sorting.hpp"
 #include "support/text.hpp"
 #include "trace/mpi_calls.hpp"
 
@@ -142,8 +143,7 @@ Captures open_nsys(const Source& source, const ReadOptions& options) {
   if (auto& rank = captures.front()->profile.rank; !rank && captures.size() == 1)
     rank = base_name(source.path).starts_with("report") ? rank_called_so(source.path)
                                                         : rank_in_file_name(source.path);
-  std::stable_sort(captures.begin(), captures.end(),
-                   [](const auto& a, const auto& b) { return a->profile.devices < b->profile.devices; });
+  sort_items(captures, [](const auto& a, const auto& b) { return a->profile.devices < b->profile.devices; });
   return captures;
 }
 

@@ -5,6 +5,7 @@
 #include "model/limits.hpp"
 #include "readers/trace/nsys_payloads.hpp"
 #include "readers/trace/operator_flops.hpp"
+#include "support/sorting.hpp"
 #include "support/text.hpp"
 #include "trace/mpi_calls.hpp"
 
@@ -138,9 +139,7 @@ class EventReader {
       // A run that was captured to its end may lack the end of that call.
       calls.back().message.end_ns = std::max(calls.back().message.end_ns, calls.back().message.start_ns);
     });
-    std::stable_sort(calls.begin(), calls.end(), [](const MpiCall& a, const MpiCall& b) {
-      return a.message.start_ns < b.message.start_ns;
-    });
+    sort_by(calls, [](const MpiCall& own) { return own.message.start_ns; });
     add_totals(calls);
     deliver(calls);
   }
@@ -254,7 +253,7 @@ class EventReader {
   }
 
   void add_totals(const std::vector<MpiCall>& rows) {
-    std::sort(regions_.begin(), regions_.end(), [](auto& a, auto& b) {
+    sort_items(regions_, [](auto& a, auto& b) {
       return std::tie(a.start_ns, b.end_ns) < std::tie(b.start_ns, a.end_ns);
     });
     std::map<uint32_t, std::vector<const Span*>> open_regions;  // By thread.

@@ -95,7 +95,7 @@ double unknown_flops(const Arguments& /*in*/) { return unknown; }
 using Formula = double (*)(const Arguments&);
 
 Formula formula_of(std::string_view name) {
-  constexpr auto formulas = std::to_array<std::pair<std::string_view, Formula>>({
+  static constexpr auto formulas = std::to_array<std::pair<std::string_view, Formula>>({
       {"aten::mm", product_flops<0>},
       {"aten::addmm", product_flops<1>},
       {"aten::bmm", product_flops<0>},

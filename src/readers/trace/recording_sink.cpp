@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "support/short_text.hpp"
+#include "support/sorting.hpp"
 
 namespace rankfold {
 
@@ -57,7 +58,7 @@ void RecordingSink::complete(Recording& recording) const {
       kept.push_back({key, calls[index].start_ns, calls[index].end_ns, calls[index].is_kernel});
     }
     // The lowest keys are a sample that every member draws alike.
-    std::sort(kept.begin(), kept.end(), [](auto& a, auto& b) { return a.key < b.key; });
+    sort_by(kept, [](auto& own) { return own.key; });
     kept.resize(std::min(kept.size(), most_meetings));
     kept.shrink_to_fit();
   }

@@ -7,6 +7,7 @@
 #include "model/limits.hpp"
 #include "readers/xplane/protobuf.hpp"
 #include "support/collector.hpp"
+#include "support/sorting.hpp"
 
 namespace rankfold::xplane {
 namespace {
@@ -15,8 +16,8 @@ using Ids = std::vector<int64_t>;
 
 /// Of a ShapeProto. The sizes are by PrimitiveType.
 double bytes_of(std::string_view shape, bool may_be_tuple = true) {
-  constexpr std::array<double, 21> element_bytes{unknown, 1, 1, 2,       4, 8, 1, 2,  4, 8, 2,
-                                                 4,       8, 0, unknown, 8, 2, 0, 16, 1, 1};
+  static constexpr std::array<double, 21> element_bytes{unknown, 1, 1, 2,       4, 8, 1, 2,  4, 8, 2,
+                                                        4,       8, 0, unknown, 8, 2, 0, 16, 1, 1};
   const auto type = static_cast<size_t>(field_in(shape, 2).integer);
   double size = type < element_bytes.size() ? element_bytes.at(type) : unknown;
   for (const int64_t length : integers_in(shape, 3)) size *= static_cast<double>(length);
@@ -112,7 +113,7 @@ std::vector<Rank> ranks_by_number(std::string_view assignment) {
   Ids devices;
   for (const std::string_view partition : partitions) append(devices, integers_in(partition, 1));
   Ids sorted = devices;
-  std::sort(sorted.begin(), sorted.end());
+  sort_items(sorted);
   std::vector<Rank> ranks;
   for (const int64_t device : devices)
     ranks.push_back(
@@ -139,7 +140,7 @@ Instruction::Instruction(std::string_view text) : name(text), opcode(text.substr
 
 MessageKind collective_kind(std::string_view opcode) {
   using enum MessageKind;
-  constexpr auto kinds =
+  static constexpr auto kinds =
       std::to_array<std::pair<std::string_view, MessageKind>>({{"all-reduce", all_reduce},
                                                                {"all-gather", all_gather},
                                                                {"reduce-scatter", reduce_scatter},

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "support/sorting.hpp"
 #include "support/text.hpp"
 
 namespace rankfold {
@@ -52,7 +53,7 @@ std::vector<CallChange> call_changes(const Repeats& base, const Repeats& now) {
   for (auto& [name, change] : by_name) {
     if (has_new_count(change) || has_new_size(change)) changes.push_back(std::move(change));
   }
-  std::stable_sort(changes.begin(), changes.end(), [](const CallChange& a, const CallChange& b) {
+  sort_items(changes, [](const CallChange& a, const CallChange& b) {
     return std::abs(a.now.count - a.base.count) > std::abs(b.now.count - b.base.count);
   });
   changes.resize(std::min(changes.size(), most_changes));

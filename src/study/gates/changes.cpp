@@ -6,6 +6,7 @@
 #include <set>
 
 #include "support/collector.hpp"
+#include "support/sorting.hpp"
 #include "support/statistics.hpp"
 #include "support/text.hpp"
 
@@ -66,7 +67,7 @@ Change change_in(std::string kind, std::string name, const Repeats& base, const 
 }
 
 void sort_by_size(std::vector<Change>& changes) {
-  std::stable_sort(changes.begin(), changes.end(), [](const Change& a, const Change& b) {
+  sort_items(changes, [](const Change& a, const Change& b) {
     return std::abs(a.change_us()) > std::abs(b.change_us());
   });
 }

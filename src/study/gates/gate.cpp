@@ -28,7 +28,7 @@ std::string xml_text(std::string_view text) {
 }  // namespace
 
 std::string_view name_of(Outcome outcome) {
-  constexpr std::array names{"pass", "too_noisy", "regression", "not_comparable"};
+  static constexpr std::array names{"pass", "too_noisy", "regression", "not_comparable"};
   return names.at(static_cast<size_t>(outcome));
 }
 
@@ -39,7 +39,7 @@ Outcome Gate::outcome() const {
 }
 
 std::string Gate::junit(std::string_view suite) const {
-  constexpr std::array elements{"system-out", "skipped", "failure", "error"};
+  static constexpr std::array elements{"system-out", "skipped", "failure", "error"};
   std::array<int, elements.size()> counts{};
   std::string cases;
   for (const auto& [name, outcome, detail, changes] : checks) {

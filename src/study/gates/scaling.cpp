@@ -7,6 +7,7 @@
 #include "study/gates/like_runs.hpp"
 #include "study/gates/scaling_loss.hpp"
 #include "study/gates/variants.hpp"
+#include "support/sorting.hpp"
 #include "support/text.hpp"
 
 namespace rankfold {
@@ -48,8 +49,7 @@ std::vector<ScalePoint> group_by_scale(const Runs& runs, const ScalingOptions& o
     point.log_step_us = point.repeats.log_step_us();
     points.push_back(std::move(point));
   }
-  std::stable_sort(points.begin(), points.end(),
-                   [](const ScalePoint& a, const ScalePoint& b) { return a.scale < b.scale; });
+  sort_items(points, [](const ScalePoint& a, const ScalePoint& b) { return a.scale < b.scale; });
   return points;
 }
 

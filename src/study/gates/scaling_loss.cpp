@@ -4,6 +4,7 @@
 
 #include "study/gates/changes.hpp"
 #include "study/gates/document.hpp"
+#include "support/sorting.hpp"
 #include "support/text.hpp"
 
 namespace rankfold {
@@ -45,7 +46,7 @@ std::string explain_loss(const Repeats& reference, const Repeats& point, double 
   std::vector<std::pair<double, std::string>> grown;
   for (const Change& cause : changes.causes.empty() ? changes.parts : changes.causes)
     grown.emplace_back(cause.new_us - cause.base_us / ideal_gain, cause.name);
-  std::sort(grown.rbegin(), grown.rend());
+  sort_items(grown, std::greater<>());
   auto main = most_over_ideal(reference, point, ideal_gain, {"finding", "bottleneck"});
   if (2 * main.first < loss_us && !grown.empty()) main = grown.front();
   std::vector<std::string> sentences;

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "support/sorting.hpp"
 #include "support/text.hpp"
 
 namespace rankfold {
@@ -21,7 +22,7 @@ std::vector<std::vector<Entrant>> races_in(const Study& study) {
   }
   std::vector<std::vector<Entrant>> races;
   for (auto& [scale, entrants] : by_scale) {
-    std::sort(entrants.begin(), entrants.end(), [](const Entrant& a, const Entrant& b) {
+    sort_items(entrants, [](const Entrant& a, const Entrant& b) {
       return std::tie(a.point->log_step_us.mean, a.variant) < std::tie(b.point->log_step_us.mean, b.variant);
     });
     if (entrants.size() > 1) races.push_back(std::move(entrants));

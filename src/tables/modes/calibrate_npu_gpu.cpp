@@ -4,6 +4,7 @@
 #include "analysis/analysis.hpp"
 #include "model/mode_schema.hpp"
 #include "support/similarity.hpp"
+#include "support/sorting.hpp"
 #include "tables/modes/module_table.hpp"
 
 namespace rankfold {
@@ -42,10 +43,9 @@ ModelSide summed(std::vector<ModuleRow> rows, bool is_baseline) {
     if (entry->second.second.insert(row.kernels).second) sum.kernels += ", " + row.kernels;
   }
   for (auto& [path, module] : side.modules) {
-    std::stable_sort(module.operators.begin(), module.operators.end(),
-                     [](const ModuleRow& a, const ModuleRow& b) {
-                       return std::tie(a.suffix, b.time_ns) < std::tie(b.suffix, a.time_ns);
-                     });
+    sort_items(module.operators, [](const ModuleRow& a, const ModuleRow& b) {
+      return std::tie(a.suffix, b.time_ns) < std::tie(b.suffix, a.time_ns);
+    });
   }
   return side;
 }

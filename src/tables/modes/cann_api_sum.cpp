@@ -2,6 +2,7 @@
 
 #include "analysis/analysis.hpp"
 #include "model/mode_schema.hpp"
+#include "support/sorting.hpp"
 #include "support/text.hpp"
 #include "tables/modes/statistics.hpp"
 
@@ -43,7 +44,7 @@ class ApiScan final : public TypedScan<ApiScan> {
         *figure = round_half_up(*figure);
       own.push_back({owned(rank_.symbols[name]), rank_.rank, figures});
     }
-    std::sort(own.begin(), own.end(), [](const RankCalls& a, const RankCalls& b) {
+    sort_items(own, [](const RankCalls& a, const RankCalls& b) {
       return std::tie(b.rounded.sum_ns, a.name) < std::tie(a.rounded.sum_ns, b.name);
     });
     double total_ns = 0;

@@ -4,6 +4,7 @@
 #include "analysis/interval_index.hpp"
 #include "model/mode_schema.hpp"
 #include "model/step_meter.hpp"
+#include "support/sorting.hpp"
 
 namespace rankfold {
 namespace modes {
@@ -76,8 +77,7 @@ class MaskingScan final : public TypedScan<MaskingScan> {
                    rank_, run_.issues);
     if (steps.empty())
       report_unfit("steps", "computational_op_masking needs a profiler's schedule", rank_, run_.issues);
-    std::sort(work_.begin(), work_.end(),
-              [](const Busy& a, const Busy& b) { return a.start_ns < b.start_ns; });
+    sort_by(work_, &Busy::start_ns);
     write_rows(rank_.tables, schema::masking, rank_.rank, [&](RowSink& rows) {
       for (const RoleSet& set : sets) add_rows(set, steps, rows);
     });

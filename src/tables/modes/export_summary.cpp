@@ -4,6 +4,7 @@
 #include "model/mode_schema.hpp"
 #include "support/external_sorter.hpp"
 #include "support/id_map.hpp"
+#include "support/sorting.hpp"
 
 namespace rankfold {
 namespace modes {
@@ -67,7 +68,7 @@ class ExportScan final : public TypedScan<ExportScan> {
     std::vector<CallSum> sums;
     sums.reserve(calls_.size());
     for (const auto& [name, sum] : calls_) sums.push_back(sum);
-    std::sort(sums.begin(), sums.end(), [&](const CallSum& a, const CallSum& b) {
+    sort_items(sums, [&](const CallSum& a, const CallSum& b) {
       return std::pair(b.time_ns, rank_.symbols[a.name]) < std::pair(a.time_ns, rank_.symbols[b.name]);
     });
     write_rows(rank_.tables, schema::api_statistic, rank_.rank, [&](RowSink& rows) {

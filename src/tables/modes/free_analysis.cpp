@@ -2,6 +2,7 @@
 
 #include "analysis/analysis.hpp"
 #include "model/mode_schema.hpp"
+#include "support/sorting.hpp"
 #include "support/text.hpp"
 
 namespace rankfold::modes {
@@ -9,16 +10,14 @@ namespace {
 
 /// Between `spans`, longest first.
 std::vector<Interval> gaps_between(std::vector<Interval> spans) {
-  std::sort(spans.begin(), spans.end(),
-            [](const Interval& a, const Interval& b) { return a.start_ns < b.start_ns; });
+  sort_by(spans, &Interval::start_ns);
   std::vector<Interval> gaps;
   int64_t end_ns = spans.empty() ? 0 : spans.front().end_ns;
   for (const Interval& span : spans) {
     if (span.start_ns > end_ns) gaps.push_back({no_symbol, end_ns, span.start_ns});
     end_ns = std::max(end_ns, span.end_ns);
   }
-  std::stable_sort(gaps.begin(), gaps.end(),
-                   [](const Interval& a, const Interval& b) { return a.duration_ns() > b.duration_ns(); });
+  sort_items(gaps, [](const Interval& a, const Interval& b) { return a.duration_ns() > b.duration_ns(); });
   return gaps;
 }
 
@@ -38,8 +37,7 @@ struct Gap : Interval {
 
 /// The reasons' words are msprof-analyze's, since scripts match them.
 std::string other_tasks_reason(Gap gap, const Symbols& symbols) {
-  std::stable_sort(gap.inside.begin(), gap.inside.end(),
-                   [](const Interval& a, const Interval& b) { return a.start_ns < b.start_ns; });
+  sort_by(gap.inside, &Interval::start_ns);
   std::vector<std::pair<Symbol, int64_t>> counts;
   std::vector<Interval> spans{{no_symbol, gap.start_ns, gap.start_ns}, {no_symbol, gap.end_ns, gap.end_ns}};
   for (const Dispatch& task : gap.inside) {
@@ -48,8 +46,7 @@ std::string other_tasks_reason(Gap gap, const Symbols& symbols) {
     ++(known == counts.end() ? counts.emplace_back(task.engine, 0) : *known).second;
     spans.push_back({no_symbol, task.start_ns, task.end_ns});
   }
-  std::stable_sort(counts.begin(), counts.end(),
-                   [](const auto& a, const auto& b) { return a.second > b.second; });
+  sort_items(counts, [](const auto& a, const auto& b) { return a.second > b.second; });
   std::string reason = "Device task running: ";
   for (const auto& [engine, count] : counts)
     reason += fmt::format("{} {} tasks, ", count, symbols[engine].value_or("unknown"));
@@ -122,8 +119,7 @@ class GapScan final : public TypedScan<GapScan> {
   void keep_longest(const std::vector<Interval>& found) {
     for (const Interval& span : std::span(found).first(std::min(found.size(), most_gaps_)))
       gaps_.push_back({span});
-    std::stable_sort(gaps_.begin(), gaps_.end(),
-                     [](const Gap& a, const Gap& b) { return a.duration_ns() > b.duration_ns(); });
+    sort_items(gaps_, [](const Gap& a, const Gap& b) { return a.duration_ns() > b.duration_ns(); });
     gaps_.resize(std::min(gaps_.size(), most_gaps_));
   }
 

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "support/sorting.hpp"
 #include "support/text.hpp"
 
 namespace rankfold::modes {
@@ -53,8 +54,7 @@ class LeadUpReader final : public TypedSink<LeadUpReader> {
   }
 
   void sort() {
-    for (auto& list : lists_)
-      std::stable_sort(list.begin(), list.end(), [](auto& a, auto& b) { return a.start_ns > b.start_ns; });
+    for (auto& list : lists_) sort_by(list, [](auto& own) { return -own.start_ns; });
   }
 
   [[nodiscard]] LeadUp before(const LeadUpQuestion& question) const {

@@ -4,6 +4,7 @@
 
 #include "align/meetings.hpp"
 #include "model/name_packer.hpp"
+#include "support/sorting.hpp"
 
 namespace rankfold::modes {
 namespace {
@@ -39,9 +40,7 @@ void MessageShards::add(const RankContext& rank, std::span<const Message> messag
   }
   NamePacker packer(rank.symbols);
   for (auto& [shard, rows] : shards) {
-    if (sets_ != Sets::namesakes)
-      std::stable_sort(rows.begin(), rows.end(),
-                       [](const auto& a, const auto& b) { return a.start_ns < b.start_ns; });
+    if (sets_ != Sets::namesakes) sort_by(rows, [](const auto& own) { return own.start_ns; });
     for (PackedMessage& row : rows) {
       for (Symbol& name : row.names) packer.pack(name);
     }
@@ -75,8 +74,7 @@ void MessageShards::for_each_shard(const Workers& workers, FunctionRef<void(cons
 void MessageShards::find_sets(Shard& shard) const {
   std::vector<Side>& sides = shard.sides;
   if (sets_ == Sets::namesakes) {
-    std::stable_sort(sides.begin(), sides.end(),
-                     [](const Side& a, const Side& b) { return a.name < b.name; });
+    sort_items(sides, [](const Side& a, const Side& b) { return a.name < b.name; });
     for (auto first = sides.cbegin(), end = first; first != sides.cend(); first = end) {
       end = std::find_if(first, sides.cend(), [&](const Side& side) { return side.name != first->name; });
       shard.sets.emplace_back(first, end);

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "model/span_tree.hpp"
+#include "support/sorting.hpp"
 #include "support/text.hpp"
 
 namespace rankfold::modes {
@@ -29,8 +30,7 @@ class ModuleCalls {
       place_of[call] =
           number_of({parent ? std::optional(place_of[*parent]) : std::nullopt, spans[call].name});
     }
-    std::stable_sort(links.begin(), links.end(),
-                     [](const Span& a, const Span& b) { return a.start_ns < b.start_ns; });
+    sort_by(links, &Span::start_ns);
     std::optional<size_t> last;
     for (const AutogradLink& link : links) {
       const auto call = forward.innermost_in_process(link.forward);
@@ -88,7 +88,7 @@ std::vector<OperatorCall> operator_calls(const std::vector<Task>& tasks, const S
   order.resize(tasks.size());
   std::iota(order.begin(), order.end(), 0);
   std::erase_if(order, [&](uint32_t task) { return tasks[task].origin.end_ns == 0; });
-  std::stable_sort(order.begin(), order.end(), [&](uint32_t a, uint32_t b) {
+  sort_items(order, [&](uint32_t a, uint32_t b) {
     return origin_of(a) != origin_of(b) ? origin_of(a) < origin_of(b) : tasks[a].start_ns < tasks[b].start_ns;
   });
   std::vector<OperatorCall> calls;

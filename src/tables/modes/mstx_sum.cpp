@@ -6,6 +6,7 @@
 #include "analysis/analysis.hpp"
 #include "model/mode_schema.hpp"
 #include "parallel/shuffle.hpp"
+#include "support/sorting.hpp"
 #include "support/text.hpp"
 #include "tables/modes/statistics.hpp"
 
@@ -167,8 +168,8 @@ class MstxSum final : public Analysis {
  private:
   void write_marks(const Shuffle::Bucket& bucket, TableStore& tables) const {
     std::vector<MarkedRange> ranges = ranges_in(bucket);
-    std::stable_sort(ranges.begin(), ranges.end(),
-                     [](const MarkedRange& a, const MarkedRange& b) { return weight_of(a) > weight_of(b); });
+    sort_items(ranges,
+               [](const MarkedRange& a, const MarkedRange& b) { return weight_of(a) > weight_of(b); });
     write_rows(tables, schema::marks, bucket.position, [&](RowSink& rows) {
       int64_t number = first_numbers_.at(bucket.key);
       for (const auto& [name, step, durations_ns, percentages, rank] : ranges)

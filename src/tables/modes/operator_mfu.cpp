@@ -3,6 +3,7 @@
 #include "analysis/analysis.hpp"
 #include "model/mode_schema.hpp"
 #include "model/span_tree.hpp"
+#include "support/sorting.hpp"
 #include "support/statistics.hpp"
 #include "tables/modes/module_table.hpp"
 
@@ -28,9 +29,7 @@ std::vector<std::vector<uint32_t>> tasks_by_call(const std::vector<Task>& tasks,
     if (tasks[index].category != Category::kernel || tasks[index].track.is_host()) continue;
     if (const auto call = tree.innermost_in_process(moment)) by_call[*call].push_back(index);
   }
-  for (std::vector<uint32_t>& own : by_call)
-    std::stable_sort(own.begin(), own.end(),
-                     [&](uint32_t a, uint32_t b) { return tasks[a].start_ns < tasks[b].start_ns; });
+  for (std::vector<uint32_t>& own : by_call) sort_by(own, [&](uint32_t own) { return tasks[own].start_ns; });
   return by_call;
 }
 
@@ -105,8 +104,7 @@ class OperatorMfu final : public Analysis {
  private:
   void complete(std::vector<CountedCall>& calls, const RankContext& rank) const {
     std::erase_if(calls, [](const CountedCall& call) { return !is_known(call.flops); });
-    std::stable_sort(calls.begin(), calls.end(),
-                     [](const Span& a, const Span& b) { return a.start_ns < b.start_ns; });
+    sort_by(calls, &Span::start_ns);
     for (CountedCall& call : calls) call.peak_tflops = run_.options.peak_tflops.value_or(call.peak_tflops);
     if (calls.empty()) {
       report_unfit("FLOPs",

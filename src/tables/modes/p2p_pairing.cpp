@@ -2,6 +2,7 @@
 
 #include "analysis/analysis.hpp"
 #include "model/mode_schema.hpp"
+#include "support/sorting.hpp"
 
 namespace rankfold {
 namespace modes {
@@ -34,8 +35,7 @@ class P2pPairing final : public Analysis {
       std::erase_if(messages, [](const Message& message) {
         return message.kind != MessageKind::send && message.kind != MessageKind::receive;
       });
-      std::stable_sort(messages.begin(), messages.end(),
-                       [](const Message& a, const Message& b) { return a.start_ns < b.start_ns; });
+      sort_by(messages, &Message::start_ns);
       write_rows(rank.tables, schema::p2p_pairing, rank.rank,
                  [&](RowSink& rows) { pair_up(rank, messages, rows); });
     });

@@ -2,6 +2,7 @@
 
 #include "analysis/analysis.hpp"
 #include "model/mode_schema.hpp"
+#include "support/sorting.hpp"
 
 namespace rankfold {
 namespace modes {
@@ -91,8 +92,7 @@ std::vector<Pass> marked_passes(const std::vector<Mark>& marks, const Symbols& s
         has_device ? Interval{mark.step, mark.device_start_ns, mark.device_end_ns} : Interval(mark);
     if (span.end_ns != 0) passes.push_back({span, has("forward") ? "FP" : "BP", has("forward") ? 0 : 1});
   }
-  std::stable_sort(passes.begin(), passes.end(),
-                   [](const Pass& a, const Pass& b) { return a.start_ns < b.start_ns; });
+  sort_by(passes, &Pass::start_ns);
   return passes;
 }
 

@@ -1,5 +1,6 @@
 #include "analysis/analysis.hpp"
 #include "model/mode_schema.hpp"
+#include "support/sorting.hpp"
 #include "support/text.hpp"
 #include "tables/modes/message_shards.hpp"
 
@@ -15,7 +16,7 @@ constexpr std::array<int16_t, 98> dixon_limits{
     356, 356, 355, 353, 352, 352, 351, 350, 349, 348, 347, 346, 345, 344, 344, 343, 341, 341};
 
 bool is_least_an_outlier(Durations sorted) {
-  std::sort(sorted.begin(), sorted.end());
+  sort_items(sorted);
   const size_t count = sorted.size();
   if (std::set(sorted.begin(), sorted.end()).size() <= 3) return false;
   const int64_t gap = sorted[count <= 10 ? 1 : 2] - sorted.front();

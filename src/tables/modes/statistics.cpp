@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "support/sorting.hpp"
+
 namespace rankfold::modes {
 namespace {
 
@@ -172,7 +174,7 @@ Distributions::Result Distributions::combine(const RunContext& run) {
     own[index] = {unpack<Key>(bucket.key), describe(for_each_part)};
   });
   Result all = concatenate(run.processes, std::move(own));
-  std::sort(all.begin(), all.end(), [](const auto& a, const auto& b) {
+  sort_items(all, [](const auto& a, const auto& b) {
     return std::tie(b.second.sum_ns, a.first) < std::tie(a.second.sum_ns, b.first);
   });
   return all;
