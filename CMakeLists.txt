@@ -30,6 +30,8 @@ endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   # GCC 12 reports these falsely inside std::string and std::optional.
   add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)
+  # Collecting its garbage from 128 MiB on takes the compiler a tenth of its time.
+  add_compile_options(--param=ggc-min-heapsize=786432)
 endif()
 if(RANKFOLD_SANITIZE)
   add_compile_options(-fsanitize=${RANKFOLD_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)

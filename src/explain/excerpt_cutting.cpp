@@ -196,16 +196,16 @@ Cut cut_events(const RankEvents& events, const CutRequest& request) {
   if (events.spans.empty()) return cut;
 
   std::map<Symbol, std::string> names = events.names();
-  std::set<Symbol> located;
+  std::vector<uint8_t> is_located(names.empty() ? 0 : names.rbegin()->first + 1);  // By symbol.
   for (auto& [symbol, name] : names) {
     name = as_utf8(name.substr(0, most_excerpt_name_bytes));
-    if (request.locations.contains(name)) located.insert(symbol);
+    is_located[symbol] = request.locations.contains(name) ? 1 : 0;
   }
   const auto duration_us = [&](const KeptSpan& span) {
     return clock.time_us(span.end_ns) - clock.time_us(span.start_ns);
   };
   const auto merit_of = [&](const KeptSpan& span) {
-    return std::pair(located.contains(span.name), duration_us(span));
+    return std::pair(is_located[span.name], duration_us(span));
   };
   const size_t count = request.most_spans - cut.spans.size();
   std::vector<KeptSpan> spans;
@@ -219,7 +219,7 @@ Cut cut_events(const RankEvents& events, const CutRequest& request) {
   for (const KeptSpan& span : spans) {
     cut.spans.push_back({events.lane_of(span), std::string(name_of(span.category)), names.at(span.name),
                          clock.time_us(span.start_ns), duration_us(span)});
-    if (is_thinned && !located.contains(span.name))
+    if (is_thinned && is_located[span.name] == 0)
       cut.shortest_us = std::fmin(cut.shortest_us, duration_us(span));
   }
   return cut;

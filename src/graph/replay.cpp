@@ -278,7 +278,6 @@ std::vector<StepEnds> replay_all(const JobGraph& graph, const std::vector<Edit>&
                      distinct.begin());
     if (places.back() == distinct.size()) distinct.push_back(&edit);
   }
-  if (getenv("LANES")) fprintf(stderr, "lanes %zu of %zu\n", distinct.size(), edits.size());
   std::vector<StepEnds> results(broadcast(processes, edits.size()));
   for (size_t count = broadcast(processes, distinct.size()), first = 0; first < count; first += lane_count) {
     Lanes lanes;

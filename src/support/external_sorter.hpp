@@ -23,6 +23,7 @@ class ExternalSorter {
  public:
   void add(const Record& record) {
     if (newest_.size() == run_records) spill();
+    if (newest_.size() == newest_.capacity()) newest_.reserve(std::min(run_records, 8 * newest_.size() + 64));
     newest_.push_back(record);
   }
   [[nodiscard]] bool empty() const { return newest_.empty() && runs_.empty(); }

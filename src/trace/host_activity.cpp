@@ -79,7 +79,9 @@ StepRanges::Index HostActivity::step_at(int64_t time_ns) {
 }
 
 bool HostActivity::add(const HostSpan& span) {
-  Thread& thread = threads_[span.thread];
+  if (last_thread_ == nullptr || last_thread_->held.thread != span.thread)
+    last_thread_ = &threads_[span.thread];
+  Thread& thread = *last_thread_;
   thread.held.thread = span.thread;
   advance(thread, span.start_ns);
   const Layer layer = span.category == Category::frame        ? frames

@@ -81,6 +81,7 @@ class HostActivity {
   SpanTotals& totals_;
   bool wants_stretches_;
   std::map<uint32_t, Thread> threads_;
+  Thread* last_thread_ = nullptr;
   std::array<std::vector<std::optional<vocabulary::HostMeaning>>, layer_count> meanings_;  // By name.
   std::vector<std::pair<Symbol, Symbol>> last_places_;  // By name: an outer place, and its own in that.
   std::unordered_map<uint64_t, Symbol> places_;         // By outer place and name.

@@ -7,7 +7,7 @@
 namespace rankfold {
 namespace {
 
-void join(TracedNode& node, const TracedNode& next) {
+void absorb(TracedNode& node, const TracedNode& next) {
   node.end_ns = next.end_ns;
   node.work_us += next.work_us;
   node.latency_us += next.latency_us;
@@ -67,7 +67,7 @@ void NodeWriter::add_device_work(const TracedNode& piece, int64_t launch_ns, Eve
   // A launch so soon after another holds nothing up for longer than a device takes to react.
   if (!run_.empty() &&
       (launch_ns == 0 || part.host_us - run_.back().host_us < microseconds_of(latencies::reaction_ns))) {
-    join(run_.back().node, piece);
+    absorb(run_.back().node, piece);
   } else {
     extend_hull(part);
   }
@@ -91,7 +91,7 @@ void NodeWriter::extend_hull(const Part& part) {
     if ((middle.host_us - first.host_us) * (part.device_us - first.device_us) >
         (part.host_us - first.host_us) * (middle.device_us - first.device_us))
       break;
-    join(first.node, middle.node);
+    absorb(first.node, middle.node);
   }
   run_.push_back(part);
 }

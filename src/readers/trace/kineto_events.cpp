@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <deque>
+#include <memory_resource>
 
 #include "model/limits.hpp"
 #include "model/names.hpp"
@@ -76,6 +77,8 @@ double first_tensor_elements(std::string_view dimensions) {
   }
   return count;
 }
+
+}  // namespace
 
 /// The members of an event, and those of its `args`, as they are written.
 struct Members {
@@ -152,8 +155,6 @@ struct Arguments {
 };
 
 constexpr Arguments no_arguments{};
-
-}  // namespace
 
 int64_t nanoseconds_in(std::string_view microseconds) {
   constexpr ptrdiff_t most_digits = 16;
@@ -252,7 +253,7 @@ class EventReader::Batch final : public ElementBatch {
         wants_shapes_(reader.log_.wants(Stream::counted_calls)) {}
 
   void read(Json& element) override {
-    constexpr size_t usual_count = 1024;
+    constexpr size_t usual_count = 512;
     if (events_.size() == 1) events_.reserve(usual_count);
     if (!element.is_object()) return events_.push_back({.malformed = element.source()});
     Members members;
@@ -262,7 +263,7 @@ class EventReader::Batch final : public ElementBatch {
       arguments = &arguments_.emplace_back();
       object.pick_fields(Arguments::keys, arguments_.back().texts.data(), [](uint8_t, Json&) {});
     });
-    const std::optional<Category> category = category_named(members.texts[Members::category]);
+    const std::optional<Category> category = category_of(members);
     if (!category && is_ignored(members.texts[Members::category])) return;
     const std::string_view process = members.texts[Members::process];
     if (!reader_.only_label.empty() &&
@@ -273,7 +274,7 @@ class EventReader::Batch final : public ElementBatch {
     event.process = process;
     event.arguments = arguments;
     event.span.start_ns = nanoseconds_in(members.texts[Members::start]);
-    event.span.track = {Track::host, short_text::hash(members.texts[Members::thread])};
+    event.span.track = {Track::host, thread_of(members)};
     if (category && members.texts[Members::phase] == "X") event.make_span(*category, members);
   }
   void pass_on() override {
@@ -281,6 +282,18 @@ class EventReader::Batch final : public ElementBatch {
   }
 
  private:
+  // Both mostly repeat those of the event before.
+  std::optional<Category> category_of(const Members& members) {
+    const std::string_view text = members.texts[Members::category];
+    if (!short_text::equal(text, last_category_.first)) last_category_ = {text, category_named(text)};
+    return last_category_.second;
+  }
+  uint32_t thread_of(const Members& members) {
+    const std::string_view text = members.texts[Members::thread];
+    if (!short_text::equal(text, last_thread_.first)) last_thread_ = {text, short_text::hash(text)};
+    return last_thread_.second;
+  }
+
   /// Of a category that makes no span.
   static bool is_ignored(std::string_view category) {
     return !category.empty() && !equal_ignoring_case(category, "cpu_instant_event") &&
@@ -288,8 +301,8 @@ class EventReader::Batch final : public ElementBatch {
   }
 
   /// By the members that stand before them.
-  [[nodiscard]] bool wants_arguments(const Members& members) const {
-    const std::optional<Category> category = category_named(members.texts[Members::category]);
+  [[nodiscard]] bool wants_arguments(const Members& members) {
+    const std::optional<Category> category = category_of(members);
     if (!category) return !is_ignored(members.texts[Members::category]);
     const std::string_view name = members.texts[Members::name];
     const bool is_plain_operator = category == Category::operation && name.starts_with("aten::") &&
@@ -302,7 +315,10 @@ class EventReader::Batch final : public ElementBatch {
   bool wants_sequences_;
   bool wants_shapes_;
   std::vector<Event> events_;
-  std::deque<Arguments> arguments_;
+  std::pmr::monotonic_buffer_resource memory_{size_t{64} << 10};
+  std::pmr::deque<Arguments> arguments_{&memory_};
+  std::pair<std::string_view, std::optional<Category>> last_category_;
+  std::pair<std::string_view, uint32_t> last_thread_{"", short_text::hash("")};
 };
 
 std::unique_ptr<ElementBatch> EventReader::make_batch() { return std::make_unique<Batch>(*this); }
