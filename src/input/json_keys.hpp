@@ -15,6 +15,7 @@ class JsonKeys {
   struct Entry {
     std::string_view key;
     uint8_t index;
+    bool keeps_case = false;  // If another key differs only in that.
   };
 
   /// `entries` must outlive this.
@@ -29,7 +30,8 @@ class JsonKeys {
   [[gnu::always_inline]] [[nodiscard]] const Entry* find(std::string_view key) const {
     for (size_t slot = slot_of(key); slots_[slot] != 0; ++slot) {
       const Entry& entry = entries_[slots_[slot] - 1];
-      if (equal_ignoring_case(key, entry.key)) return &entry;
+      if (short_text::equal(key, entry.key) || (!entry.keeps_case && equal_ignoring_case(key, entry.key)))
+        return &entry;
     }
     return nullptr;
   }

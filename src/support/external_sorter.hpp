@@ -10,13 +10,14 @@
 #include <vector>
 
 #include "support/os_file.hpp"
+#include "support/side_task.hpp"
 #include "support/sorting.hpp"
 
 namespace rankfold {
 
 /// Sorts any number of plain records by one member, stably and in a few megabytes: sorted runs wait in
 /// node-local scratch, and are merged as they are taken.
-template <class Record, auto key, size_t run_bytes = size_t{8} << 20>
+template <class Record, auto key, size_t run_bytes = size_t{4} << 20>
 class ExternalSorter {
   static_assert(std::is_trivially_copyable_v<Record>);
 
@@ -56,6 +57,11 @@ class ExternalSorter {
  private:
   using Head = std::pair<int64_t, size_t>;
   static constexpr size_t run_records = run_bytes / sizeof(Record);
+  struct Scratch {
+    OsFile file = OsFile::scratch();
+    std::vector<Record> leaving;  // The run that is being written.
+  };
+
   struct Run {
     uint64_t offset = 0;
     size_t unread = 0;
@@ -68,15 +74,26 @@ class ExternalSorter {
   static Run spilled_run(size_t index) { return {index * run_records * sizeof(Record), run_records}; }
 
   void spill() {
-    merge_runs(newest_, precedes);
-    if (!scratch_.is_open()) scratch_ = OsFile::scratch();
+    finish_spilling();
+    if (!scratch_) scratch_ = std::make_shared<Scratch>();
     runs_.push_back(spilled_run(runs_.size()));
-    scratch_.write_at(runs_.back().offset,
-                      {reinterpret_cast<const char*>(newest_.data()), newest_.size() * sizeof(Record)});
+    scratch_->leaving.swap(newest_);
     newest_.clear();
+    spilling_ = start_side_task([scratch = scratch_, offset = runs_.back().offset] {
+      std::vector<Record>& records = scratch->leaving;
+      merge_runs(records, precedes);
+      scratch->file.write_at(
+          offset, {reinterpret_cast<const char*>(records.data()), records.size() * sizeof(Record)});
+    });
+  }
+
+  void finish_spilling() {
+    if (spilling_.valid()) spilling_.get();
   }
 
   void start_merging() {
+    finish_spilling();
+    if (scratch_) scratch_->leaving = std::vector<Record>();
     merge_runs(newest_, precedes);
     runs_.push_back({.records = std::exchange(newest_, {})});
     for (size_t index = 0; index < runs_.size(); ++index) offer(index);
@@ -96,8 +113,8 @@ class ExternalSorter {
   bool has_more(Run& run) {
     if (run.taken == run.records.size()) {
       if (run.unread == 0) return false;
-      run.records.resize(std::min(run.unread, run_records / runs_.size() + 1));
-      run.offset += scratch_.read_at(
+      run.records.resize(std::min(run.unread, 2 * run_records / runs_.size() + 1));
+      run.offset += scratch_->file.read_at(
           run.offset, {reinterpret_cast<char*>(run.records.data()), run.records.size() * sizeof(Record)});
       run.unread -= run.records.size();
       run.taken = 0;
@@ -107,7 +124,8 @@ class ExternalSorter {
 
   std::vector<Record> newest_;
   std::vector<Run> runs_;
-  OsFile scratch_;
+  std::shared_ptr<Scratch> scratch_;
+  std::future<void> spilling_;
   bool is_merging_ = false;
   std::priority_queue<Head, std::vector<Head>, std::greater<>> heads_;
   std::optional<size_t> leader_;  // The run that gave the last record, and is not among the heads.

@@ -97,6 +97,7 @@ void EventLog::read_host_spans(const StepRanges& ranges, int64_t origin_ns, Host
   std::vector<Symbol> step_names;
   for (StepRanges::Index step = StepRanges::none; is_wanted && step < ranges.size(); ++step)
     step_names.push_back(request_.symbols.intern(ranges.name_of(step)));
+  StepRanges::Index step = StepRanges::none;
   while (const HostSpan* span = host_spans_.next()) {
     if (share_ && share_->is_foreign(span->thread)) continue;
     const bool is_aside = activity.add(*span);
@@ -104,8 +105,8 @@ void EventLog::read_host_spans(const StepRanges& ranges, int64_t origin_ns, Host
     if (wants_training) training.add(*span, main_thread);
     if (has_memory) memory.locate(*span, request_.symbols);
     if (!is_wanted) continue;
-    rows.add({{step_names[ranges.containing(span->start_ns) + 1], origin_ns + span->start_ns,
-               origin_ns + span->end_ns},
+    step = ranges.containing(span->start_ns, step);
+    rows.add({{step_names[step + 1], origin_ns + span->start_ns, origin_ns + span->end_ns},
               span->category,
               span->name,
               {Track::host, span->thread}});

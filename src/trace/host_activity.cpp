@@ -72,10 +72,7 @@ Symbol HostActivity::find_extended(Symbol place, Symbol name) {
 }
 
 StepRanges::Index HostActivity::step_at(int64_t time_ns) {
-  if (last_step_ == StepRanges::none || time_ns < ranges_[last_step_].start_ns ||
-      time_ns >= ranges_[last_step_].end_ns)
-    last_step_ = ranges_.containing(time_ns);
-  return last_step_;
+  return last_step_ = ranges_.containing(time_ns, last_step_);
 }
 
 bool HostActivity::add(const HostSpan& span) {

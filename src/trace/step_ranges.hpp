@@ -42,6 +42,13 @@ class StepRanges {
 
   [[nodiscard]] Index last_started_by(int64_t time_ns) const;
   [[nodiscard]] Index containing(int64_t time_ns) const;
+  /// The same, and quicker if it is the `likely` one.
+  [[nodiscard]] Index containing(int64_t time_ns, Index likely) const {
+    const bool is_right = likely != none && time_ns >= (*this)[likely].start_ns &&
+                          time_ns < (*this)[likely].end_ns &&
+                          (likely + 1 == size() || time_ns < (*this)[likely + 1].start_ns);
+    return is_right ? likely : containing(time_ns);
+  }
   /// For a moment between two steps that follow each other, the later one.
   [[nodiscard]] Index following_gap(int64_t time_ns) const;
   /// As messages name their step.

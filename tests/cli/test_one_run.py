@@ -113,7 +113,7 @@ def test_ranks_that_were_merged_into_one_file(job, merge):
     traces = [Run().trace(rank) for rank in range(4)]
     for trace in traces:
         for event in trace.events:
-            event["args"]["rank"] = trace.rank
+            event["args"].update({"rank": trace.rank, "Rank": 0})  # The second is NCCL's, within a group.
     traces[0].events = [event for trace in traces for event in trace.events]
     traces[0].write(job, "merged.json")
     result = merge(mode=None)

@@ -149,7 +149,7 @@ struct Arguments {
                                       {"Device Type", memory_kind},
                                       {"wait_on_stream", source_stream},
                                       {"wait_on_cuda_event_record_corr_id", event_record},
-                                      {"rank", rank}});
+                                      {"rank", rank, /*keeps_case=*/true}});
   static constexpr JsonKeys keys{entries};
   std::array<std::string_view, count> texts;
 };
