@@ -39,7 +39,8 @@ class RankEvents final : public TypedSink<RankEvents> {
 
   /// Of the spans.
   [[nodiscard]] std::map<Symbol, std::string> names() const;
-  /// Such as "thread 2" or "device 0, stream 1". Threads are numbered as they appear.
+  /// Such as "thread 2" or "device 0, stream 1". Threads are numbered as they appear, and those that only
+  /// communicate last.
   [[nodiscard]] std::string lane_of(const KeptSpan& span) const;
 
   SpooledRows<KeptSpan> spans;
@@ -51,6 +52,7 @@ class RankEvents final : public TypedSink<RankEvents> {
   std::vector<uint8_t> is_used_;  // By symbol.
   Blob names_;
   std::map<uint32_t, size_t> thread_numbers_;
+  std::map<uint32_t, size_t> communicating_threads_;  // Their order, until close().
 };
 
 }  // namespace rankfold

@@ -7,6 +7,7 @@
 #include "trace/idle_sweep.hpp"
 #include "trace/operator_time.hpp"
 #include "trace/series_rows.hpp"
+#include "trace/work_names.hpp"
 
 namespace rankfold {
 
@@ -85,35 +86,38 @@ std::optional<int32_t> EventLog::busiest_device() const {
   return busiest == compute_ns_.end() ? std::nullopt : std::optional(busiest->first);
 }
 
-void EventLog::read_host_spans(const StepRanges& ranges, int64_t origin_ns, HostActivity& activity,
-                               TrainingRows& training, bool has_memory) {
-  const bool is_wanted = request_.streams.has(Stream::host_spans);
+void EventLog::read_host_spans(const StepRanges& ranges, HostActivity& activity, TrainingRows& training,
+                               bool has_memory) {
   const bool wants_training = request_.streams.has_any(TrainingRows::streams);
-  if (first_device_ && !is_wanted && !has_memory && !wants_training &&
-      !request_.streams.has(Stream::idle_times))
-    return;
+  if (first_device_ && !has_memory && !wants_training && !request_.streams.has(Stream::idle_times)) return;
   OperatorTime operators(host_communication_, ranges, work_);
-  Batcher<Span> rows(request_.sink, Stream::host_spans);
-  std::vector<Symbol> step_names;
-  for (StepRanges::Index step = StepRanges::none; is_wanted && step < ranges.size(); ++step)
-    step_names.push_back(request_.symbols.intern(ranges.name_of(step)));
-  StepRanges::Index step = StepRanges::none;
   while (const HostSpan* span = host_spans_.next()) {
     if (share_ && share_->is_foreign(span->thread)) continue;
     const bool is_aside = activity.add(*span);
     if (!first_device_) is_aside ? operators.interrupt(*span) : operators.add(*span);
     if (wants_training) training.add(*span, main_thread);
     if (has_memory) memory.locate(*span, request_.symbols);
-    if (!is_wanted) continue;
+  }
+  operators.finish();
+  activity.finish();
+  training.close();
+}
+
+void EventLog::deliver_host_spans(const StepRanges& ranges, int64_t origin_ns) {
+  if (!request_.streams.has(Stream::host_spans)) return;
+  Batcher<Span> rows(request_.sink, Stream::host_spans);
+  std::vector<Symbol> step_names;
+  for (StepRanges::Index step = StepRanges::none; step < ranges.size(); ++step)
+    step_names.push_back(request_.symbols.intern(ranges.name_of(step)));
+  host_spans_.rewind();
+  for (StepRanges::Index step = StepRanges::none; const HostSpan* span = host_spans_.next();) {
+    if (share_ && share_->is_foreign(span->thread)) continue;
     step = ranges.containing(span->start_ns, step);
     rows.add({{step_names[step + 1], origin_ns + span->start_ns, origin_ns + span->end_ns},
               span->category,
               span->name,
               {Track::host, span->thread}});
   }
-  operators.finish();
-  activity.finish();
-  training.close();
   rows.flush();
 }
 
@@ -197,7 +201,7 @@ uint64_t EventLog::deliver(const std::string& path, const CaptureHints& hints, i
   TrainingRows training(request_, steps, totals, busiest_device());
   LaunchJoin join(ranges, requests_, messages_);
   const bool has_memory = memory.find_peaks(steps, first_device_.has_value());
-  run_both([&] { read_host_spans(ranges, origin_ns, activity, training, has_memory); },
+  run_both([&] { read_host_spans(ranges, activity, training, has_memory); },
            [&] {
              flops.start();
              if (first_device_) join.run(launches_, device_work_, work_);
@@ -239,10 +243,18 @@ uint64_t EventLog::deliver(const std::string& path, const CaptureHints& hints, i
   training.deliver(messages_, origin_ns);
   rows.has_lost_graphs = join.graphs.lost_count > 0;
   rows.finish(first_device_ ? join.steps : std::vector<StepLaunches>());
-  // A window that many devices share is longer than the work of any one of them.
-  if (order_ && order_->shows_host() && !(steps.empty() && window))
-    request_.sink.consume_one(trace_graph({*order_, activity, loop_thread, steps, messages_, rows.exposed_us,
-                                           origin_ns, request_.symbols, patterns_.scaled}));
+  std::optional<TracedGraph> graph;
+  run_both(
+      [&] { deliver_host_spans(ranges, origin_ns); },
+      [&] {
+        // A window that many devices share is longer than the work of any one of them.
+        if (order_ && order_->shows_host() && !(steps.empty() && window))
+          graph = trace_graph({*order_, activity, loop_thread, steps, messages_, rows.exposed_us, origin_ns});
+      });
+  if (graph) {
+    name_shares(*graph, request_.symbols, patterns_.scaled);
+    request_.sink.consume_one(*graph);
+  }
   deliver_measures(steps, origin_ns);
   served.complete(course, ranges, join.steps);
   deliver_course(course, steps, origin_ns);

@@ -3,11 +3,6 @@
 #include <fmt/format.h>
 
 #include "support/text.hpp"
-#include "support/workers.hpp"
-#include "trace/graph_tracing.hpp"
-#include "trace/idle_sweep.hpp"
-#include "trace/operator_time.hpp"
-#include "trace/series_rows.hpp"
 
 namespace rankfold {
 namespace {

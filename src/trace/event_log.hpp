@@ -137,8 +137,9 @@ class EventLog {
   Course course_of(const StepRanges& marked, Computer computer) const;
   void deliver_course(Course course, const StepRanges& steps, int64_t origin_ns);
   void name_by_kernel(const Work& kernel);
-  void read_host_spans(const StepRanges& ranges, int64_t origin_ns, HostActivity& activity,
-                       TrainingRows& training, bool has_memory);
+  void read_host_spans(const StepRanges& ranges, HostActivity& activity, TrainingRows& training,
+                       bool has_memory);
+  void deliver_host_spans(const StepRanges& ranges, int64_t origin_ns);
   void pass_on(const Work& work, Symbol step, int64_t origin_ns, Batcher<Span>& spans);
   [[nodiscard]] Span span_of(const Work& work, int64_t origin_ns) const;
   [[nodiscard]] std::optional<int32_t> busiest_device() const;

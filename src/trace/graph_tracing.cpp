@@ -5,7 +5,6 @@
 #include "trace/host_causes.hpp"
 #include "trace/latencies.hpp"
 #include "trace/stream_events.hpp"
-#include "trace/work_names.hpp"
 
 namespace rankfold {
 namespace {
@@ -263,9 +262,7 @@ class GraphTracer {
 
 TracedGraph trace_graph(const TracingSources& sources) {
   sources.order.add_waits_for(sources.messages);
-  TracedGraph graph = GraphTracer(sources).trace();
-  name_shares(graph, sources.symbols, sources.scaled);
-  return graph;
+  return GraphTracer(sources).trace();
 }
 
 }  // namespace rankfold

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "model/traced_graph.hpp"
-#include "support/number_pattern.hpp"
 #include "trace/host_activity.hpp"
 #include "trace/launch_order.hpp"
 
@@ -15,11 +14,10 @@ struct TracingSources {
   const Messages& messages;
   const std::vector<float>& exposed_us;  // By message.
   int64_t origin_ns;
-  const Symbols& symbols;
-  std::span<const NumberPattern> scaled;
 };
 
 /// Goes through a capture as its host did, and parts work from waiting. docs/graph.md has the rules.
+/// Its shares of named work are yet to be named.
 TracedGraph trace_graph(const TracingSources& sources);
 
 }  // namespace rankfold

@@ -298,7 +298,8 @@ def test_the_report_folds_the_ranks_of_all_like_groups(job, merge, browser):
     def box_at(y):
         return next(index for index, box in enumerate(boxes) if box["y"] < y < box["y"] + box["height"])
 
-    assert [(box_at(arrow["y"] + arrow["height"]), box_at(arrow["y"])) for arrow in arrows] == [(1, 0), (1, 2), (2, 0)]
+    assert [(box_at(arrow["y"] + arrow["height"]), box_at(arrow["y"])) for arrow in arrows] == [(1, 0), (2, 1), (2, 0)]
+    assert [own.get_attribute("class") for own in page.all("#wait-graph .wait")] == ["wait up", "wait down", "wait up"]
     assert all(arrow["x"] + arrow["width"] <= boxes[0]["x"] + 1 for arrow in arrows)
 
 
