@@ -1,7 +1,6 @@
 #include "align/step_rows.hpp"
 
 #include <algorithm>
-#include <array>
 
 #include "support/sorting.hpp"
 
@@ -36,17 +35,17 @@ std::map<StepId, Interval> captures_of(const std::vector<StepBounds>& bounds) {
 /// At the root: the job's steps on each rank's clock, as far as the rank recorded them.
 RankIntervals recorded_intervals(const JobSteps& steps, const JobBoundaries& job,
                                  const std::vector<OwnSteps>& own_steps) {
-  std::map<Rank, std::map<StepId, Interval>> captures;
-  for (const OwnSteps& own : own_steps) {
-    if (!own.parts.empty()) captures[own.rank] = captures_of(own.bounds);
-  }
   RankIntervals intervals;
-  for (const JobSteps::Row& row : steps.rows) {
-    if (!row.bounds || !captures.contains(row.rank)) continue;
-    const Interval& capture = captures[row.rank].at(row.step);
-    const Interval step = job.on_clock_of(row.rank, row.step);
-    intervals[row.rank].push_back({no_symbol, std::clamp(step.start_ns, capture.start_ns, capture.end_ns),
-                                   std::clamp(step.end_ns, capture.start_ns, capture.end_ns)});
+  for (const OwnSteps& own : own_steps) {
+    if (own.parts.empty()) continue;
+    std::vector<Interval> recorded;
+    for (const auto& [id, capture] : captures_of(own.bounds)) {
+      if (steps.set_aside.contains(id)) continue;
+      const Interval step = job.on_clock_of(own.rank, id);
+      recorded.push_back({no_symbol, std::clamp(step.start_ns, capture.start_ns, capture.end_ns),
+                          std::clamp(step.end_ns, capture.start_ns, capture.end_ns)});
+    }
+    if (!recorded.empty()) intervals[own.rank] = std::move(recorded);
   }
   return intervals;
 }
@@ -74,11 +73,19 @@ void cut_timelines(JobSteps& steps, const JobBoundaries& job, const std::vector<
   RankIntervals stand_ins;
   for (const auto& [place, interval] : steps.stand_ins) stand_ins[place.first].push_back(interval);
   auto more_parts = cut(std::move(stand_ins));
-  std::map<Rank, std::array<size_t, 2>> taken_counts;
+  struct Untaken {
+    const StepParts* own = nullptr;
+    const StepParts* more = nullptr;
+  };
+  std::vector<Untaken> by_rank(own_steps.empty() ? 0 : own_steps.back().rank + 1);
+  for (const auto& [rank, own] : parts) by_rank[rank].own = own.data();
+  for (const auto& [rank, more] : more_parts) by_rank[rank].more = more.data();
   for (JobSteps::Row& row : steps.rows) {
-    if (row.bounds && parts.contains(row.rank)) row.cut = parts[row.rank].at(taken_counts[row.rank][0]++);
-    if (!steps.stand_ins.contains({row.rank, row.step})) continue;
-    const StepParts& more = more_parts[row.rank].at(taken_counts[row.rank][1]++);
+    if (!row.bounds) continue;
+    Untaken& next = by_rank[row.rank];
+    if (next.own != nullptr) row.cut = *next.own++;
+    if (next.more == nullptr || !steps.stand_ins.contains({row.rank, row.step})) continue;
+    const StepParts& more = *next.more++;
     for (const auto part :
          {&StepParts::compute_us, &StepParts::communication_us, &StepParts::idle_us, &StepParts::copy_us})
       row.cut.*part += more.*part;

@@ -43,8 +43,17 @@ class MergeListener final : public ProgressPrinter {
  public:
   explicit MergeListener(const MergeArguments& arguments)
       : ProgressPrinter(arguments.progress),
+        wants_summary_(!arguments.is_agent),
         wants_report_(arguments.wants_report),
         only_adds_(!arguments.options.modes.empty() && only_adds(arguments.options.modes)) {}
+
+  void on_database(const std::string& staged_path) override {
+    try {
+      if (wants_summary_) summary = summarise(StoredResult(staged_path));
+    } catch (const std::exception&) {
+      summary.reset();  // It must not cost the result. Printing tries again, and then says what is wrong.
+    }
+  }
 
   void before_publishing(ResultFolder& folder) override {
     const bool keeps_report = only_adds_ && has_report_support() &&
@@ -55,9 +64,11 @@ class MergeListener final : public ProgressPrinter {
     report_path = folder.published_path(result_files::report);
   }
 
+  std::optional<Summary> summary;
   std::string report_path;
 
  private:
+  bool wants_summary_;
   bool wants_report_;
   bool only_adds_;
 };
@@ -71,7 +82,7 @@ ExitStatus merge_and_print(const MergeArguments& arguments, Communicator& proces
   if (!processes.is_root()) return status;
   progress.erase_bar();
   print_warnings(result, arguments.options.totals_only);
-  arguments.is_agent ? print_agent_result(result, status) : print_result(result);
+  arguments.is_agent ? print_agent_result(result, status) : print_result(result, std::move(progress.summary));
   if (arguments.shows_timings) print_timings(result, arguments.is_agent ? stderr : stdout);
   if (!progress.report_path.empty() && !arguments.is_agent)
     fmt::print("\nReport: {}\n", printable(progress.report_path));

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "study/summary.hpp"
 #include "support/text.hpp"
 
 namespace rankfold::cli {
@@ -34,13 +33,16 @@ void print_warnings(const MergeResult& result, bool is_totals_only) {
   }
 }
 
-void print_result(const MergeResult& result) {
+void print_result(const MergeResult& result, std::optional<Summary> summary) {
   fmt::print("Merged {} of {} in {:.2f} s ({} x {}): {}, {}\n{}\n", result.found_ranks,
              counted(result.expected_ranks, "rank"), total_seconds(result),
              counted(result.process_count, "process"), counted(result.thread_count, "thread"),
              counted(result.row_count, "row"), readable_size(result.database_bytes),
              printable(result.database_path));
-  fmt::print("\n{}", summary_text(summarise(StoredResult(result.database_path))));
+  if (!summary) summary = summarise(StoredResult(result.database_path));
+  if (!summary->timeline_command.empty())
+    summary->timeline_command = timeline_command_for(result.database_path);
+  fmt::print("\n{}", summary_text(*summary));
 }
 
 void print_timings(const MergeResult& result, std::FILE* stream) {

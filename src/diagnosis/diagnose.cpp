@@ -111,7 +111,7 @@ class Diagnose final : public Analysis {
       }
       builder_.add_calls(std::move(matched.calls));
     });
-    if (broadcast(processes, details_.covers(steps)))
+    if (broadcast(processes, details_.covers_all_steps()))
       details_.for_each_own(
           [&](Rank rank, const RankDetail& detail) { builder_.add_idle_runs(rank, detail.idle_runs()); });
     graph_ = builder_.build(steps);
@@ -128,7 +128,7 @@ class Diagnose final : public Analysis {
     const auto with_findings = [&](std::vector<graph::Edit> edits) {
       return price_findings(diagnosis_, workload, graph_, std::move(edits), run_);
     };
-    if (broadcast(run_.processes, details_.covers(steps))) {
+    if (broadcast(run_.processes, details_.covers_all_steps())) {
       price_bottlenecks_and_work(workload, std::move(parts), with_findings);
       return explain_findings(diagnosis_, workload, steps, details_);
     }

@@ -113,6 +113,7 @@ void JobDetails::open(Held& held) const {
 }
 
 void JobDetails::load(const JobSteps& steps, const RankSet& wanted) {
+  if (broadcast(run_.processes, covers_all_steps_)) return;
   std::vector<Rank> own_ranks;
   for (const auto& [rank, held] : own_) {
     if (!held.detail.empty()) own_ranks.push_back(rank);
@@ -141,18 +142,16 @@ void JobDetails::load(const JobSteps& steps, const RankSet& wanted) {
   for (auto& [rank, answer] : answers) {
     if (!answer.own.empty()) causes[rank] = std::move(answer);
   }
+  covers_all_steps_ =
+      !causes.empty() && std::all_of(steps.rows.begin(), steps.rows.end(), [&](const JobSteps::Row& row) {
+        return causes_of(row.rank, row.step).has_value();
+      });
 }
 
 std::optional<StepCauses> JobDetails::causes_of(Rank rank, StepId step) const {
   const auto own = causes.find(rank);
   const auto row = own == causes.end() ? std::nullopt : own->second.own.row_of(step);
   return row ? std::optional(StepCauses{&own->second, *row}) : std::nullopt;
-}
-
-bool JobDetails::covers(const JobSteps& steps) const {
-  return !causes.empty() && std::all_of(steps.rows.begin(), steps.rows.end(), [&](const JobSteps::Row& row) {
-    return causes_of(row.rank, row.step).has_value();
-  });
 }
 
 std::map<Rank, std::vector<NamedTimes>> JobDetails::times_in(

@@ -50,7 +50,7 @@ class JobDetails {
 
   [[nodiscard]] std::optional<StepCauses> causes_of(Rank rank, StepId step) const;
   /// True if it has the causes of every rank in every step.
-  [[nodiscard]] bool covers(const JobSteps& steps) const;
+  [[nodiscard]] bool covers_all_steps() const { return covers_all_steps_; }
 
   std::map<Rank, RankCauses> causes;
 
@@ -68,6 +68,7 @@ class JobDetails {
   Spool spool_{size_t{16} << 20};
   std::mutex mutex_;
   std::map<Rank, Held> own_;
+  bool covers_all_steps_ = false;
 };
 
 }  // namespace rankfold

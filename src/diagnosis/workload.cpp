@@ -73,7 +73,7 @@ Workload::Workload(const Stages& job_stages, const JobSteps& steps, const graph:
       replicas(run.job.replicas),
       engine(steps.engine),
       served(steps.served),
-      has_all_causes_(details.covers(steps)) {
+      has_all_causes_(details.covers_all_steps()) {
   Communicator& processes = run.processes;
   if (broadcast(processes, !slices.rows.empty()))
     sliced_ranks = concatenate(processes, sliced_ranks_in(graph));

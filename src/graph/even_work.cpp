@@ -12,20 +12,18 @@ using Shares = std::vector<int64_t>;
 /// By stage and number of shares.
 using ShareSums = std::map<std::pair<size_t, size_t>, Shares>;
 
-/// Its step; or in an MPI program, its slice.
-uint32_t round_of(const RankGraph& graph, uint32_t node) {
-  return graph.slice_ends.empty() ? graph.nodes[node].step : graph.slice_of(node);
-}
-
-/// Calls `visit(node, index of its share)` for each node that computes. Returns each round's number of calls.
+/// Calls `visit(node, round, index of its share)` for each node that computes. A round is a step, or in an
+/// MPI program a slice. Returns each one's number of calls.
 std::vector<size_t> for_each_computing(const RankGraph& graph, const auto& visit) {
   std::vector<size_t> call_counts(graph.slice_ends.empty() ? graph.steps.size()
                                                            : graph.slice_ends.size() + 1);
-  for (uint32_t index = 0; index < graph.nodes.size(); ++index) {
+  for (uint32_t index = 0, slice = 0; index < graph.nodes.size(); ++index) {
     const Node& node = graph.nodes[index];
-    size_t& call_count = call_counts[round_of(graph, index)];
+    while (slice < graph.slice_ends.size() && graph.slice_ends[slice] <= index) ++slice;
+    const uint32_t round = graph.slice_ends.empty() ? node.step : slice;
+    size_t& call_count = call_counts[round];
     if (node.cause == Cause::compute && node.work_us > 0 && node.hold != Hold::not_at_all)
-      visit(index, call_count);
+      visit(index, round, call_count);
     // A stream of calls that runs beside the computing may lag behind it by any distance.
     const bool divides = node.is_call && !(node.is_background && graph.form == RankGraph::Form::tracks);
     call_count += divides && !graph.channels.empty() ? 1 : 0;
@@ -37,11 +35,11 @@ std::vector<size_t> for_each_computing(const RankGraph& graph, const auto& visit
 std::vector<Shares> shares_of(const RankGraph& graph) {
   constexpr float longest_us = 1e8;
   std::vector<Shares> rounds;
-  for (const size_t call_count : for_each_computing(graph, [](uint32_t /*node*/, size_t /*share*/) {}))
+  for (const size_t call_count :
+       for_each_computing(graph, [](uint32_t /*node*/, uint32_t /*round*/, size_t /*share*/) {}))
     rounds.emplace_back(call_count + 1);
-  for_each_computing(graph, [&](uint32_t index, size_t share) {
-    rounds[round_of(graph, index)][share] +=
-        std::llround(1e3 * std::min(graph.nodes[index].work_us, longest_us));
+  for_each_computing(graph, [&](uint32_t index, uint32_t round, size_t share) {
+    rounds[round][share] += std::llround(1e3 * std::min(graph.nodes[index].work_us, longest_us));
   });
   return rounds;
 }
@@ -54,8 +52,10 @@ void add_shares(Shares& sums_ns, const Shares& more_ns) {
 void share_out(RankGraph& graph, size_t stage, const ShareSums& all) {
   const std::vector<Shares> steps = shares_of(graph);
   std::vector<double> scales;
+  std::vector<const Shares*> usuals;
   for (const Shares& own : steps) {
     const Shares& usual = all.at({stage, own.size()});
+    usuals.push_back(&usual);
     double usual_ns = 0;
     for (size_t share = 0; share < own.size(); ++share)
       usual_ns += own[share] > 0 ? static_cast<double>(usual[share]) : 0;
@@ -63,12 +63,10 @@ void share_out(RankGraph& graph, size_t stage, const ShareSums& all) {
   }
   graph.even_work_us.reserve(graph.nodes.size());
   for (const Node& node : graph.nodes) graph.even_work_us.push_back(node.work_us);
-  for_each_computing(graph, [&](uint32_t index, size_t share) {
-    const uint32_t step = round_of(graph, index);
-    const Shares& own = steps[step];
+  for_each_computing(graph, [&](uint32_t index, uint32_t round, size_t share) {
     graph.even_work_us[index] *=
-        static_cast<float>(scales[step] * quotient(static_cast<double>(all.at({stage, own.size()})[share]),
-                                                   static_cast<double>(own[share])));
+        static_cast<float>(scales[round] * quotient(static_cast<double>((*usuals[round])[share]),
+                                                    static_cast<double>(steps[round][share])));
   });
 }
 

@@ -122,7 +122,7 @@ class RankExchange {
       const int32_t index = receivers[turn];
       if (turn + 2 < receivers.size()) {
         prefetch(std::span(&ranks[receivers[turn + 2]], 1));
-        prefetch(std::span(&graph_.own[receivers[turn + 2]], 1));
+        prefetch(std::as_bytes(std::span(&graph_.own[receivers[turn + 2]], 1)).first(replayed_graph_bytes));
         ranks[receivers[turn + 1]].expect_turn();
       }
       for (uint32_t place = std::exchange(last_messages_[index], no_message); place != no_message;
@@ -165,6 +165,7 @@ class RankExchange {
     }
   }
 
+  static constexpr size_t replayed_graph_bytes = 192;  // Its first members.
   static constexpr uint32_t no_message = UINT32_MAX;
 
   const JobGraph& graph_;

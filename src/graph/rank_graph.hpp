@@ -91,6 +91,9 @@ struct RankGraph {
     mixed_chain,  // Its computing and idle time cannot be told apart, and have the cause `compute`.
   };
 
+  // What each turn of a replay reads stands first.
+  PagedArray<Node> nodes;  // Each after all that it waits for, on any rank.
+  PagedArray<Edge> edges;
   Rank rank = 0;
   Form form = Form::chain;
   bool replays_graphs = false;
@@ -99,8 +102,6 @@ struct RankGraph {
       0;  // Of track 0: on its own clock, and once the job's graph is whole, from the job's start.
   std::vector<Channel> channels;
   PagedArray<GraphStep> steps;
-  PagedArray<Node> nodes;  // Each after all that it waits for, on any rank.
-  PagedArray<Edge> edges;
   PagedArray<WorkShare> shares;  // By node. Only tracks have any.
   uint32_t slot_count = 0;       // The first ones are the tracks'.
   std::vector<WaitState> wait_states;

@@ -34,6 +34,7 @@
 #include "pipeline/warnings.hpp"
 #include "readers/registry.hpp"
 #include "support/memory.hpp"
+#include "support/side_task.hpp"
 #include "support/sorting.hpp"
 #include "support/text.hpp"
 #include "trace/vocabulary.hpp"
@@ -353,14 +354,15 @@ class Merge {
         plan_.options.text_files == TextFiles::always ? plan_.options.modes : std::vector<std::string>(),
         earlier.has_value());
     write_rank_exports(*folder_, workers_);
-    // The disk catches up meanwhile.
-    const OsFile database(folder_->stage(result_files::database), O_RDONLY);
+    const std::string staged_path = folder_->stage(result_files::database);
+    auto syncing = start_side_task([&] { OsFile(staged_path, O_RDONLY).sync(); });
     run_both(
         [&] {
           write_hdf5(*folder_, job_.lists_missing_ranks() ? job_.expected : job_.found,
                      run_info_.at("provenance.run_id").value_or(""));
         },
-        [&] { database.sync(); });
+        [&] { listener_.on_database(staged_path); });
+    if (syncing.valid()) syncing.get();
     listener_.before_publishing(*folder_);
     folder_->publish();
     if (has_text_input_ && is_output_within_input()) listener_.on_advice(std::string(insight_advice));

@@ -13,6 +13,8 @@ class RunListener {
   /// From one thread at a time.
   virtual void on_progress(int32_t /*ranks_read*/, int32_t /*rank_count*/) {}
   virtual void on_advice(const std::string& /*advice*/) {}
+  /// The staged database is finished, and may be read here while other files are made of it.
+  virtual void on_database(const std::string& /*staged_path*/) {}
   /// The database is staged and finished; files staged now are published with it.
   virtual void before_publishing(ResultFolder& /*folder*/) {}
 };

@@ -244,6 +244,10 @@ Summary summarise_times(const StoredResult& result) {
   return summary;
 }
 
+std::string timeline_command_for(const std::string& result_path) {
+  return fmt::format("rankfold timeline {} -o timeline.json.gz", shell_quoted(result_path));
+}
+
 Summary summarise(const StoredResult& result) {
   Summary summary;
   ByCause<double> causes_us;
@@ -263,10 +267,8 @@ Summary summarise(const StoredResult& result) {
   summary.training_parts = training_parts_in(result);
   add_roles_and_calls(result, summary);
   summary.traces_to_open = traces_to_open(result, summary);
-  result.query("SELECT 1 FROM Excerpt LIMIT 1", [&](const SqlRow&) {
-    summary.timeline_command =
-        fmt::format("rankfold timeline {} -o timeline.json.gz", shell_quoted(result.path()));
-  });
+  result.query("SELECT 1 FROM Excerpt LIMIT 1",
+               [&](const SqlRow&) { summary.timeline_command = timeline_command_for(result.path()); });
   return summary;
 }
 

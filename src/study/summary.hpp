@@ -135,6 +135,7 @@ std::vector<Summary::Bottleneck> bottlenecks_in(const StoredResult& result);
 /// All but the probes' part and the traces to open.
 Summary summarise_times(const StoredResult& result);
 Summary summarise(const StoredResult& result);
+std::string timeline_command_for(const std::string& result_path);
 std::string summary_text(const Summary& summary);
 /// Of the summary of `result`. Its paths are fit to pass on.
 std::string summary_json(const Summary& summary, const StoredResult& result);

@@ -46,10 +46,10 @@ void MessageRows::add(Message message, int64_t step_number, bool has_links_elsew
     if (count == 0)
       stem = fmt::format("{}__{}_", symbols_[message.call].value_or(""),
                          group_tag_of(symbols_[message.group].value_or("0")));
-    name_.assign(stem)
-        .append(fmt::format_int(count++).c_str())
-        .append("_")
-        .append(fmt::format_int(step_number).c_str());
+    const fmt::format_int ordinal(count++);
+    const fmt::format_int number(step_number);
+    name_.assign(stem).append(ordinal.data(), ordinal.size()) += '_';
+    name_.append(number.data(), number.size());
     message.name = symbols_.intern(name_);
   }
   message.start_us = microseconds_of(message.start_ns);

@@ -112,8 +112,8 @@ void MpiCalls::drop_damaged_calls(BadValues& bad) {
              other.message.end_ns < call.message.end_ns;
     };
     // Probes may lie before other calls, and be counted with their receive.
-    if (mpi_function_names.at(call.message.waited_in).ends_with("robe") ||
-        !(holds(index + distance) || holds(index - distance)))
+    if (!(holds(index + distance) || holds(index - distance)) ||
+        mpi_function_names.at(call.message.waited_in).ends_with("robe"))
       continue;
     bad.add("an MPI call's span", fmt::format("{} to {} ns", call.message.start_ns, call.message.end_ns),
             "which holds other calls, so it is left out");
@@ -131,7 +131,7 @@ void MpiCalls::guess_completions(const Symbols& symbols) {
     if (calls_[index].is_request && !kinds_with_completions_.contains(call.kind))
       open.push_back(&calls_[index]);
     // A test is known to have succeeded only where the program goes on to something else.
-    if (is_test(call) && call.kind == MessageKind::wait && index + 1 < calls_.size() &&
+    if (call.kind == MessageKind::wait && is_test(call) && index + 1 < calls_.size() &&
         calls_[index + 1].message.kind == MessageKind::wait)
       continue;
     const bool takes_all = call.kind == MessageKind::wait && symbols[call.call].value_or("").ends_with("all");
