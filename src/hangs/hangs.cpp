@@ -128,8 +128,9 @@ class Hangs final : public Analysis {
 
 namespace rankfold {
 
-extern const AnalysisKind hangs_analysis{.tables = {&schema::hang, &schema::hang_rank, &schema::hang_wait, &schema::late_enqueue},
-                                         .streams = dump_streams,
-                                         .make = make_analysis<hangs::Hangs>};
+extern const AnalysisKind hangs_analysis{
+    .tables = {&schema::hang, &schema::hang_rank, &schema::hang_wait, &schema::late_enqueue},
+    .streams = dump_streams,
+    .make = make_analysis<hangs::Hangs>};
 
 }  // namespace rankfold

@@ -34,7 +34,8 @@ const Table hang_rank{
 
 const Table hang_wait{
     "HangWait",
-    "Each call in which ranks of a hung job stand, with the members whose dumps show that they have not come.",
+    "Each call in which ranks of a hung job stand, with the members whose dumps show that they have not "
+    "come.",
     {{"rank_set", ColumnType::text, "", "The ranks in the call, such as `2-5,8`"},
      {"awaited_rank_set", ColumnType::text, "", "Those that they wait for, whether culprits or not"}}};
 

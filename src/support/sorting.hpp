@@ -21,7 +21,7 @@ void sort_numbers(size_t count, FunctionRef<Number(size_t)> number_at, Swap swap
 
 template <class Iterator>
 struct Swapper {
-  explicit Swapper(Iterator begin) : first(begin) {}
+  explicit Swapper(const Iterator& begin) : first(begin) {}
   void operator()(size_t one, size_t other) const { std::swap(first[one], first[other]); }
   Iterator first;
 };

@@ -243,24 +243,29 @@ uint64_t EventLog::deliver(const std::string& path, const CaptureHints& hints, i
   training.deliver(messages_, origin_ns);
   rows.has_lost_graphs = join.graphs.lost_count > 0;
   rows.finish(first_device_ ? join.steps : std::vector<StepLaunches>());
-  std::optional<TracedGraph> graph;
-  run_both(
-      [&] { deliver_host_spans(ranges, origin_ns); },
-      [&] {
-        // A window that many devices share is longer than the work of any one of them.
-        if (order_ && order_->shows_host() && !(steps.empty() && window))
-          graph = trace_graph({*order_, activity, loop_thread, steps, messages_, rows.exposed_us, origin_ns});
-      });
-  if (graph) {
-    name_shares(*graph, request_.symbols, patterns_.scaled);
-    request_.sink.consume_one(*graph);
-  }
+  deliver_graph_and_host_spans(ranges, steps, activity, loop_thread, rows.exposed_us, origin_ns);
   deliver_measures(steps, origin_ns);
   served.complete(course, ranges, join.steps);
   deliver_course(course, steps, origin_ns);
   report_losses(path, join.graphs);
   report(path, hints, course.source, rows.message_rows);
   return work_count;
+}
+
+/// Side by side, since tracing touches neither the sink nor the symbols.
+void EventLog::deliver_graph_and_host_spans(const StepRanges& ranges, const StepRanges& steps,
+                                            HostActivity& activity, uint32_t loop_thread,
+                                            const std::vector<float>& exposed_us, int64_t origin_ns) {
+  std::optional<TracedGraph> graph;
+  run_both([&] { deliver_host_spans(ranges, origin_ns); },
+           [&] {
+             // A window that many devices share is longer than the work of any one of them.
+             if (order_ && order_->shows_host() && !(steps.empty() && window))
+               graph = trace_graph({*order_, activity, loop_thread, steps, messages_, exposed_us, origin_ns});
+           });
+  if (!graph) return;
+  name_shares(*graph, request_.symbols, patterns_.scaled);
+  request_.sink.consume_one(*graph);
 }
 
 void EventLog::deliver_measures(const StepRanges& steps, int64_t origin_ns) {

@@ -140,6 +140,9 @@ class EventLog {
   void read_host_spans(const StepRanges& ranges, HostActivity& activity, TrainingRows& training,
                        bool has_memory);
   void deliver_host_spans(const StepRanges& ranges, int64_t origin_ns);
+  void deliver_graph_and_host_spans(const StepRanges& ranges, const StepRanges& steps, HostActivity& activity,
+                                    uint32_t loop_thread, const std::vector<float>& exposed_us,
+                                    int64_t origin_ns);
   void pass_on(const Work& work, Symbol step, int64_t origin_ns, Batcher<Span>& spans);
   [[nodiscard]] Span span_of(const Work& work, int64_t origin_ns) const;
   [[nodiscard]] std::optional<int32_t> busiest_device() const;
