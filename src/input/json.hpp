@@ -23,8 +23,8 @@ class Json {
   [[nodiscard]] bool is_array() const { return first_letter() == '['; }
 
   void for_each_field(FunctionRef<void(std::string_view key, Json& value)> visit);
-  /// For the millions of objects of a trace, in half the time: puts the text() of each field that has one of
-  /// the `keys` into `texts`, and skips the others. Of those, objects are visited instead.
+  /// For the millions of objects of a trace, with no call for each field: puts the text() of each field that
+  /// has one of the `keys` into `texts`, and skips the others. Of those, objects are visited instead.
   void pick_fields(const JsonKeys& keys, std::string_view* texts,
                    FunctionRef<void(uint8_t index, Json& object)> visit);
   void for_each_element(FunctionRef<void(Json& value)> visit);

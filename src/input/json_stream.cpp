@@ -11,8 +11,8 @@
 namespace rankfold {
 namespace {
 
-constexpr size_t portion_bytes = size_t{1}
-                                 << 17;  // With its index and its events, it stays in a core's cache.
+/// With its index and its events, it stays in a core's cache.
+constexpr size_t portion_bytes = size_t{1} << 17;
 constexpr std::string_view blanks = " \t\r\n";
 
 bool is_one_of(char letter, std::string_view letters) {

@@ -10,7 +10,7 @@
 #include "support/function_ref.hpp"
 
 /// Stable sorts that are compiled once. Each use of the standard ones compiles a whole algorithm again, which
-/// came to an eighth of the build.
+/// came to an eighth of the compiled code.
 namespace rankfold {
 namespace sorting {
 
