@@ -5,10 +5,10 @@
 #include <vector>
 
 #include "analysis/rank_clock.hpp"
-#include "analysis/spooled_rows.hpp"
 #include "model/course.hpp"
 #include "model/events.hpp"
 #include "model/profile.hpp"
+#include "model/spooled_rows.hpp"
 #include "model/steps.hpp"
 
 /// What one analysis gives to others. Only the root's copy is filled.

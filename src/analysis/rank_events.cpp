@@ -16,11 +16,8 @@ void RankEvents::add(std::span<const Span> batch) {
   for (const Span& span : batch) {
     if (span.name >= is_used_.size()) is_used_.resize(2 * size_t{span.name} + 1);
     is_used_[span.name] = 1;
-    if (span.track.is_host() && span.category == Category::communication) {
-      communicating_threads_.try_emplace(span.track.id, communicating_threads_.size());
-    } else if (span.track.is_host() && std::exchange(last_thread, span.track.id) != span.track.id) {
+    if (span.track.is_host() && std::exchange(last_thread, span.track.id) != span.track.id)
       thread_numbers_.try_emplace(span.track.id, thread_numbers_.size() + 1);
-    }
     spans.add({span.start_ns, span.end_ns, span.name, span.track, span.category}, spool_);
   }
 }
@@ -40,9 +37,6 @@ void RankEvents::discard(Stream stream) {
 }
 
 void RankEvents::close(const Symbols& symbols) {
-  std::vector<uint32_t> others(communicating_threads_.size());
-  for (const auto& [id, place] : std::exchange(communicating_threads_, {})) others[place] = id;
-  for (const uint32_t id : others) thread_numbers_.try_emplace(id, thread_numbers_.size() + 1);
   spans.close(spool_);
   busy_times.close(spool_);
   idle_times.close(spool_);

@@ -2,8 +2,8 @@
 
 #include <map>
 
-#include "analysis/spooled_rows.hpp"
 #include "model/batches.hpp"
+#include "model/spooled_rows.hpp"
 #include "support/function_ref.hpp"
 #include "support/spool.hpp"
 
@@ -39,8 +39,7 @@ class RankEvents final : public TypedSink<RankEvents> {
 
   /// Of the spans.
   [[nodiscard]] std::map<Symbol, std::string> names() const;
-  /// Such as "thread 2" or "device 0, stream 1". Threads are numbered as they appear, and those that only
-  /// communicate last.
+  /// Such as "thread 2" or "device 0, stream 1". Threads are numbered as they appear.
   [[nodiscard]] std::string lane_of(const KeptSpan& span) const;
 
   SpooledRows<KeptSpan> spans;
@@ -52,7 +51,6 @@ class RankEvents final : public TypedSink<RankEvents> {
   std::vector<uint8_t> is_used_;  // By symbol.
   Blob names_;
   std::map<uint32_t, size_t> thread_numbers_;
-  std::map<uint32_t, size_t> communicating_threads_;  // Their order, until close().
 };
 
 }  // namespace rankfold

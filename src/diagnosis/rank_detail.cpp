@@ -33,6 +33,7 @@ void RankDetail::discard(Stream stream) {
 void RankDetail::close(const Symbols& symbols) {
   idle_.close(spool_);
   totals_.close(spool_);
+  last_answer_.reset();
   std::vector<StepBounds> bounds = std::exchange(added_bounds_, {});
   if (empty()) return;
   bounds_ = PagedArray(std::move(bounds));
@@ -47,6 +48,7 @@ void RankDetail::close(const Symbols& symbols) {
 void RankDetail::replace_bounds(std::vector<StepBounds> bounds) {
   bounds_ = PagedArray(std::move(bounds));
   has_new_bounds_ = true;
+  last_answer_.reset();
 }
 
 std::vector<Interval> RankDetail::own_intervals() const {
@@ -56,8 +58,7 @@ std::vector<Interval> RankDetail::own_intervals() const {
   return intervals;
 }
 
-void RankDetail::for_each_idle_part(const std::vector<Interval>& intervals,
-                                    const std::function<void(size_t, const IdleTime&)>& visit) const {
+void RankDetail::for_each_idle_part(const std::vector<Interval>& intervals, const auto& visit) const {
   const IntervalIndex index(intervals);
   idle_.for_each([&](const IdleTime& idle) { index.for_each_part(idle, visit); });
 }
@@ -78,13 +79,13 @@ RankCauses RankDetail::causes(const std::map<StepId, Interval>& job_steps,
   }
   std::vector<ByCause<double>> own_us(own.size());
   std::vector<ByCause<double>> cut_us(own.size());
-  const auto sum_up = [&](const std::vector<Interval>& intervals, std::vector<ByCause<double>>& sums_us) {
+  const auto add_up = [&](const std::vector<Interval>& intervals, std::vector<ByCause<double>>& sums_us) {
     for_each_idle_part(intervals, [&](size_t step, const IdleTime& idle) {
       sums_us[step][idle.cause] += microseconds_of(idle.end_ns - idle.start_ns);
     });
   };
-  run_both([&] { sum_up(own, own_us); }, [&] { sum_up(cut, cut_us); });
-  if (!stand_ins.empty()) sum_up(more, cut_us);
+  run_both([&] { add_up(own, own_us); }, [&] { add_up(cut, cut_us); });
+  if (!stand_ins.empty()) add_up(more, cut_us);
   return {CauseRows(steps, own_us), CauseRows(steps, cut_us)};
 }
 
@@ -110,6 +111,15 @@ std::vector<graph::IdleRun> RankDetail::idle_runs() const {
 }
 
 NamedTimes RankDetail::times_in(const std::vector<StepId>& steps) const {
+  Bytes question = pack(steps);
+  if (last_answer_ && last_answer_->steps.read() == question)
+    return unpack<NamedTimes>(last_answer_->times.read());
+  NamedTimes times = sum_up(steps);
+  last_answer_ = {spool_.store(std::move(question)), spool_.store(pack(times))};
+  return times;
+}
+
+NamedTimes RankDetail::sum_up(const std::vector<StepId>& steps) const {
   const auto is_asked = [&](StepId step) { return std::binary_search(steps.begin(), steps.end(), step); };
   std::vector<Interval> intervals;
   for (const StepBounds& step : bounds_) {

@@ -1,15 +1,14 @@
 #pragma once
 
 #include <algorithm>
-#include <functional>
 #include <map>
 #include <string>
 #include <vector>
 
-#include "analysis/spooled_rows.hpp"
 #include "diagnosis/cause_rows.hpp"
 #include "graph/chain.hpp"
 #include "model/batches.hpp"
+#include "model/spooled_rows.hpp"
 #include "support/spool.hpp"
 
 namespace rankfold {
@@ -68,16 +67,16 @@ class RankDetail final : public TypedSink<RankDetail> {
   [[nodiscard]] RankCauses causes(const std::map<StepId, Interval>& job_steps,
                                   const std::map<StepId, Interval>& stand_ins) const;
   [[nodiscard]] std::vector<graph::IdleRun> idle_runs() const;
-  /// `steps` are sorted.
+  /// `steps` are sorted. For one thread at a time.
   [[nodiscard]] NamedTimes times_in(const std::vector<StepId>& steps) const;
 
  private:
   template <class Row>
   void keep(SpooledRows<Row>& rows, std::span<const Row> batch, Symbol Row::*name);
   /// Visits each part of an idle time that lies in one of `intervals`, with that one's index.
-  void for_each_idle_part(const std::vector<Interval>& intervals,
-                          const std::function<void(size_t, const IdleTime&)>& visit) const;
+  void for_each_idle_part(const std::vector<Interval>& intervals, const auto& visit) const;
   [[nodiscard]] std::vector<Interval> own_intervals() const;
+  [[nodiscard]] NamedTimes sum_up(const std::vector<StepId>& steps) const;
 
   Spool spool_;
   std::vector<StepBounds> added_bounds_;  // Until close().
@@ -87,6 +86,11 @@ class RankDetail final : public TypedSink<RankDetail> {
   std::vector<bool> is_used_;  // By symbol.
   Blob names_;
   bool has_new_bounds_ = false;
+  struct Answer {
+    Blob steps;
+    Blob times;
+  };
+  mutable std::optional<Answer> last_answer_;  // Hotspots, bottlenecks and the path mostly ask the same.
 };
 
 }  // namespace rankfold

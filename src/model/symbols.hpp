@@ -38,6 +38,8 @@ class Symbols {
   }
 
   Text operator[](Symbol symbol) const { return symbol == no_symbol ? Text() : texts_[symbol]; }
+  /// By symbol. The letters stay where they are, so another thread may read a copy while this one interns.
+  [[nodiscard]] const std::vector<std::string_view>& texts() const { return texts_; }
   /// One more than the largest symbol.
   [[nodiscard]] size_t size() const { return texts_.size(); }
 

@@ -4,10 +4,10 @@
 #include <array>
 
 #include "analysis/analysis.hpp"
-#include "analysis/spooled_rows.hpp"
 #include "model/name_packer.hpp"
 #include "model/names.hpp"
 #include "model/schema.hpp"
+#include "model/spooled_rows.hpp"
 #include "parallel/shuffle.hpp"
 #include "support/sorting.hpp"
 #include "support/text.hpp"

@@ -11,6 +11,22 @@
 
 namespace rankfold {
 
+/// What the passes of deliver() hand on to each other.
+struct EventLog::Delivery {
+  const StepRanges& ranges;  // The marked steps, by which msprof-analyze's tables go.
+  const StepRanges& steps;   // The inferred ones, if there are any, and else the same.
+  bool has_inferred_steps;
+  bool has_memory;
+  int64_t origin_ns;
+  WorkRows& rows;
+  HostActivity activity;
+  SpanTotals totals;
+  TrainingRows training;
+  LaunchJoin join;
+  std::optional<uint32_t> loop_thread;
+  uint64_t work_count = 0;
+};
+
 static std::vector<StepRange> ranges_of(const std::vector<StepBounds>& steps) {
   std::vector<StepRange> ranges;
   ranges.reserve(steps.size());
@@ -86,39 +102,46 @@ std::optional<int32_t> EventLog::busiest_device() const {
   return busiest == compute_ns_.end() ? std::nullopt : std::optional(busiest->first);
 }
 
-void EventLog::read_host_spans(const StepRanges& ranges, HostActivity& activity, TrainingRows& training,
-                               bool has_memory) {
-  const bool wants_training = request_.streams.has_any(TrainingRows::streams);
-  if (first_device_ && !has_memory && !wants_training && !request_.streams.has(Stream::idle_times)) return;
-  OperatorTime operators(host_communication_, ranges, work_);
-  while (const HostSpan* span = host_spans_.next()) {
-    if (share_ && share_->is_foreign(span->thread)) continue;
-    const bool is_aside = activity.add(*span);
-    if (!first_device_) is_aside ? operators.interrupt(*span) : operators.add(*span);
-    if (wants_training) training.add(*span, main_thread);
-    if (has_memory) memory.locate(*span, request_.symbols);
+/// In a job without devices this makes the work. Otherwise it touches nothing but the activity.
+void EventLog::follow_host(Delivery& delivery) {
+  HostActivity& activity = delivery.activity;
+  if (!first_device_ ||
+      request_.streams.has_any({Stream::idle_times, Stream::span_totals, Stream::traced_graph})) {
+    std::optional<OperatorTime> operators;
+    if (!first_device_) operators.emplace(host_communication_, delivery.ranges, work_);
+    for (auto spans = host_spans_.read(); const HostSpan* span = spans.next();) {
+      if (share_ && share_->is_foreign(span->thread)) continue;
+      const bool is_aside = activity.add(*span);
+      if (operators) is_aside ? operators->interrupt(*span) : operators->add(*span);
+    }
+    if (operators) operators->finish();
   }
-  operators.finish();
   activity.finish();
-  training.close();
 }
 
-void EventLog::deliver_host_spans(const StepRanges& ranges, int64_t origin_ns) {
-  if (!request_.streams.has(Stream::host_spans)) return;
+void EventLog::read_host_spans(Delivery& delivery) {
+  const StepRanges& ranges = delivery.ranges;
+  const bool wants_training = request_.streams.has_any(TrainingRows::streams);
+  const bool wants_spans = request_.streams.has(Stream::host_spans);
   Batcher<Span> rows(request_.sink, Stream::host_spans);
-  std::vector<Symbol> step_names;
-  for (StepRanges::Index step = StepRanges::none; step < ranges.size(); ++step)
-    step_names.push_back(request_.symbols.intern(ranges.name_of(step)));
-  host_spans_.rewind();
-  for (StepRanges::Index step = StepRanges::none; const HostSpan* span = host_spans_.next();) {
+  StepRanges::Index step = StepRanges::none;
+  for (auto spans = host_spans_.read(); const HostSpan* span = spans.next();) {
     if (share_ && share_->is_foreign(span->thread)) continue;
+    if (!delivery.loop_thread && span->category >= Category::operation &&
+        span->category <= Category::annotation)
+      delivery.loop_thread = span->thread;
+    if (wants_training) delivery.training.add(*span, main_thread);
+    if (delivery.has_memory) memory.locate(*span, request_.symbols);
+    if (!wants_spans) continue;
     step = ranges.containing(span->start_ns, step);
-    rows.add({{step_names[step + 1], origin_ns + span->start_ns, origin_ns + span->end_ns},
+    rows.add({{delivery.rows.step_name(step), delivery.origin_ns + span->start_ns,
+               delivery.origin_ns + span->end_ns},
               span->category,
               span->name,
               {Track::host, span->thread}});
   }
   rows.flush();
+  delivery.training.close();
 }
 
 Span EventLog::span_of(const Work& work, int64_t origin_ns) const {
@@ -178,13 +201,87 @@ bool EventLog::admit(const Work& work, const PlausibleTimes& plausible) {
   return is_plausible;
 }
 
+void EventLog::read_work(Delivery& delivery) {
+  const StepRanges& steps = delivery.steps;
+  WorkRows& rows = delivery.rows;
+  if (operator_rows_) operator_rows_->start(delivery.ranges, delivery.origin_ns, delivery.loop_thread);
+  const PlausibleTimes plausible(delivery.ranges, delivery.join.steps, host_end_ns_);
+  Batcher<Span> spans(request_.sink, Stream::work_spans);
+  SeriesRows series(request_, delivery.origin_ns);
+  for (auto all = work_.read(); const Work* work = all.next();) {
+    if (!admit(*work, plausible)) continue;
+    const StepRanges::Index step = rows.add(*work);
+    const StepRanges::Index own_step = delivery.has_inferred_steps ? steps.containing(work->start_ns) : step;
+    if (order_ && first_device_)
+      order_->add(*work, own_step == StepRanges::none ? steps.following_gap(work->launched_ns) : own_step);
+    if (work->activity == Activity::compute)
+      delivery.totals.add(own_step, SpanKind::kernel, work->name, 1, work->end_ns - work->start_ns,
+                          work->block_count());
+    delivery.training.add_work(*work, own_step);
+    served.add_work(*work, step);
+    if (own_step != StepRanges::none || steps.empty() || delivery.has_inferred_steps) series.add(*work);
+    pass_on(*work, rows.step_name(step), delivery.origin_ns, spans);
+    ++delivery.work_count;
+  }
+  spans.flush();
+  series.deliver();
+  delivery.totals.deliver();
+  delivery.training.deliver(messages_, delivery.origin_ns);
+  rows.has_lost_graphs = delivery.join.graphs.lost_count > 0;
+  rows.finish(first_device_ ? delivery.join.steps : std::vector<StepLaunches>());
+}
+
+void EventLog::explain_idle_time(Delivery& delivery) {
+  const StepRanges& steps = delivery.steps;
+  const Interval whole = steps.empty()
+                             ? window.value_or(Interval())
+                             : Interval{no_symbol, steps[0].start_ns, steps[steps.size() - 1].end_ns};
+  const PlausibleTimes plausible(delivery.ranges, delivery.join.steps, host_end_ns_);
+  IdleSweep idle(request_, delivery.activity,
+                 {busiest_device(), delivery.loop_thread.value_or(0), whole.start_ns, delivery.origin_ns});
+  for (auto all = work_.read(); const Work* work = all.next();) {
+    if (plausible.holds(*work)) idle.add(*work);
+  }
+  idle.finish(whole.end_ns);
+}
+
+/// Of two passes that run side by side, only the first uses the sink and the symbols.
+std::optional<TracedGraph> EventLog::run_passes(Delivery& delivery, Computer computer) {
+  host_spans_.close();
+  run_both(
+      [&] {
+        flops.start();
+        read_host_spans(delivery);
+        if (!first_device_) return;
+        delivery.join.run(launches_.read(), device_work_.read(), work_);
+        read_work(delivery);
+      },
+      [&] { follow_host(delivery); });
+  if (!first_device_) read_work(delivery);
+  delivery.activity.deliver();
+
+  std::optional<TracedGraph> graph;
+  run_both(
+      [&] {
+        if (request_.streams.has(Stream::idle_times) && computer != Computer::host_outside_calls)
+          explain_idle_time(delivery);
+        deliver_measures(delivery.steps, delivery.origin_ns);
+      },
+      [&] {
+        // A window that many devices share is longer than the work of any one of them.
+        if (order_ && order_->shows_host() && !(delivery.steps.empty() && window))
+          graph = trace_graph({*order_, delivery.activity, delivery.loop_thread.value_or(0), delivery.steps,
+                               messages_, delivery.rows.exposed_us, delivery.origin_ns});
+      });
+  return graph;
+}
+
 uint64_t EventLog::deliver(const std::string& path, const CaptureHints& hints, int64_t origin_ns) {
   const StepRanges ranges = settle_steps();
   const Computer computer = first_device_    ? Computer::devices
                             : has_operators_ ? Computer::operators
                                              : Computer::host_outside_calls;
   Course course = course_of(ranges, computer);
-  // msprof-analyze's tables go by the marked steps alone; all else takes the inferred ones in their place.
   std::vector<StepBounds> inferred = unmarked_.divide(messages_, ranges, world_size, course);
   for (StepBounds& step : inferred)
     step.step = step.step < 0 ? step.step : as_step_id(replica.step_for(step.step));
@@ -195,77 +292,26 @@ uint64_t EventLog::deliver(const std::string& path, const CaptureHints& hints, i
   rows.message_rows.replica = replica;
   if (steps.empty() && window) rows.own_steps = {{unmarked_step, window->start_ns, window->end_ns}};
   place_messages(ranges, rows);
-  SpanTotals totals(request_, steps);
-  HostActivity activity(request_.symbols, steps, totals,
-                        /*wants_stretches=*/computer != Computer::host_outside_calls);
-  TrainingRows training(request_, steps, totals, busiest_device());
-  LaunchJoin join(ranges, requests_, messages_);
-  const bool has_memory = memory.find_peaks(steps, first_device_.has_value());
-  run_both([&] { read_host_spans(ranges, activity, training, has_memory); },
-           [&] {
-             flops.start();
-             if (first_device_) join.run(launches_, device_work_, work_);
-           });
-  if (operator_rows_)
-    operator_rows_->start(ranges, origin_ns, main_thread ? main_thread : activity.first_thread);
-
-  const PlausibleTimes plausible(ranges, join.steps, host_end_ns_);
-  const uint32_t loop_thread = main_thread.value_or(activity.first_thread.value_or(0));
-  std::optional<IdleSweep> idle;
-  if (request_.streams.has(Stream::idle_times) && computer != Computer::host_outside_calls)
-    idle.emplace(request_, activity,
-                 IdleSweep::Setting{busiest_device(), loop_thread,
-                                    steps.empty() ? window.value_or(Interval()).start_ns : steps[0].start_ns,
-                                    origin_ns});
-  Batcher<Span> spans(request_.sink, Stream::work_spans);
-  SeriesRows series(request_, origin_ns);
-  uint64_t work_count = 0;
-  while (const Work* work = work_.next()) {
-    if (!admit(*work, plausible)) continue;
-    const StepRanges::Index step = rows.add(*work);
-    const StepRanges::Index own_step = inferred.empty() ? step : steps.containing(work->start_ns);
-    if (order_ && first_device_)
-      order_->add(*work, own_step == StepRanges::none ? steps.following_gap(work->launched_ns) : own_step);
-    if (work->activity == Activity::compute)
-      totals.add(own_step, SpanKind::kernel, work->name, 1, work->end_ns - work->start_ns,
-                 work->block_count());
-    training.add_work(*work, own_step);
-    served.add_work(*work, step);
-    if (own_step != StepRanges::none || steps.empty() || !inferred.empty()) series.add(*work);
-    if (idle) idle->add(*work);
-    pass_on(*work, rows.step_name(step), origin_ns, spans);
-    ++work_count;
+  Delivery delivery{.ranges = ranges,
+                    .steps = steps,
+                    .has_inferred_steps = !inferred.empty(),
+                    .has_memory = memory.find_peaks(steps, first_device_.has_value()),
+                    .origin_ns = origin_ns,
+                    .rows = rows,
+                    .activity{request_, steps, /*wants_stretches=*/computer != Computer::host_outside_calls},
+                    .totals{request_, steps},
+                    .training{request_, steps, delivery.totals, busiest_device()},
+                    .join{ranges, requests_, messages_},
+                    .loop_thread = main_thread};
+  if (std::optional<TracedGraph> graph = run_passes(delivery, computer)) {
+    name_shares(*graph, request_.symbols, patterns_.scaled);
+    request_.sink.consume_one(*graph);
   }
-  if (idle) idle->finish(steps.empty() ? window.value_or(Interval()).end_ns : steps[steps.size() - 1].end_ns);
-  spans.flush();
-  series.deliver();
-  totals.finish();
-  training.deliver(messages_, origin_ns);
-  rows.has_lost_graphs = join.graphs.lost_count > 0;
-  rows.finish(first_device_ ? join.steps : std::vector<StepLaunches>());
-  deliver_graph_and_host_spans(ranges, steps, activity, loop_thread, rows.exposed_us, origin_ns);
-  deliver_measures(steps, origin_ns);
-  served.complete(course, ranges, join.steps);
+  served.complete(course, ranges, delivery.join.steps);
   deliver_course(course, steps, origin_ns);
-  report_losses(path, join.graphs);
+  report_losses(path, delivery.join.graphs);
   report(path, hints, course.source, rows.message_rows);
-  return work_count;
-}
-
-/// Side by side, since tracing touches neither the sink nor the symbols.
-void EventLog::deliver_graph_and_host_spans(const StepRanges& ranges, const StepRanges& steps,
-                                            HostActivity& activity, uint32_t loop_thread,
-                                            const std::vector<float>& exposed_us, int64_t origin_ns) {
-  std::optional<TracedGraph> graph;
-  run_both([&] { deliver_host_spans(ranges, origin_ns); },
-           [&] {
-             // A window that many devices share is longer than the work of any one of them.
-             if (order_ && order_->shows_host() && !(steps.empty() && window))
-               graph = trace_graph({*order_, activity, loop_thread, steps, messages_, exposed_us, origin_ns});
-           });
-  if (!graph) return;
-  name_shares(*graph, request_.symbols, patterns_.scaled);
-  request_.sink.consume_one(*graph);
+  return delivery.work_count;
 }
 
 void EventLog::deliver_measures(const StepRanges& steps, int64_t origin_ns) {

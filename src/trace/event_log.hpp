@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "model/traced_graph.hpp"
 #include "trace/device_share.hpp"
 #include "trace/evaluations.hpp"
 #include "trace/flop_rows.hpp"
@@ -137,12 +138,12 @@ class EventLog {
   Course course_of(const StepRanges& marked, Computer computer) const;
   void deliver_course(Course course, const StepRanges& steps, int64_t origin_ns);
   void name_by_kernel(const Work& kernel);
-  void read_host_spans(const StepRanges& ranges, HostActivity& activity, TrainingRows& training,
-                       bool has_memory);
-  void deliver_host_spans(const StepRanges& ranges, int64_t origin_ns);
-  void deliver_graph_and_host_spans(const StepRanges& ranges, const StepRanges& steps, HostActivity& activity,
-                                    uint32_t loop_thread, const std::vector<float>& exposed_us,
-                                    int64_t origin_ns);
+  struct Delivery;
+  void follow_host(Delivery& delivery);
+  void read_host_spans(Delivery& delivery);
+  void read_work(Delivery& delivery);
+  void explain_idle_time(Delivery& delivery);
+  std::optional<TracedGraph> run_passes(Delivery& delivery, Computer computer);
   void pass_on(const Work& work, Symbol step, int64_t origin_ns, Batcher<Span>& spans);
   [[nodiscard]] Span span_of(const Work& work, int64_t origin_ns) const;
   [[nodiscard]] std::optional<int32_t> busiest_device() const;

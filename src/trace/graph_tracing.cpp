@@ -33,11 +33,11 @@ class GraphTracer {
       : in_(sources), causes_(sources.host, sources.main_thread), events_(sources.order, writer_) {}
 
   TracedGraph trace() && {
-    const OrderingCall* call = in_.order.calls.next();
-    while (const LaunchedWork* next = in_.order.work.next()) {
+    auto calls = in_.order.calls.read();
+    const OrderingCall* call = calls.next();
+    for (auto work = in_.order.work.read(); const LaunchedWork* next = work.next();) {
       if (!step_ || next->step != *step_) enter_step(*next);
-      for (; call != nullptr && call->time_ns < next->order_ns; call = in_.order.calls.next())
-        add_call(*call);
+      for (; call != nullptr && call->time_ns < next->order_ns; call = calls.next()) add_call(*call);
       next->work.is_on_host ? add_host_message(next->work) : add_work(next->work);
     }
     const float gap_us = after_predecessor_.time_us(0);

@@ -22,24 +22,26 @@ Symbol HostActivity::Thread::inner_of(Named Open::*member) const {
   return frame.since_ns >= range.since_ns ? frame.name : range.name;
 }
 
-/// A collection interrupts whatever runs, and so is no part of it.
-std::optional<Cause> HostActivity::Thread::cause() const {
-  std::optional<Cause> found;
-  for (const Layer layer : {ranges, frames, calls}) {
-    if (stacks[layer].empty() || !stacks[layer].back().cause) continue;
-    const auto& own = stacks[layer].back().cause;
-    if (!found || own == Cause::garbage_collection) found = own;
+void HostActivity::Thread::take_in_change(Layer layer) {
+  if (layer == operators) return;
+  cause.reset();
+  for (const Layer each : {ranges, frames, calls}) {
+    const std::optional<Cause>& own = innermost(each).cause;
+    // A collection interrupts whatever runs, and so is no part of it.
+    if (!cause || own == Cause::garbage_collection) cause = own;
   }
-  return found;
+  if (layer == calls) return;
+  users_place = inner_of(&Open::users_place);
+  library_place = inner_of(&Open::library_place);
+  counted = inner_of(&Open::counted);
 }
 
 const vocabulary::HostMeaning& HostActivity::meaning_of(const HostSpan& span) {
   auto& known = meanings_[span.category == Category::frame        ? frames
                           : span.category == Category::annotation ? ranges
                                                                   : calls];
-  return remembered(known, span.name, [&] {
-    return vocabulary::host_meaning(span.category, symbols_[span.name].value_or(""));
-  });
+  return remembered(known, span.name,
+                    [&] { return vocabulary::host_meaning(span.category, names_[span.name]); });
 }
 
 std::optional<Cause> HostActivity::cause_of(const HostSpan& span, std::optional<Cause> named) const {
@@ -62,13 +64,13 @@ Symbol HostActivity::find_extended(Symbol place, Symbol name) {
   if (known != no_symbol) return known;
   constexpr size_t most_name_bytes = 200;
   constexpr size_t most_place_bytes = 4000;  // Recursion has no end of its own.
-  std::string text(symbols_[name].value_or("").substr(0, most_name_bytes));
+  std::string text(names_[name].substr(0, most_name_bytes));
   std::replace(text.begin(), text.end(), place_separator, ' ');
-  if (const Text outer = symbols_[place]) {
+  if (const Text outer = place_texts_[place]) {
     if (outer->size() > most_place_bytes) return known = place;
     text = std::string(*outer) + place_separator + text;
   }
-  return known = symbols_.intern(text);
+  return known = place_texts_.intern(text);
 }
 
 StepRanges::Index HostActivity::step_at(int64_t time_ns) {
@@ -85,7 +87,7 @@ bool HostActivity::add(const HostSpan& span) {
                       : span.category == Category::annotation ? ranges
                       : span.category == Category::operation  ? operators
                                                               : calls;
-  if (layer != calls && !first_thread) first_thread = span.thread;
+  has_context = has_context || layer != calls;
   Open open = thread.innermost(layer);
   open.name = span.name;
   const auto meaning = layer == operators ? vocabulary::HostMeaning() : meaning_of(span);
@@ -96,7 +98,7 @@ bool HostActivity::add(const HostSpan& span) {
   const bool names_cause = cause && (!open.cause || cause == Cause::garbage_collection);
   if (names_cause) open.cause = cause;
   if (meaning.is_users && wants_stretches_) {
-    open.users_place = {extended(thread.inner_of(&Open::users_place), span.name), span.start_ns};
+    open.users_place = {extended(thread.users_place, span.name), span.start_ns};
   } else if (names_cause || (layer != frames && open.library_place.name == no_symbol)) {
     open.library_place = {span.name, span.start_ns};
   }
@@ -111,7 +113,8 @@ bool HostActivity::add(const HostSpan& span) {
       (meaning.may_block && span.end_ns - span.start_ns > latencies::blocked_call_ns))
     open.own_cause = Cause::synchronisation;
   thread.stacks[layer].push_back(open);
-  return thread.cause().has_value();
+  thread.take_in_change(layer);
+  return thread.cause.has_value();
 }
 
 void HostActivity::advance(Thread& thread, int64_t time_ns) {
@@ -124,14 +127,15 @@ void HostActivity::advance(Thread& thread, int64_t time_ns) {
     note(thread, std::min(time_ns, next->back().end_ns));
     if (next->back().end_ns > time_ns) break;
     next->pop_back();
+    thread.take_in_change(static_cast<Layer>(next - thread.stacks.data()));
   }
   thread.now_ns = time_ns;
 }
 
 Symbol HostActivity::place_of(const Thread& thread) {
-  if (const Symbol place = thread.inner_of(&Open::users_place); place != no_symbol) return place;
-  const Symbol outer = extended(no_symbol, thread.inner_of(&Open::library_place));
-  if (outer != no_symbol && thread.cause()) return outer;
+  if (thread.users_place != no_symbol) return thread.users_place;
+  const Symbol outer = extended(no_symbol, thread.library_place);
+  if (outer != no_symbol && thread.cause) return outer;
   return extended(outer,
                   thread.innermost(thread.stacks[operators].empty() ? calls : operators).library_place.name);
 }
@@ -142,12 +146,12 @@ void HostActivity::note(Thread& thread, int64_t end_ns) {
   thread.now_ns = end_ns;
   const StepRanges::Index step = step_at(start_ns);
   totals_.add(step, SpanKind::operation, thread.innermost(operators).name, 0, end_ns - start_ns);
-  totals_.add(step, SpanKind::frame, thread.inner_of(&Open::counted), 0, end_ns - start_ns);
+  totals_.add(step, SpanKind::frame, thread.counted, 0, end_ns - start_ns);
 
   if (!wants_stretches_) return;
   HostStretch stretch{start_ns, end_ns, place_of(thread), thread.held.thread};
-  if (const auto cause = thread.cause()) {
-    stretch.cause = *cause;
+  if (thread.cause) {
+    stretch.cause = *thread.cause;
   } else if (!thread.stacks[calls].empty()) {
     stretch.cause = thread.innermost(calls).own_cause;
   } else if (thread.stacks[operators].empty()) {
@@ -170,6 +174,13 @@ void HostActivity::finish() {
     advance(thread, INT64_MAX);
     if (thread.held.end_ns != 0) stretches.add(thread.held);
   }
+  stretches.close();
+}
+
+void HostActivity::deliver() {
+  totals_.deliver();
+  for (Symbol place = 0; place < place_texts_.size(); ++place)
+    place_names.push_back(symbols_.intern(place_texts_[place]));
 }
 
 }  // namespace rankfold

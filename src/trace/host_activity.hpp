@@ -23,19 +23,27 @@ struct HostStretch {
 using HostStretches = ExternalSorter<HostStretch, &HostStretch::start_ns>;
 
 /// Turns nested frames, ranges, operators and runtime calls into what each thread was doing, and sums their
-/// times. A thread has no stretch while it is in none of them.
+/// times. A thread has no stretch while it is in none of them. Until deliver(), it leaves the request's
+/// symbols and sink to another thread.
 class HostActivity {
  public:
-  HostActivity(Symbols& symbols, const StepRanges& ranges, SpanTotals& totals, bool wants_stretches)
-      : symbols_(symbols), ranges_(ranges), totals_(totals), wants_stretches_(wants_stretches) {}
+  HostActivity(const RowRequest& request, const StepRanges& ranges, bool wants_stretches)
+      : symbols_(request.symbols),
+        names_(request.symbols.texts()),
+        ranges_(ranges),
+        totals_(request, ranges),
+        wants_stretches_(wants_stretches) {}
 
   /// By start. Returns true if the span serves something other than the job's work, such as its loader.
   bool add(const HostSpan& span);
   void finish();
+  /// Delivers the sums, and fills `place_names`.
+  void deliver();
 
   HostStretches stretches;
-  /// That of the first frame, range or operator. None if the capture has only the runtime's calls.
-  std::optional<uint32_t> first_thread;
+  std::vector<Symbol> place_names;  // The request's symbol for the place of a stretch.
+  /// False if the capture has only the runtime's calls, and no frame, range or operator.
+  bool has_context = false;
   /// If so, the capture shows where the host waits for its device, and the rest of its time is its own.
   bool has_blocking_calls = false;
 
@@ -61,10 +69,15 @@ class HostActivity {
     std::array<std::vector<Open>, layer_count> stacks;
     int64_t now_ns = 0;
     HostStretch held;  // It may still grow.
+    // Operators, which are most spans, change none of these.
+    std::optional<Cause> cause;
+    Symbol users_place = no_symbol;
+    Symbol library_place = no_symbol;
+    Symbol counted = no_symbol;
 
     [[nodiscard]] const Open& innermost(Layer layer) const;
     [[nodiscard]] Symbol inner_of(Named Open::*member) const;
-    [[nodiscard]] std::optional<Cause> cause() const;
+    void take_in_change(Layer layer);
   };
 
   const vocabulary::HostMeaning& meaning_of(const HostSpan& span);
@@ -77,8 +90,10 @@ class HostActivity {
   StepRanges::Index step_at(int64_t time_ns);
 
   Symbols& symbols_;
+  std::vector<std::string_view> names_;
+  Symbols place_texts_;
   const StepRanges& ranges_;
-  SpanTotals& totals_;
+  SpanTotals totals_;
   bool wants_stretches_;
   std::map<uint32_t, Thread> threads_;
   Thread* last_thread_ = nullptr;

@@ -6,10 +6,11 @@
 
 namespace rankfold {
 
-HostCauses::HostCauses(HostActivity& host, uint32_t main_thread) : host_(host), main_thread_(main_thread) {
-  host.stretches.rewind();
-  next_stretch_ = host.stretches.next();
-}
+HostCauses::HostCauses(HostActivity& host, uint32_t main_thread)
+    : host_(host),
+      main_thread_(main_thread),
+      stretches_(host.stretches.read()),
+      next_stretch_(stretches_.next()) {}
 
 const std::vector<HostStretch>& HostCauses::between(int64_t start_ns, int64_t end_ns,
                                                     uint32_t launching_thread) {
@@ -22,10 +23,10 @@ const std::vector<HostStretch>& HostCauses::between(int64_t start_ns, int64_t en
 /// The launching thread's; while that has none, as the autograd thread between passes, the main thread's.
 void HostCauses::gather_stretches(int64_t start_ns, int64_t end_ns, uint32_t launching_thread) {
   gap_.clear();
-  for (; next_stretch_ != nullptr && next_stretch_->start_ns < end_ns;
-       next_stretch_ = host_.stretches.next()) {
+  for (; next_stretch_ != nullptr && next_stretch_->start_ns < end_ns; next_stretch_ = stretches_.next()) {
     std::deque<HostStretch>& own = recent_[next_stretch_->thread];
     own.push_back(*next_stretch_);
+    own.back().place = host_.place_names[next_stretch_->place];
     while (!own.empty() && own.front().end_ns <= start_ns) own.pop_front();
   }
   if (launching_thread != main_thread_) {
@@ -61,7 +62,7 @@ void HostCauses::append_stretches(uint32_t thread, int64_t start_ns, int64_t end
 /// A short silence is the interpreter's way to the next operator, and a long one other code. In between, the
 /// one gives way to the other, so that no microsecond decides the whole.
 void HostCauses::settle_time_between_calls() {
-  const Cause other = host_.first_thread || host_.has_blocking_calls ? Cause::host_code : Cause::unknown;
+  const Cause other = host_.has_context || host_.has_blocking_calls ? Cause::host_code : Cause::unknown;
   int64_t other_from_ns = 0;
   for (auto stretch = gap_.begin(); stretch != gap_.end(); ++stretch) {
     if (!stretch->is_between_calls) continue;

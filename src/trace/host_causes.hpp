@@ -21,8 +21,9 @@ class HostCauses {
   void settle_time_between_calls();
   void follow_synchronisation();
 
-  HostActivity& host_;
+  const HostActivity& host_;
   uint32_t main_thread_;
+  HostStretches::Reader stretches_;
   const HostStretch* next_stretch_;
   std::map<uint32_t, std::deque<HostStretch>> recent_;  // By thread: those that a gap may still need.
   std::vector<HostStretch> gap_;

@@ -52,7 +52,7 @@ void LaunchJoin::count_launch(const Launch& launch, bool has_work) {
   steps[slot].has_graph = steps[slot].has_graph || launch.is_of_graph;
 }
 
-void LaunchJoin::run(Launches& launches, WorkByCorrelation& unjoined, WorkByStart& joined) {
+void LaunchJoin::run(Launches::Reader launches, WorkByCorrelation::Reader unjoined, WorkByStart& joined) {
   const Launch* launch = launches.next();
   const int64_t first_correlation = launch != nullptr ? launch->correlation : 0;
   int64_t joined_correlation = -1;

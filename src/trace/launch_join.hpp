@@ -31,8 +31,7 @@ class LaunchJoin {
  public:
   LaunchJoin(const StepRanges& ranges, MessageRequests& requests, Messages& messages);
 
-  /// Uses up the first two, and fills the third.
-  void run(Launches& launches, WorkByCorrelation& unjoined, WorkByStart& joined);
+  void run(Launches::Reader launches, WorkByCorrelation::Reader unjoined, WorkByStart& joined);
 
   /// By step; of a capture without steps, one for all of it.
   std::vector<StepLaunches> steps;

@@ -10,7 +10,7 @@ namespace rankfold {
 
 bool MemoryRows::find_peaks(const StepRanges& steps, bool has_devices) {
   std::map<std::pair<StepRanges::Index, int32_t>, Peak> peaks;
-  while (const AllocatorState* state = states_.next()) {
+  for (auto states = states_.read(); const AllocatorState* state = states.next();) {
     const StepRanges::Index step = steps.containing(state->time_ns);
     Peak& peak = peaks.try_emplace({step, state->device}, Peak{*state, step}).first->second;
     const int64_t reserved_bytes = std::max(peak.reserved_bytes, state->reserved_bytes);

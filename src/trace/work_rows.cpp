@@ -23,12 +23,6 @@ WorkRows::WorkRows(const RowRequest& request, const StepRanges& ranges, Messages
   for (Index step = 0; step < ranges.size(); ++step) steps_.push_back({ranges[step]});
 }
 
-Symbol WorkRows::step_name(Index step) {
-  Symbol& name = step_names_[step + 1];
-  if (name == no_symbol) name = request_.symbols.intern(ranges_.name_of(step));
-  return name;
-}
-
 /// That of the work before it, unless the host began a later step only after that work had ended.
 WorkRows::Index WorkRows::step_by_time(const Work& work) const {
   const Index begun = ranges_.last_started_by(work.start_ns);

@@ -23,7 +23,11 @@ class WorkRows {
   /// Returns its step.
   StepRanges::Index add(Work work);
   void add_link(Message library_call);
-  Symbol step_name(StepRanges::Index step);
+  Symbol step_name(StepRanges::Index step) {
+    Symbol& name = step_names_[step + 1];
+    if (name == no_symbol) name = request_.symbols.intern(ranges_.name_of(step));
+    return name;
+  }
   /// `launches` are by step, or empty.
   void finish(const std::vector<StepLaunches>& launches);
 

@@ -22,9 +22,17 @@ TEST(ExternalSorter, IsAStableSortAcrossRuns) {
       sorter.add({expected.back().first, arrival});
     }
     std::sort(expected.begin(), expected.end());
+    // Two readers take turns, so that any state that they shared would show.
     std::vector<std::pair<int64_t, int64_t>> sorted;
-    while (const Numbered* next = sorter.next()) sorted.emplace_back(next->key, next->arrival);
+    std::vector<std::pair<int64_t, int64_t>> again;
+    auto second = sorter.read();
+    for (auto first = sorter.read(); const Numbered* next = first.next();) {
+      sorted.emplace_back(next->key, next->arrival);
+      next = second.next();
+      again.emplace_back(next->key, next->arrival);
+    }
     EXPECT_EQ(sorted, expected);
+    EXPECT_EQ(again, expected);
   }
 }
 

@@ -73,7 +73,7 @@ class WorkScan final : public TypedScan<WorkScan> {
       terms_.add({rank_.rank, summary_step(rank_.symbols[step]), column, time_ns});
     };
     std::map<Symbol, std::pair<StepMeter, int64_t>> meters;  // With the sum of the copies.
-    while (const Work* work = by_start_->next()) {
+    for (auto all = by_start_->read(); const Work* work = all.next();) {
       auto& [meter, copying_ns] = meters[work->step];
       meter.add(work->activity, work->start_ns, work->end_ns);
       if (work->activity == Activity::memory) copying_ns += work->end_ns - work->start_ns;

@@ -42,7 +42,7 @@ class ExportScan final : public TypedScan<ExportScan> {
     write_tasks();
     write_calls();
     write_rows(rank_.tables, schema::kernel_counters, rank_.rank, [&](RowSink& rows) {
-      while (const TaskCounter* counter = counters_->next()) {
+      for (auto all = counters_->read(); const TaskCounter* counter = all.next();) {
         const std::string_view name = rank_.symbols[counter->name].value_or("");
         rows.add({rank_.rank, counter->key,
                   name == "aic_total_time"   ? "aicore_time"
@@ -85,7 +85,8 @@ class ExportScan final : public TypedScan<ExportScan> {
     const auto known = [](int64_t number) { return number >= 0 ? Value(number) : Value(); };
     write_rows(rank_.tables, schema::kernel_details, rank_.rank, [&](RowSink& rows) {
       int64_t previous_end_ns = INT64_MAX;
-      for (int64_t number = 0; const Task* task = tasks->next(); ++number) {
+      auto all = tasks->read();
+      for (int64_t number = 0; const Task* task = all.next(); ++number) {
         const Task::Details& more = task->details;
         if (task->key >= 0) numbers_.add(task->key, number);
         rows.add({rank_.rank,
