@@ -1,10 +1,10 @@
 #pragma once
 
-#include <map>
 #include <span>
 #include <vector>
 
 #include "model/steps.hpp"
+#include "support/cached_map.hpp"
 #include "support/function_ref.hpp"
 
 namespace rankfold {
@@ -54,9 +54,10 @@ class MeetingFinder {
  private:
   struct Series {
     std::vector<Attendee> attendees;
-    std::vector<uint32_t> labels;
+    std::vector<uint32_t> labels;  // If it has any.
   };
-  std::map<std::tuple<Label, StepId, uint32_t>, Series> series_;
+  CachedMap<std::tuple<Label, StepId, uint32_t>, Series> series_;
+  size_t attendee_count_ = 0;
 };
 
 }  // namespace rankfold

@@ -112,8 +112,9 @@ class Diagnose final : public Analysis {
       builder_.add_calls(std::move(matched.calls));
     });
     if (broadcast(processes, details_.covers_all_steps()))
-      details_.for_each_own(
-          [&](Rank rank, const RankDetail& detail) { builder_.add_idle_runs(rank, detail.idle_runs()); });
+      details_.for_each_own([&](Rank rank, const RankDetail& detail) {
+        builder_.add_idle_runs(rank, [&] { return detail.idle_runs(); });
+      });
     graph_ = builder_.build(steps);
     release_freed_memory();
     const std::map<Rank, double> first_calls_us = graph::first_call_times(graph_, processes);

@@ -128,22 +128,24 @@ NamedTimes RankDetail::sum_up(const std::vector<StepId>& steps) const {
   if (intervals.empty()) return {};
   NamedTimes times{static_cast<int64_t>(intervals.size())};
   CachedMap<std::pair<Cause, Symbol>, int64_t> idle_ns;
-  for_each_idle_part(intervals, [&](size_t /*step*/, const IdleTime& idle) {
+  const auto add_idle = [&](size_t /*step*/, const IdleTime& idle) {
     idle_ns.at({idle.cause, idle.place}, idle.place) += idle.end_ns - idle.start_ns;
     times.dispatch_ns += idle.is_dispatch ? idle.end_ns - idle.start_ns : 0;
     times.longest_idle_ns[idle.cause] =
         std::max(times.longest_idle_ns[idle.cause], idle.end_ns - idle.start_ns);
-  });
-  std::map<std::pair<SpanKind, Symbol>, NamedTimes::Total> totals;
-  totals_.for_each([&](const SpanTotal& row) {
+  };
+  CachedMap<std::pair<SpanKind, Symbol>, NamedTimes::Total> totals;
+  const auto add_total = [&](const SpanTotal& row) {
     // They were summed by the steps that it had before, and so stand only for most of the run.
     if (has_new_bounds_ ? 2 * intervals.size() > bounds_.size() : is_asked(row.step))
-      totals[{row.kind, row.name}].add({row.time_ns, row.call_count});
-  });
+      totals.at({row.kind, row.name}, row.name).add({row.time_ns, row.call_count});
+  };
+  run_both([&] { for_each_idle_part(intervals, add_idle); }, [&] { totals_.for_each(add_total); });
   const auto names = unpack<std::map<Symbol, std::string>>(names_.read());
   for (const auto& [key, time_ns] : idle_ns.entries())
     times.idle_ns[{key.first, names.at(key.second)}] += time_ns;
-  for (const auto& [key, total] : totals) times.totals[{key.first, names.at(key.second)}].add(total);
+  for (const auto& [key, total] : totals.entries())
+    times.totals[{key.first, names.at(key.second)}].add(total);
   return times;
 }
 

@@ -47,7 +47,7 @@ std::vector<SlicedRank> sliced_ranks_in(const graph::JobGraph& graph) {
   for (const graph::RankGraph& own : graph.own) {
     std::vector<double> sums_us(own.slice_ends.size() + 1);
     for (uint32_t index = 0, slice = 0; index < own.nodes.size(); ++index) {
-      while (slice < own.slice_ends.size() && own.slice_ends[slice] <= index) ++slice;
+      slice = own.slice_of(index, slice);
       const graph::Node& node = own.nodes[index];
       if (node.cause == Cause::compute && node.hold != graph::Hold::not_at_all)
         sums_us[slice] += std::max(0.0F, node.work_us);

@@ -122,10 +122,13 @@ struct Lateness {
 
 /// Collective. For each of the root's, those who wait longest for that rank itself.
 std::vector<Waiters> find_waiters(std::vector<Lateness> places, const graph::JobGraph& graph,
-                                  Communicator& processes) {
+                                  const RunContext& run) {
+  Communicator& processes = run.processes;
   places = broadcast(processes, std::move(places));
   std::vector<Waiters> all(places.size());
-  for (const graph::RankGraph& own : places.empty() ? std::span<const graph::RankGraph>() : graph.own) {
+  std::mutex mutex;
+  run.workers.for_each_of_many(places.empty() ? 0 : graph.own.size(), [&](size_t place) {
+    const graph::RankGraph& own = graph.own[place];
     std::vector<double> waited_us(places.size());
     for (const graph::Node& call : own.nodes) {
       for (size_t index = 0; call.role == Role::waiter && index < places.size(); ++index) {
@@ -135,10 +138,11 @@ std::vector<Waiters> find_waiters(std::vector<Lateness> places, const graph::Job
           waited_us[index] += call.exposed_wait_us;
       }
     }
+    const std::lock_guard lock(mutex);
     for (size_t index = 0; index < places.size(); ++index) {
       if (waited_us[index] > 0) all[index].emplace_back(waited_us[index], own.rank);
     }
-  }
+  });
   std::for_each(all.begin(), all.end(), keep_longest);
   return reduce(processes, std::move(all), [](std::vector<Waiters>& own, std::vector<Waiters> more) {
     for (size_t index = 0; index < own.size(); ++index) {
@@ -157,7 +161,7 @@ void ExcerptPlan::add(Rank rank, std::string_view role) {
 
 std::vector<ExcerptPlan> choose_excerpts(const Diagnosis& diagnosis, const Workload& workload,
                                          const JobDetails& details, const graph::JobGraph& graph,
-                                         Communicator& processes) {
+                                         const RunContext& run) {
   std::vector<ExcerptPlan> plans;
   std::vector<Lateness> culprits;
   const size_t most = workload.samples.empty() ? 0 : most_of_a_kind;
@@ -166,7 +170,7 @@ std::vector<ExcerptPlan> choose_excerpts(const Diagnosis& diagnosis, const Workl
     plan.finding_id = index + 1;
     culprits.push_back({plan.ranks.front().first, plan.step, plan.step + (plan.shows_next_step ? 1 : 0)});
   }
-  const std::vector<Waiters> waiters = find_waiters(std::move(culprits), graph, processes);
+  const std::vector<Waiters> waiters = find_waiters(std::move(culprits), graph, run);
   for (size_t index = 0; index < plans.size(); ++index) {
     for (const auto& [waited_us, rank] : waiters[index]) plans[index].add(rank, "waits");
   }

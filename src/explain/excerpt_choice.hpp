@@ -20,6 +20,6 @@ struct ExcerptPlan {
 /// Collective; the root gets them.
 std::vector<ExcerptPlan> choose_excerpts(const Diagnosis& diagnosis, const Workload& workload,
                                          const JobDetails& details, const graph::JobGraph& graph,
-                                         Communicator& processes);
+                                         const RunContext& run);
 
 }  // namespace rankfold::diagnosis

@@ -17,8 +17,8 @@ class Explain final : public Analysis {
 
   void combine() override {
     const auto& [diagnosis, workload, details, graph, named_work] = need<Diagnosed>();
-    excerpts_.cut(choose_excerpts(diagnosis, workload, details, graph, run_.processes), diagnosis,
-                  need<JobSteps>(), graph);
+    excerpts_.cut(choose_excerpts(diagnosis, workload, details, graph, run_), diagnosis, need<JobSteps>(),
+                  graph);
   }
 
   void finish(TableStore& tables) override {

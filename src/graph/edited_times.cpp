@@ -133,7 +133,7 @@ Times EditedTimes::work_us(uint32_t index) {
   for (size_t lane = 0; !scaled_.empty() && lane < lane_count; ++lane)
     times_us[lane] *= scaled_[static_cast<size_t>(node.cause)].factors[lane];
   if (!paces_.empty() && node.cause == Cause::compute) {
-    while (slice_ < graph_.slice_ends.size() && graph_.slice_ends[slice_] <= index) ++slice_;
+    slice_ = graph_.slice_of(index, slice_);
     const Factors& paces = paces_[slice_];
     for (size_t lane = 0; lane < lane_count; ++lane) times_us[lane] *= std::max(0.0F, paces[lane]);
   }

@@ -19,7 +19,7 @@ std::vector<size_t> for_each_computing(const RankGraph& graph, const auto& visit
                                                            : graph.slice_ends.size() + 1);
   for (uint32_t index = 0, slice = 0; index < graph.nodes.size(); ++index) {
     const Node& node = graph.nodes[index];
-    while (slice < graph.slice_ends.size() && graph.slice_ends[slice] <= index) ++slice;
+    slice = graph.slice_of(index, slice);
     const uint32_t round = graph.slice_ends.empty() ? node.step : slice;
     size_t& call_count = call_counts[round];
     if (node.cause == Cause::compute && node.work_us > 0 && node.hold != Hold::not_at_all)

@@ -136,6 +136,7 @@ std::unique_ptr<RankScan> GraphBuilder::scan(const RankContext& rank) {
         if (captures.empty()) return;
         by_block_.add(block_of(rank), order_of(Part::traced_graphs, rank), pack(captures));
         const std::lock_guard lock(mutex_);
+        traced_ranks_.insert(rank);
         for (const TracedGraph& capture : captures) {
           for (const EventGuess& guess : capture.guesses)
             unfinished_[guess.place] = std::max(unfinished_[guess.place], guess.unfinished_count);
@@ -151,8 +152,9 @@ void GraphBuilder::add_calls(std::vector<ChannelCalls> matched) {
   });
 }
 
-void GraphBuilder::add_idle_runs(Rank rank, const std::vector<IdleRun>& runs) {
-  by_block_.add(block_of(rank), order_of(Part::idle_runs, rank), pack(runs));
+void GraphBuilder::add_idle_runs(Rank rank, FunctionRef<std::vector<IdleRun>()> find_runs) {
+  if (!traced_ranks_.contains(rank))
+    by_block_.add(block_of(rank), order_of(Part::idle_runs, rank), pack(find_runs()));
 }
 
 JobGraph GraphBuilder::build(const JobSteps& steps) {

@@ -20,7 +20,8 @@ class GraphBuilder {
   // These three are thread-safe.
   std::unique_ptr<RankScan> scan(const RankContext& rank);
   void add_calls(std::vector<ChannelCalls> matched);
-  void add_idle_runs(Rank rank, const std::vector<IdleRun>& runs);
+  /// After the scans. It asks for them only if the rank has no traced graph.
+  void add_idle_runs(Rank rank, FunctionRef<std::vector<IdleRun>()> find_runs);
 
   /// Collective; takes the root's steps.
   JobGraph build(const JobSteps& steps);
@@ -30,6 +31,7 @@ class GraphBuilder {
   Shuffle by_block_{size_t{16} << 20};
   std::mutex mutex_;
   UnfinishedCounts unfinished_;
+  std::set<Rank> traced_ranks_;
 };
 
 /// When each rank with calls makes its first, on its own clock. Collective; the root gets them.

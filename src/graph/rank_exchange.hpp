@@ -19,29 +19,53 @@ namespace rankfold::graph {
 /// member `Rank to`.
 template <class Message>
 class RankExchange {
+  struct Queued {
+    const Message* message;
+    uint32_t earlier;  // The place of the one before it to the same rank.
+  };
+
  public:
   /// Where the ranks of one cluster send.
   class alignas(64) Mailbox {
    public:
     void send(const Message& message) {
-      ((*cluster_of_)[message.to] == cluster_ ? arrived_ : leaving_).push_back(message);
+      (*cluster_of_)[message.to] == cluster_ ? arrived_.push_back(message) : leave(message);
     }
 
     /// For one of many that are sent at once. If ours were delivered first, the other clusters would stand
     /// idle.
-    void send_in_next_round(const Message& message) { (is_alone_ ? arrived_ : leaving_).push_back(message); }
+    void send_in_next_round(const Message& message) {
+      is_alone_ ? arrived_.push_back(message) : leave(message);
+    }
     /// Asks for advance() once what has been sent is delivered, so that a rank need not run far ahead.
     void pause(Rank rank) { paused_.push_back(rank); }
 
    private:
     friend class RankExchange;
 
+    /// Messages that follow each other to one cluster, or to other processes. They are handed over as one.
+    struct Parcel {
+      int32_t cluster;
+      uint32_t count;
+    };
+
+    void leave(const Message& message) {
+      const int32_t cluster = (*cluster_of_)[message.to];
+      if (parcels_.empty() || parcels_.back().cluster != cluster) parcels_.push_back({cluster, 0});
+      ++parcels_.back().count;
+      leaving_.push_back(message);
+    }
+    [[nodiscard]] bool has_mail() const { return !arrived_.empty() || !handed_.empty(); }
+
     const std::vector<int32_t>* cluster_of_ = nullptr;
     int32_t cluster_ = 0;
     std::vector<Message> arrived_;
+    std::vector<std::span<const Message>> handed_;  // They stay with their sender until they are delivered.
     std::vector<Message> leaving_;
+    std::vector<Parcel> parcels_;
+    std::vector<Message> left_;
     std::vector<Message> wave_;
-    std::vector<uint32_t> earlier_;  // For each of those, the one before it to the same rank.
+    std::vector<Queued> queue_;
     std::vector<int32_t> receivers_;
     std::vector<Rank> paused_;
     bool is_alone_ = false;
@@ -110,58 +134,76 @@ class RankExchange {
   void deliver_wave(Mailbox& mailbox, auto& ranks) {
     mailbox.wave_.swap(mailbox.arrived_);
     mailbox.arrived_.clear();
-    mailbox.earlier_.clear();
+    mailbox.queue_.clear();
     mailbox.receivers_.clear();
-    for (const Message& message : mailbox.wave_) {
-      const int32_t index = graph_.index_of[message.to];
-      if (last_messages_[index] == no_message) mailbox.receivers_.push_back(index);
-      mailbox.earlier_.push_back(std::exchange(last_messages_[index], mailbox.earlier_.size()));
+    mailbox.handed_.push_back(mailbox.wave_);
+    for (const std::span<const Message> messages : mailbox.handed_) {
+      for (const Message& message : messages) {
+        const int32_t index = graph_.index_of[message.to];
+        if (last_messages_[index] == no_message) mailbox.receivers_.push_back(index);
+        const auto place = static_cast<uint32_t>(mailbox.queue_.size());
+        Queued& queued = mailbox.queue_.emplace_back();
+        queued.message = &message;
+        queued.earlier = std::exchange(last_messages_[index], place);
+      }
     }
+    mailbox.handed_.clear();
     const std::span<const int32_t> receivers = mailbox.receivers_;
     for (size_t turn = 0; turn < receivers.size(); ++turn) {
       const int32_t index = receivers[turn];
       if (turn + 2 < receivers.size()) {
         prefetch(std::span(&ranks[receivers[turn + 2]], 1));
         prefetch(std::as_bytes(std::span(&graph_.own[receivers[turn + 2]], 1)).first(replayed_graph_bytes));
+        prefetch(std::span(mailbox.queue_[last_messages_[receivers[turn + 2]]].message, 1));
         ranks[receivers[turn + 1]].expect_turn();
       }
       for (uint32_t place = std::exchange(last_messages_[index], no_message); place != no_message;
-           place = mailbox.earlier_[place])
-        ranks[index].receive(mailbox.wave_[place]);
+           place = mailbox.queue_[place].earlier)
+        ranks[index].receive(*mailbox.queue_[place].message);
       ranks[index].go_on();
     }
   }
 
   void deliver_in(const std::vector<int32_t>& clusters, auto& ranks) {
     const auto deliver = [&](size_t place) {
-      for (Mailbox& mailbox = mailboxes_[clusters[place]]; !mailbox.arrived_.empty();)
-        deliver_wave(mailbox, ranks);
+      for (Mailbox& mailbox = mailboxes_[clusters[place]]; mailbox.has_mail();) deliver_wave(mailbox, ranks);
     };
     clusters.size() == 1 ? deliver(0) : workers_.for_each(clusters.size(), deliver);
     for (const int32_t cluster : clusters) {
       Mailbox& mailbox = mailboxes_[cluster];
-      for (const Message& message : mailbox.leaving_) route(message);
-      mailbox.leaving_.clear();
+      hand_over(mailbox);
       if (!mailbox.paused_.empty() && !std::exchange(mailbox.is_listed_, true))
         with_pauses_.push_back(cluster);
     }
   }
 
-  void route(const Message& message) {
-    const int32_t cluster = graph_.cluster_of[message.to];
-    if (cluster < 0) {
-      wire::write(outgoing_[graph_.process_of[message.to]], message);
-      has_sent_ = true;
-      return;
+  Mailbox& woken(int32_t cluster) {
+    if (!mailboxes_[cluster].has_mail()) busy_.push_back(cluster);
+    return mailboxes_[cluster];
+  }
+
+  /// What this mailbox handed over the last time has been delivered in the round since.
+  void hand_over(Mailbox& mailbox) {
+    mailbox.left_.swap(mailbox.leaving_);
+    mailbox.leaving_.clear();
+    std::span<const Message> rest = mailbox.left_;
+    for (const auto& [cluster, count] : mailbox.parcels_) {
+      if (cluster >= 0) woken(cluster).handed_.push_back(rest.first(count));
+      for (const Message& message : rest.first(cluster < 0 ? count : 0))
+        wire::write(outgoing_[graph_.process_of[message.to]], message);
+      has_sent_ = has_sent_ || cluster < 0;
+      rest = rest.subspan(count);
     }
-    if (mailboxes_[cluster].arrived_.empty()) busy_.push_back(cluster);
-    mailboxes_[cluster].arrived_.push_back(message);
+    mailbox.parcels_.clear();
   }
 
   void send_round() {
     for (const Bytes& messages :
          processes_.exchange(std::exchange(outgoing_, std::vector<Bytes>(outgoing_.size())))) {
-      for (std::string_view rest = messages; !rest.empty();) route(wire::read<Message>(rest));
+      for (std::string_view rest = messages; !rest.empty();) {
+        const auto message = wire::read<Message>(rest);
+        woken(graph_.cluster_of[message.to]).arrived_.push_back(message);
+      }
     }
   }
 

@@ -112,6 +112,11 @@ struct RankGraph {
     return static_cast<uint32_t>(std::upper_bound(slice_ends.begin(), slice_ends.end(), node) -
                                  slice_ends.begin());
   }
+  /// The same, and quicker along the nodes, given the slice of an earlier one.
+  [[nodiscard]] uint32_t slice_of(uint32_t node, uint32_t earlier_slice) const {
+    while (earlier_slice < slice_ends.size() && slice_ends[earlier_slice] <= node) ++earlier_slice;
+    return earlier_slice;
+  }
 };
 
 /// With fewer, handing a meeting to another thread takes longer than playing it.

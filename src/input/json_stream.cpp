@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <atomic>
+#include <deque>
+#include <mutex>
 
 #include "model/limits.hpp"
 #include "support/text.hpp"
@@ -36,6 +38,28 @@ struct Portion {
 
   JsonDocument document;
   std::unique_ptr<ElementBatch> batch;
+};
+
+/// A portion may be done with in another thread than the one that took it, and new memory is cold.
+class PortionPool {
+ public:
+  Portion& take() {
+    const std::lock_guard lock(mutex_);
+    if (idle_.empty()) return all_.emplace_back();
+    Portion& portion = *idle_.back();
+    idle_.pop_back();
+    return portion;
+  }
+  void give_back(Portion& portion) {
+    portion.batch.reset();
+    const std::lock_guard lock(mutex_);
+    idle_.push_back(&portion);
+  }
+
+ private:
+  std::mutex mutex_;
+  std::deque<Portion> all_;
+  std::vector<Portion*> idle_;
 };
 
 bool passes_on(std::string_view element, BatchMaker make_batch) {
@@ -165,7 +189,8 @@ void JsonStream::read_head(JsonVisitor visit) {
 
 /// The buffer starts with an element. False if it has none that another surely follows.
 bool JsonStream::take_portion(std::string& portion) {
-  buffer_.insert(0, "[");
+  // Into the portion's own memory, which this thread has most likely just used.
+  buffer_.swap(portion.assign("[").append(buffer_));
   fill_to(portion_bytes);
   const size_t cut = last_cut();
   if (cut == 0) return buffer_.erase(0, 1), false;
@@ -181,15 +206,20 @@ bool JsonStream::take_portion(std::string& portion) {
 size_t JsonStream::read_portions(BatchMaker make_batch) {
   std::string unread;
   std::atomic<size_t> unsound_bytes = 0;
+  PortionPool pool;
   run_in_order([&]() -> OrderedJob {
-    const auto portion = std::make_shared<Portion>();
+    Portion* const portion = &pool.take();
     if (unsound_bytes > 0 || !take_portion(portion->document.text())) return {};
     return [&, portion] {
       return [&, portion, is_sound = portion->read(make_batch)] {
-        if (is_sound && unread.empty()) return portion->batch->pass_on();
         const std::string& text = portion->document.text();
-        if (unread.empty()) unsound_bytes = text.size() - 2;
-        unread.append(text, 1, text.size() - 2) += ',';
+        if (is_sound && unread.empty()) {
+          portion->batch->pass_on();
+        } else {
+          if (unread.empty()) unsound_bytes = text.size() - 2;
+          unread.append(text, 1, text.size() - 2) += ',';
+        }
+        pool.give_back(*portion);
       };
     };
   });

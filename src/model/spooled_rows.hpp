@@ -32,8 +32,10 @@ class SpooledRows {
 
   /// After close(), as is the next. In the order in which they came.
   void for_each(const auto& visit) const {
+    std::vector<Row> rows;
     for (const auto& [reach, piece] : pieces_) {
-      for (const Row& row : unpack<std::vector<Row>>(piece.read())) visit(row);
+      read(piece, rows);
+      for (const Row& row : rows) visit(row);
     }
   }
 
@@ -42,9 +44,11 @@ class SpooledRows {
     const auto overlaps = [&](const auto& own) {
       return own.start_ns < window.end_ns && own.end_ns > window.start_ns;
     };
+    std::vector<Row> rows;
     for (const auto& [reach, piece] : pieces_) {
       if (!overlaps(reach)) continue;
-      for (const Row& row : unpack<std::vector<Row>>(piece.read())) {
+      read(piece, rows);
+      for (const Row& row : rows) {
         if (overlaps(row)) visit(row);
       }
     }
@@ -52,6 +56,15 @@ class SpooledRows {
 
  private:
   static constexpr Interval never{no_symbol, INT64_MAX, INT64_MIN};
+
+  static void read(const Blob& piece, std::vector<Row>& rows) {
+    if constexpr (wire::Plain<Row>) {
+      rows.resize((piece.size() - wire::count_bytes) / sizeof(Row));
+      piece.read_at(wire::count_bytes, {reinterpret_cast<char*>(rows.data()), rows.size() * sizeof(Row)});
+    } else {
+      rows = unpack<std::vector<Row>>(piece.read());
+    }
+  }
 
   std::vector<Row> newest_;
   Interval reach_ = never;

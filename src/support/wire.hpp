@@ -18,6 +18,9 @@ using Bytes = std::string;
 
 namespace wire {
 
+/// A sequence begins with the number of its items. Plain ones follow as they lie in memory.
+constexpr size_t count_bytes = sizeof(uint64_t);
+
 template <class T>
 concept Plain = std::is_trivially_copyable_v<T>;
 template <class T>

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "input/json_stream.hpp"
 #include "model/rank_order.hpp"
+#include "readers/trace/kineto_fields.hpp"
 #include "readers/trace/operator_flops.hpp"
 #include "trace/event_log.hpp"
 
@@ -24,8 +24,6 @@ std::string group_name_for(std::string_view name, Rank first_member);
 /// From "[0, 1]", or from "[0, 2, 4, ..., 126]" if those are evenly spaced. A list that lacks its end needs
 /// the group's `size`, which is 0 if unknown. Empty if they cannot be told.
 RankOrder members_in_text(std::string_view text, int64_t size = 0);
-/// Exactly, since a double holds microseconds since 1970 only to a quarter. Negative if it is no time.
-int64_t nanoseconds_in(std::string_view microseconds);
 
 /// Translates the elements of `traceEvents`.
 class EventReader {
@@ -40,8 +38,6 @@ class EventReader {
   uint32_t process = 0;         // A hash of the id of the one that launches or marks steps.
 
  private:
-  struct Event;
-  class Batch;
   void add(const Event& event);
   void add_operator(const Span& span, const Event& event);
   void add_annotation(const Span& span, const Event& event);

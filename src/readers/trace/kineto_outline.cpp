@@ -3,15 +3,10 @@
 #include <algorithm>
 #include <array>
 
-#include "readers/trace/kineto_events.hpp"
+#include "readers/trace/kineto_fields.hpp"
+#include "support/text.hpp"
 
 namespace rankfold::kineto {
-
-std::string_view rank_label(std::string_view process, std::string_view rank_argument) {
-  if (process.starts_with("[TP")) return process.substr(0, process.find(']'));
-  return all_digits(rank_argument) ? rank_argument : "";
-}
-
 namespace {
 
 void add_event(Json& event, Outline& outline) {

@@ -7,10 +7,6 @@
 
 namespace rankfold::kineto {
 
-/// Tools that merge ranks' traces into one file label each event: TraceLens with the argument `rank`, and
-/// SGLang with a start such as "[TP01-PP00]" to its process id. Empty if it has no label.
-std::string_view rank_label(std::string_view process, std::string_view rank_argument);
-
 /// What events show of whose a trace is.
 struct Outline {
   /// One that adds its events to this.
