@@ -1,6 +1,7 @@
 #include "align/group_matching.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <numeric>
 
 #include "align/any_source.hpp"
@@ -13,18 +14,50 @@
 namespace rankfold {
 namespace {
 
-Meetings collective_meetings(const std::vector<MemberCalls>& members, const RankClocks& clocks) {
-  MeetingFinder finder;
-  for (uint32_t member = 0; member < members.size(); ++member) {
-    const std::vector<Call>& calls = members[member].calls;
-    for (uint32_t index = 0; index < calls.size(); ++index) {
-      const Call& call = calls[index];
-      const Label label = call.has(Call::has_sequence) ? Label::sequence
-                          : call.has(Call::has_name)   ? Label::name
-                                                       : Label::none;
-      finder.add({member, index}, {call.step, call.series, call.label, label});
+MeetingKey key_of(const Call& call) {
+  const Label trust = call.has(Call::has_sequence) ? Label::sequence
+                      : call.has(Call::has_name)   ? Label::name
+                                                   : Label::none;
+  return {call.step, call.series, call.label, trust};
+}
+
+bool make_the_same_calls(const std::vector<MemberCalls>& members, const Workers& workers) {
+  const std::vector<Call>& first = members.front().calls;
+  std::atomic<bool> are_same = true;
+  workers.for_each_of_many(members.size(), [&](size_t member) {
+    const std::vector<Call>& own = members[member].calls;
+    if (are_same && !std::equal(first.begin(), first.end(), own.begin(), own.end(),
+                                [](const Call& a, const Call& b) { return key_of(a).is_like(key_of(b)); }))
+      are_same = false;
+  });
+  return are_same;
+}
+
+/// Gives each of one member's meetings the same call of every member.
+Meetings attended_by_all(const Meetings& of_one, size_t member_count, const Workers& workers) {
+  Meetings all;
+  all.attendees.resize(of_one.size() * member_count);
+  for (size_t meeting = 1; meeting <= of_one.size(); ++meeting) all.starts.push_back(meeting * member_count);
+  const size_t meetings_in_a_task = 1 + 16384 / member_count;
+  workers.for_each_of_many(1 + of_one.size() / meetings_in_a_task, [&](size_t task) {
+    const size_t end = std::min(of_one.size(), (task + 1) * meetings_in_a_task);
+    for (size_t meeting = task * meetings_in_a_task; meeting < end; ++meeting) {
+      for (uint32_t member = 0; member < member_count; ++member)
+        all.attendees[meeting * member_count + member] = {member, of_one.attendees[meeting].call};
     }
+  });
+  return all;
+}
+
+Meetings collective_meetings(const std::vector<MemberCalls>& members, const RankClocks& clocks,
+                             const Workers& workers) {
+  const bool are_alike = make_the_same_calls(members, workers);
+  MeetingFinder finder;
+  for (uint32_t member = 0; member < (are_alike ? 1 : members.size()); ++member) {
+    const std::vector<Call>& calls = members[member].calls;
+    for (uint32_t index = 0; index < calls.size(); ++index) finder.add({member, index}, key_of(calls[index]));
   }
+  if (are_alike) return attended_by_all(finder.find(), members.size(), workers);
   const Call& first = members.front().calls.front();
   if (!first.is_mpi() || first.has(Call::is_bare_kernel) || clocks.empty()) return finder.find();
   return finder.find(
@@ -72,7 +105,7 @@ class GroupMatcher {
     if (declared_count == 1) return;  // Nobody to wait for: such a call is work like any other.
     // An undeclared group may have had any missing rank in it.
     const size_t unseen = declared_count == 0 && job_.found.size() < job_.world_size ? 1 : 0;
-    add_channel(members, collective_meetings(members, job_clocks_),
+    add_channel(members, collective_meetings(members, job_clocks_, workers_),
                 std::max(declared_count, members.size() + unseen));
   }
 

@@ -19,19 +19,10 @@ bool meet_in_order(std::span<const Attendee> all, Meetings& meetings) {
   for (size_t at = each; at < all.size(); at += each) {
     if (all[at].member != all[at + each - 1].member || all[at].member == all[at - 1].member) return false;
   }
-  const size_t first = meetings.attendees.size();
-  const size_t member_count = all.size() / each;
-  meetings.attendees.resize(first + all.size());
-  // A few members at a time, since a whole meeting of a large group would touch a page for each.
-  constexpr size_t members_at_a_time = 16;
-  for (size_t from = 0; from < member_count; from += members_at_a_time) {
-    for (size_t ordinal = 0; ordinal < each; ++ordinal) {
-      for (size_t member = from; member < std::min(member_count, from + members_at_a_time); ++member)
-        meetings.attendees[first + ordinal * member_count + member] = all[member * each + ordinal];
-    }
+  for (size_t ordinal = 0; ordinal < each; ++ordinal) {
+    for (size_t at = ordinal; at < all.size(); at += each) meetings.attendees.push_back(all[at]);
+    meetings.close();
   }
-  for (size_t ordinal = 1; ordinal <= each; ++ordinal)
-    meetings.starts.push_back(first + ordinal * member_count);
   return true;
 }
 
@@ -59,11 +50,9 @@ void meet_by_label(std::span<const Attendee> all, std::span<const uint32_t> labe
 }  // namespace
 
 void MeetingFinder::add(Attendee attendee, const MeetingKey& key) {
-  Series& series = series_.at(
-      {key.trust, key.trust == Label::sequence ? unmarked_step : key.step, key.series}, key.series);
+  Series& series = series_[{key.trust, key.trust == Label::sequence ? unmarked_step : key.step, key.series}];
   series.attendees.push_back(attendee);
-  if (key.trust != Label::none) series.labels.push_back(key.label);
-  ++attendee_count_;
+  series.labels.push_back(key.label);
 }
 
 Meetings MeetingFinder::find() const {
@@ -72,8 +61,7 @@ Meetings MeetingFinder::find() const {
 
 Meetings MeetingFinder::find(Fallback meet_unlabelled) const {
   Meetings meetings;
-  meetings.attendees.reserve(attendee_count_);
-  for (const auto& [key, series] : series_.entries()) {
+  for (const auto& [key, series] : series_) {
     const Label trust = std::get<Label>(key);
     if (trust != Label::sequence && meet_in_order(series.attendees, meetings)) continue;
     trust == Label::none ? meet_unlabelled(series.attendees, meetings)

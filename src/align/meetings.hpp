@@ -1,10 +1,10 @@
 #pragma once
 
+#include <map>
 #include <span>
 #include <vector>
 
 #include "model/steps.hpp"
-#include "support/cached_map.hpp"
 #include "support/function_ref.hpp"
 
 namespace rankfold {
@@ -38,6 +38,12 @@ struct MeetingKey {
   uint32_t series;  // Calls of different series never meet.
   uint32_t label = 0;
   Label trust = Label::none;
+
+  /// Members whose calls are all alike meet call by call. Names count only where order fails.
+  [[nodiscard]] bool is_like(const MeetingKey& other) const {
+    return step == other.step && series == other.series && trust == other.trust &&
+           (trust != Label::sequence || label == other.label);
+  }
 };
 
 /// The one matcher of a group's collectives. They match by sequence number; else by order, in a step in which
@@ -54,10 +60,9 @@ class MeetingFinder {
  private:
   struct Series {
     std::vector<Attendee> attendees;
-    std::vector<uint32_t> labels;  // If it has any.
+    std::vector<uint32_t> labels;
   };
-  CachedMap<std::tuple<Label, StepId, uint32_t>, Series> series_;
-  size_t attendee_count_ = 0;
+  std::map<std::tuple<Label, StepId, uint32_t>, Series> series_;
 };
 
 }  // namespace rankfold

@@ -10,6 +10,8 @@ namespace {
 constexpr Rank ranks_in_a_block = 8;  // Neighbours, which mostly meet anyway.
 /// A channel between processes costs two rounds for each meeting, and a round about 0.1 ms.
 constexpr size_t most_meetings_between_processes = 32;
+/// With fewer, handing a meeting to another thread takes longer than playing it.
+constexpr size_t fewest_ranks_for_a_thread = 128;
 
 std::string block_of(Rank rank) { return std::to_string(rank / ranks_in_a_block); }
 

@@ -3,28 +3,10 @@
 #include <memory_resource>
 #include <unordered_map>
 
-#include "graph/edited_times.hpp"
 #include "graph/rank_exchange.hpp"
+#include "graph/replay_message.hpp"
 
 namespace rankfold::graph {
-
-inline void keep_latest(Times& times_us, const Times& others_us) {
-  for (size_t lane = 0; lane < lane_count; ++lane) times_us[lane] = std::max(times_us[lane], others_us[lane]);
-}
-
-/// An arrival, sent to the rank that hosts the meeting; or that rank's word that all have come.
-struct ReplayMessage {
-  Rank to;
-  Rank from;      // In a release, the last to come,
-  uint32_t node;  // and its node.
-  uint32_t meeting;
-  uint64_t channel;
-  uint32_t released_node;
-  bool is_release;
-  bool wants_release;
-  Times time_us;
-  Factors link_factors;
-};
 
 /// The meetings that one rank hosts.
 class MeetingHost {
@@ -43,13 +25,9 @@ class MeetingHost {
     Gathering& gathering = gathering_of(arrival);
     ReplayMessage& release = gathering.release;
     if (!std::exchange(gathering.is_open, true)) release = arrival;
-    if (std::pair(arrival.time_us[0], release.from) > std::pair(release.time_us[0], arrival.from))
-      std::tie(release.from, release.node) = std::tie(arrival.from, arrival.node);
-    keep_latest(release.time_us, arrival.time_us);
-    for (size_t lane = 0; lane < lane_count; ++lane)
-      release.link_factors[lane] = agreed_factor(release.link_factors[lane], arrival.link_factors[lane]);
-    if (arrival.wants_release) gathering.add_waiting({arrival.from, arrival.node});
-    gathering.missing_count += attendance - 1;
+    release.join(arrival);
+    if (arrival.wants_release) gathering.add_waiting({arrival.from, arrival.released_node});
+    gathering.missing_count += attendance - static_cast<int32_t>(arrival.arrival_count);
     gathering.has_host = gathering.has_host || attendance > 0;
     if (!gathering.has_host || gathering.missing_count > 0) return;
 
@@ -57,7 +35,8 @@ class MeetingHost {
     const uint32_t count = std::exchange(gathering.waiting_count, 0);
     for (uint32_t index = 0; index < count; ++index) {
       std::tie(release.to, release.released_node) = gathering.waiting_at(index);
-      count >= fewest_ranks_for_a_thread ? mailbox_.send_in_next_round(release) : mailbox_.send(release);
+      release.released_node == ReplayMessage::deputys_nodes ? mailbox_.send_in_next_round(release)
+                                                            : mailbox_.send(release);
     }
     gathering.more_waiting.clear();
     gathering.is_open = gathering.has_host = false;
@@ -66,7 +45,6 @@ class MeetingHost {
   }
 
  private:
-  using Waiter = std::pair<Rank, uint32_t>;  // With its node.
   struct Gathering {
     ReplayMessage release{};
     int32_t missing_count = 0;  // Negative until the host, which knows their number, has come.

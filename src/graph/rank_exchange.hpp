@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
 #include <numeric>
 #include <span>
 #include <utility>
@@ -32,13 +33,15 @@ class RankExchange {
       (*cluster_of_)[message.to] == cluster_ ? arrived_.push_back(message) : leave(message);
     }
 
-    /// For one of many that are sent at once. If ours were delivered first, the other clusters would stand
-    /// idle.
+    /// For one that sets many ranks going. If ours went first, the other clusters would stand idle.
     void send_in_next_round(const Message& message) {
       is_alone_ ? arrived_.push_back(message) : leave(message);
     }
     /// Asks for advance() once what has been sent is delivered, so that a rank need not run far ahead.
     void pause(Rank rank) { paused_.push_back(rank); }
+
+    /// Called whenever the cluster has delivered all that it has. It may send more.
+    std::function<void()> when_idle;
 
    private:
     friend class RankExchange;
@@ -85,6 +88,7 @@ class RankExchange {
     }
   }
 
+  Mailbox& mailbox_of_cluster(size_t cluster) { return mailboxes_[cluster]; }
   Mailbox& mailbox_of(Rank rank) { return mailboxes_[graph_.cluster_of[rank]]; }
 
   /// Collective. `ranks` stand for this process's graphs, and have advance(), is_blocked(), unblock(), and
@@ -166,7 +170,11 @@ class RankExchange {
 
   void deliver_in(const std::vector<int32_t>& clusters, auto& ranks) {
     const auto deliver = [&](size_t place) {
-      for (Mailbox& mailbox = mailboxes_[clusters[place]]; mailbox.has_mail();) deliver_wave(mailbox, ranks);
+      Mailbox& mailbox = mailboxes_[clusters[place]];
+      do {
+        while (mailbox.has_mail()) deliver_wave(mailbox, ranks);
+        if (mailbox.when_idle) mailbox.when_idle();
+      } while (mailbox.has_mail());
     };
     clusters.size() == 1 ? deliver(0) : workers_.for_each(clusters.size(), deliver);
     for (const int32_t cluster : clusters) {

@@ -119,9 +119,6 @@ struct RankGraph {
   }
 };
 
-/// With fewer, handing a meeting to another thread takes longer than playing it.
-constexpr size_t fewest_ranks_for_a_thread = 128;
-
 /// This process's ranks, and the process of every rank.
 struct JobGraph {
   std::vector<RankGraph> own;

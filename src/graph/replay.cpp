@@ -2,30 +2,35 @@
 
 #include <algorithm>
 
+#include "graph/meeting_deputy.hpp"
 #include "graph/meeting_host.hpp"
 
 namespace rankfold::graph {
 namespace {
 
 constexpr uint32_t none = UINT32_MAX;
+/// Among fewer, the detour costs more than it saves.
+constexpr int32_t fewest_members_for_a_deputy = 32;
 
 class ReplayedRank {
  public:
   ReplayedRank(const RankGraph& graph, const LaneRules& rules, RankExchange<ReplayMessage>::Mailbox& mailbox,
-               PagedArray<Binding>* bindings, std::vector<NodeTimes>* edited, bool ends_slices,
-               std::pmr::memory_resource& memory)
+               MeetingDeputy& deputy, PagedArray<Binding>* bindings, std::vector<NodeTimes>* edited,
+               bool ends_slices, std::pmr::memory_resource& memory)
       : times(graph, rules),
         graph_(graph),
         mailbox_(mailbox),
+        deputy_(deputy),
         host_(mailbox, graph.channels.size(), memory),
         bindings_(bindings),
         edited_(edited),
         slots_(graph.slot_count, &memory),
-        channel_ids_(&memory),
+        channels_(&memory),
         ends_slices_(ends_slices),
         ends_(ends_slices ? graph.slice_ends.size() + 1 : graph.steps.size()) {
-    channel_ids_.reserve(graph.channels.size());
-    for (const Channel& channel : graph.channels) channel_ids_.push_back(channel.id);
+    channels_.reserve(graph.channels.size());
+    for (const Channel& channel : graph.channels)
+      channels_.push_back({channel.id, channel.members.size() >= fewest_members_for_a_deputy});
     slots_.front().time_us = every_lane<Times>(graph.start_us);
   }
 
@@ -39,6 +44,7 @@ class ReplayedRank {
   void receive(const ReplayMessage& message) {
     if (!message.is_release) return host_.admit(message, 0);
     const uint32_t index = message.released_node;
+    if (index == ReplayMessage::deputys_nodes) return deputy_.pass_on(message);
     if (complete(index, message.time_us, message.link_factors) && bindings_ != nullptr &&
         message.from != graph_.rank) {
       (*bindings_)[index].late_rank = message.from;
@@ -50,7 +56,7 @@ class ReplayedRank {
     constexpr size_t reach = 10;
     prefetch_around(graph_.nodes.unpaged(), next_, reach);
     prefetch_around(graph_.edges.unpaged(), next_edge_, reach);
-    prefetch_around(channel_ids_, 0, reach / 2);
+    prefetch_around(channels_, 0, reach / 2);
     times.expect(next_);
     if (bindings_ != nullptr) prefetch_around(bindings_->unpaged(), next_, reach);
     prefetch_around(slots_, 0, reach / 2);
@@ -96,6 +102,11 @@ class ReplayedRank {
   EditedTimes times;
 
  private:
+  struct OwnChannel {
+    uint64_t id : 63;
+    bool is_large : 1;
+  };
+
   struct Slot {
     Times time_us = every_lane<Times>(-HUGE_VAL);  // Its node's arrival, and then its end.
     uint32_t node = none;
@@ -135,13 +146,16 @@ class ReplayedRank {
                                   graph_.rank,
                                   next_,
                                   node.meeting,
-                                  channel_ids_[node.channel],
-                                  0,
+                                  channels_[node.channel].id,
+                                  next_,
+                                  1,
                                   false,
                                   node.role != Role::early,
                                   time_us,
                                   factors};
-      is_host ? host_.admit(arrival, node.partner + 1) : mailbox_.send(arrival);
+      is_host                                                    ? host_.admit(arrival, node.partner + 1)
+      : arrival.wants_release&& channels_[node.channel].is_large ? deputy_.admit(arrival)
+                                                                 : mailbox_.send(arrival);
     }
     if (node.role == Role::unmatched || node.role == Role::early) complete(next_, time_us, factors);
   }
@@ -173,11 +187,12 @@ class ReplayedRank {
 
   const RankGraph& graph_;
   RankExchange<ReplayMessage>::Mailbox& mailbox_;
+  MeetingDeputy& deputy_;
   MeetingHost host_;
   PagedArray<Binding>* bindings_;
   std::vector<NodeTimes>* edited_;
   std::pmr::vector<Slot> slots_;
-  std::pmr::vector<uint64_t> channel_ids_;
+  std::pmr::vector<OwnChannel> channels_;
   bool ends_slices_;
   std::vector<Slot> ends_;  // By step or slice.
   uint32_t next_ = 0;
@@ -219,10 +234,13 @@ std::map<StepId, Times> replay_lanes(const JobGraph& graph, const Lanes& lanes, 
   RankExchange<ReplayMessage> exchange(graph, run.processes, run.workers);
   std::pmr::monotonic_buffer_resource
       memory;  // Ranks take their turns nearly in order, so theirs lies in order.
+  std::vector<MeetingDeputy> deputies(graph.clusters.size());
+  for (size_t cluster = 0; cluster < deputies.size(); ++cluster)
+    deputies[cluster].serve(exchange.mailbox_of_cluster(cluster));
   std::vector<ReplayedRank> ranks;
   ranks.reserve(graph.own.size());
   for (const RankGraph& own : graph.own)
-    ranks.emplace_back(own, rules, exchange.mailbox_of(own.rank),
+    ranks.emplace_back(own, rules, exchange.mailbox_of(own.rank), deputies[graph.cluster_of[own.rank]],
                        traces != nullptr ? &traces->bindings[ranks.size()] : nullptr,
                        keeps_times ? &traces->times[ranks.size()] : nullptr, ends_slices, memory);
   for (size_t lane = 0; lane < lanes.size(); ++lane) {
