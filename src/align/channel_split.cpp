@@ -302,8 +302,12 @@ std::vector<ChannelTransfers> ChannelSplit::transfers(
   for (uint32_t meeting = 0; meeting < meetings_.size(); ++meeting) {
     const auto attendees = meetings_[meeting];
     const Call& first = call_of(attendees.front());
-    if (attendees.size() < 2 || (first.size_bytes == 0 && call_of(attendees.back()).size_bytes == 0))
-      continue;
+    const MessageKind kind = first.is_point_to_point() ? MessageKind::send
+                             : first.series < static_cast<uint32_t>(MessageKind::send)
+                                 ? static_cast<MessageKind>(first.series)
+                                 : MessageKind::other;
+    const bool has_size = first.size_bytes > 0 || call_of(attendees.back()).size_bytes > 0;
+    if (attendees.size() < 2 || !(has_size || kind == MessageKind::barrier)) continue;
     double size_bytes = 0;
     double time_us = HUGE_VAL;
     bool is_beside_computing = false;
@@ -317,11 +321,7 @@ std::vector<ChannelTransfers> ChannelSplit::transfers(
     }
     if (!(time_us > 0)) continue;
     if (first.is_share) size_bytes *= static_cast<double>(attendees.size());
-    const MessageKind kind = first.is_point_to_point() ? MessageKind::send
-                             : first.series < static_cast<uint32_t>(MessageKind::send)
-                                 ? static_cast<MessageKind>(first.series)
-                                 : MessageKind::other;
-    ChannelTransfers& like = by_size[{kind, size_class_of(size_bytes)}];
+    ChannelTransfers& like = by_size[{kind, size_class_of(std::max(1.0, size_bytes))}];
     if (like.times_us.empty()) like = {channel, kind, first.has(Call::is_kernel)};
     like.size_bytes += size_bytes;
     like.times_us.push_back(time_us);

@@ -20,6 +20,9 @@ constexpr Sentence even_batches =
     "Give every rank the same work in a step: batch by tokens, or group sequences by length.";
 constexpr Sentence even_batches_or_experts =
     "Share the work out evenly: pack sequences by their cost, or balance the routing to experts.";
+constexpr Sentence batches_or_cores =
+    "Check whether the ranks' batches differ within a step. If they do, pack sequences by their cost, or "
+    "balance the routing to experts. If not, look for other load on their cores or devices.";
 constexpr Sentence move_layers = "Change the split of layers: move some from this stage to the others.";
 constexpr Sentence share_work = "Share that work among all ranks, or do it in the background.";
 
@@ -123,6 +126,9 @@ constexpr Sentence overlap_calls =
     "Overlap them with non-blocking calls, or give each rank more work for each byte. Ranks that compete for "
     "cores also "
     "seem to transfer slowly.";
+constexpr Sentence check_cores_and_network =
+    "See with `rankfold probe` whether each rank had a core to itself. If it had, look for other traffic on "
+    "the network.";
 constexpr Sentence fewer_files =
     "Read and write less often, in larger pieces, or with MPI's collective or non-blocking calls.";
 constexpr Sentence record_functions =

@@ -86,19 +86,23 @@ std::string describe_workload_imbalance(const Evidence& evidence) {
   }
   return fmt::format(
       "in {} of {} steps some rank computes {:.0f} % longer than its peers, but not always the same: "
-      "{} ranks take turns, such as {}{}",
+      "{} ranks take turns, such as {}{}{}",
       evidence["uneven_steps"], evidence["steps"], 100 * evidence["excess"], evidence["late_rank_count"],
-      evidence.name("late_ranks"), evidence.mostly_where());
+      evidence.name("late_ranks"), evidence.mostly_where(),
+      evidence.has("is_work_in_doubt") ? "" : for_its_work(evidence, false));
 }
 
 std::string_view advise_on_workload_imbalance(const Evidence& evidence) {
   if (is_known(evidence["role"])) return advice::resize_role;
+  if (is_known(evidence["uneven_steps"]))
+    return evidence.is_of_mpi_program()       ? advice::balance_load
+           : evidence.has("is_work_in_doubt") ? advice::batches_or_cores
+                                              : advice::even_batches_or_experts;
   if (evidence.has("work"))
     return evidence.name("work") == "operator calls" || evidence.name("work") == "kernels"
                ? advice::share_work
                : advice::even_batches;
-  if (is_known(evidence["compute_us"])) return advice::even_domain;
-  return evidence.is_of_mpi_program() ? advice::balance_load : advice::even_batches_or_experts;
+  return is_known(evidence["compute_us"]) ? advice::even_domain : advice::balance_load;
 }
 
 std::string describe_host_delay(const Evidence& evidence) {

@@ -251,7 +251,8 @@ std::vector<std::string> training_of(const Summary& summary) {
     if (summary.share_of(part) >= least_shown_share)
       parts.push_back(fmt::format("{} {}", part.name, readable_time(part.time_us)));
   }
-  return parts.size() < 2 ? std::vector<std::string>() : std::vector{join(parts, ", ")};
+  return parts.size() < 2 ? std::vector<std::string>()
+                          : std::vector{join(parts, ", ") + "; each with its waits"};
 }
 
 void add_hangs(Screen& screen, const HangSummary& dumps) {

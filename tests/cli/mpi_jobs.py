@@ -43,9 +43,9 @@ class Rank:
             yield
         return max([self.now] + [time for key in keys for time in self.posts[key]])
 
-    def collective(self, name="MPI_Allreduce"):
+    def collective(self, name="MPI_Allreduce", transfer_us=TRANSFER_US):
         start = self.now
-        self.now = (yield from self.until([self.post("all")], self.size)) + TRANSFER_US
+        self.now = (yield from self.until([self.post("all")], self.size)) + transfer_us
         self.row("COLLECTIVES", name, start, 1, 1, 8 * self.size)
 
     def start(self, name, peer, size=800):

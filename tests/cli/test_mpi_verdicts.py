@@ -32,6 +32,42 @@ def test_imbalance_costs_what_a_balanced_twin_saves(job, merge, heavy):
     assert shares(merge("--no-inferred-steps", mode=None)) == pytest.approx(shares(result), abs=0.001)
 
 
+@pytest.mark.parametrize("processes, threads", [(1, 1), (1, 2), (3, 1)])
+def test_a_large_group_is_priced_as_its_twin(job, merge, processes, threads):
+    """Its meetings go through deputies, and its ranks are shared among threads."""
+    size = 260
+
+    def program(work_us):
+        def run_steps(rank):
+            for _ in range(12):
+                rank.compute(work_us(rank.rank))
+                yield from rank.collective()
+        return run_steps
+
+    saved_us = simulate_mpi(job, size, program(lambda rank: 9000 if rank == 200 else 5000))
+    saved_us -= simulate_mpi(None, size, program(lambda rank: 5000 + 4000 / size))
+    result = merge("--threads", threads, mode=None, processes=processes)
+    assert findings(result) == {("slow_compute", (200,))}
+    assert result.column("SELECT cost_us FROM Finding") == [pytest.approx(saved_us / 12, rel=0.01)]
+
+
+@pytest.mark.parametrize("is_held_up", [False, True])
+def test_transfers_that_are_held_up_are_not_blamed_on_latency(job, merge, is_held_up):
+    """Either way 20 calls take 4 ms: all 200 us, or 10 us and two of them 1,910."""
+    def program(rank):
+        for _ in range(20):
+            rank.compute(5000)
+            for call in range(20):
+                rank.compute(5)
+                yield from rank.collective(transfer_us=(10 if call % 10 else 1910) if is_held_up else 200)
+
+    simulate_mpi(job, 2, program)
+    result = merge("--step-call", "MPI_Allreduce:20", mode=None)
+    advice = dict(result.rows("SELECT cause, advice FROM Bottleneck"))
+    assert ("small_messages" in advice, "Overlap" in advice["exposed_communication"]) == (not is_held_up, not is_held_up)
+    assert ("held up: 95 % of their time" in text_of(result)) == is_held_up
+
+
 def test_extra_work_in_one_part_of_the_step(job, merge):
     def program(extra_us):
         def run_steps(rank):
@@ -241,3 +277,8 @@ def test_the_longest_calls_of_a_real_application(tmp_path):
     assert result.rows("SELECT call, round(mean_us / 1e6, 1) FROM v_call ORDER BY 2 DESC LIMIT 2") == [
         ("MPI_Alltoall", 6.7), ("MPI_Allreduce", 1.9)]
     assert "the longest are in MPI_Alltoall" in text_of(result) and "bucket" not in text_of(result)
+    # Other programs held its cores.
+    assert "Transfers are held up" in text_of(result) and "Overlap" not in text_of(result)
+    # otf2-print shows 1,768 calls with 36,288 bytes for each of the two members.
+    assert result.rows("SELECT size_bytes, calls FROM CollectiveBandwidth WHERE kind = 'all_to_all' ORDER BY 2 DESC LIMIT 1") == [
+        (2 * 36_288, pytest.approx(1768, rel=0.02))]

@@ -68,7 +68,21 @@ def test_ranks_that_take_turns_have_uneven_work_only_if_it_is(job, merge, is_wor
         loop.optimise()
 
     train(job, step)
-    assert findings(merge(mode=None)) == ({("workload_imbalance", ())} if is_work else set())
+    result = merge(mode=None)
+    assert findings(result) == ({("workload_imbalance", ())} if is_work else set())
+    assert ("for 25 % more FLOPs" in text_of(result)) == is_work  # 150 + 100 rows, against 100 + 100.
+
+
+def test_turns_in_work_that_is_not_counted_may_be_either(job, merge):
+    def step(loop, number):
+        loop.forward((1000, 1000), (100, 100))
+        loop.backward(100)
+        loop.optimise(lambda: loop.span("cpu_op", "aten::div", (30_000, 45_000) if number % 2 else (45_000, 30_000)))
+
+    train(job, step)
+    result = merge(mode=None)
+    assert findings(result) == {("workload_imbalance", ())}
+    assert "If not, look for other load" in result.column("SELECT advice FROM Finding")[0]
 
 
 @pytest.mark.parametrize("has_closure", [False, True])

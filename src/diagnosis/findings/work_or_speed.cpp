@@ -21,14 +21,27 @@ constexpr auto measures = std::to_array<Measure>({{"FLOPs", &CountedWork::flops,
 
 Reading compare_work(Suspect& suspect, const Workload& workload,
                      FunctionRef<bool(const StepSample&)> is_usual) {
-  std::array<std::vector<const CountedWork*>, 2> sides;  // The usual, and its own.
-  for (const StepSample& sample : workload.samples) {
-    const CountedWork* work = find_row(workload.counted_work, sample.rank, sample.step);
+  std::vector<size_t> own;
+  std::vector<size_t> usual;
+  for (size_t index = 0; index < workload.samples.size(); ++index) {
+    const StepSample& sample = workload.samples[index];
     const bool is_own = suspect.ranks.contains(sample.rank);
-    if (work != nullptr && suspect.covers(sample.step) && (is_own || is_usual(sample)))
-      sides.at(is_own ? 1 : 0).push_back(work);
+    if (suspect.covers(sample.step) && (is_own || is_usual(sample))) (is_own ? own : usual).push_back(index);
   }
-  const double more_time = suspect.numbers.at("compute_us") / suspect.numbers.at("usual_compute_us") - 1;
+  return compare_work(suspect, workload, own, usual,
+                      suspect.numbers.at("compute_us") / suspect.numbers.at("usual_compute_us") - 1);
+}
+
+Reading compare_work(Suspect& suspect, const Workload& workload, const std::vector<size_t>& own,
+                     const std::vector<size_t>& usual, double more_time) {
+  std::array<std::vector<const CountedWork*>, 2> sides;  // The usual, and its own.
+  for (size_t side = 0; side < sides.size(); ++side) {
+    for (const size_t index : side == 0 ? usual : own) {
+      const StepSample& sample = workload.samples[index];
+      if (const CountedWork* work = find_row(workload.counted_work, sample.rank, sample.step))
+        sides.at(side).push_back(work);
+    }
+  }
   std::optional<Reading> found;
   for (const Measure& measure : measures) {
     std::array<double, 2> means{};

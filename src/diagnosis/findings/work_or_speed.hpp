@@ -19,6 +19,10 @@ inline Reading reading_of(double more_work, double more_time) {
 Reading compare_work(Suspect& suspect, const Workload& workload,
                      FunctionRef<bool(const StepSample&)> is_usual);
 
+/// The same for any two sets of samples, of which the first computes longer by the share `more_time`.
+Reading compare_work(Suspect& suspect, const Workload& workload, const std::vector<size_t>& own,
+                     const std::vector<size_t>& usual, double more_time);
+
 /// True if most of the computing is counted, and the ranks that compute longest in each step have no more of
 /// it.
 bool is_work_even(const Workload& workload, double more_time);

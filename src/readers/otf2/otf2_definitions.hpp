@@ -49,7 +49,7 @@ struct Definitions {
   double ns_per_tick = 1;
   uint64_t first_tick = 0;
   std::optional<int64_t> started_at_ms;  // Since 1970.
-  bool counts_each_member = false;       // In the size of an all-reduce.
+  bool counts_each_member = false;       // In the size of an all-reduce or an all-to-all.
   std::vector<Process> ranks;
   std::unordered_map<uint32_t, std::string> regions;
   std::vector<Communicator> communicators;

@@ -198,14 +198,15 @@ class ThreadReader {
     }
   }
 
-  static void describe(Message& message, const Message& stated) {
+  void describe(Message& message, const Message& stated) const {
     if (is_point_to_point(stated.kind)) message.kind = stated.kind;
     std::tie(message.group, message.position, message.peer_position, message.tag) =
         std::tie(stated.group, stated.position, stated.peer_position, stated.tag);
     // A collective's sizes are sums over its members, each in its own way.
     if (is_point_to_point(stated.kind) || message.kind == MessageKind::all_reduce ||
-        message.kind == MessageKind::broadcast)
+        message.kind == MessageKind::broadcast || message.kind == MessageKind::all_to_all)
       message.size_bytes = stated.size_bytes;
+    message.has_size_of_share = message.kind == MessageKind::all_to_all && !definitions_.counts_each_member;
   }
 
   const Place& place_in(uint32_t id) {
