@@ -93,8 +93,9 @@ struct MatchedCall {
   Role role;
   bool lacks_member : 1;  // So the transfer may hide a wait for a rank that we cannot see.
   CallUse use : 3;
+  WaitKind wait_kind : 2;
   MpiFunction waited_in;
-  WaitKind wait_kind;
+  uint8_t held_up_255ths;  // Of its transfer: the part beyond what the quicker of its like take.
 
   [[nodiscard]] double end_us() const { return start_us + duration_us; }
 };

@@ -7,6 +7,7 @@
 #include <queue>
 
 #include "support/sorting.hpp"
+#include "support/statistics.hpp"
 
 namespace rankfold {
 
@@ -296,9 +297,31 @@ void ChannelSplit::split_meeting(uint32_t meeting, size_t full_attendance,
   }
 }
 
-std::vector<ChannelTransfers> ChannelSplit::transfers(
-    const Channel& channel, const std::vector<std::vector<MatchedCall>>& matched) const {
-  std::map<std::pair<MessageKind, int>, ChannelTransfers> by_size;
+/// Against the quicker quarter, since on a crowded host even the median is held up. The time of a transfer
+/// that ran beside computing is mostly that computing's.
+void ChannelSplit::mark_held_up(const ChannelTransfers& like, std::span<const uint32_t> meetings,
+                                std::vector<std::vector<MatchedCall>>& matched) const {
+  constexpr size_t fewest_for_a_quarter = 4;
+  std::vector<double> times_us;
+  for (size_t index = 0; index < meetings.size(); ++index) {
+    if (!like.ran_beside_computing[index]) times_us.push_back(like.times_us[index]);
+  }
+  if (times_us.size() < fewest_for_a_quarter) return;
+  const double usual_us = lower_quantile(std::move(times_us), 0.25);
+  for (size_t index = 0; index < meetings.size(); ++index) {
+    if (like.ran_beside_computing[index] || like.times_us[index] <= usual_us) continue;
+    const auto part = static_cast<uint8_t>(std::lround(UINT8_MAX * (1 - usual_us / like.times_us[index])));
+    for (const Attendee& attendee : meetings_[meetings[index]])
+      matched[attendee.member][attendee.call].held_up_255ths = part;
+  }
+}
+
+std::vector<ChannelTransfers> ChannelSplit::transfers(const Channel& channel,
+                                                      std::vector<std::vector<MatchedCall>>& matched) const {
+  struct Like : ChannelTransfers {
+    std::vector<uint32_t> meetings;
+  };
+  std::map<std::pair<MessageKind, int>, Like> by_size;
   for (uint32_t meeting = 0; meeting < meetings_.size(); ++meeting) {
     const auto attendees = meetings_[meeting];
     const Call& first = call_of(attendees.front());
@@ -321,15 +344,20 @@ std::vector<ChannelTransfers> ChannelSplit::transfers(
     }
     if (!(time_us > 0)) continue;
     if (first.is_share) size_bytes *= static_cast<double>(attendees.size());
-    ChannelTransfers& like = by_size[{kind, size_class_of(std::max(1.0, size_bytes))}];
-    if (like.times_us.empty()) like = {channel, kind, first.has(Call::is_kernel)};
+    Like& like = by_size[{kind, size_class_of(std::max(1.0, size_bytes))}];
+    if (like.times_us.empty()) like = {{channel, kind, first.has(Call::is_kernel)}};
     like.size_bytes += size_bytes;
     like.times_us.push_back(time_us);
+    if (is_mpi_) like.meetings.push_back(meeting);
     like.ran_beside_computing.push_back(is_beside_computing);
   }
   std::vector<ChannelTransfers> all;
   all.reserve(by_size.size());
-  for (auto& [key, like] : by_size) all.push_back(std::move(like));
+  for (auto& [key, like] : by_size) {
+    // MPI's calls spin, so like ones take like times. A library that hands them to a thread has no such rule.
+    if (is_mpi_) mark_held_up(like, like.meetings, matched);
+    if (like.size_bytes > 0) all.push_back(std::move(static_cast<ChannelTransfers&>(like)));
+  }
   return all;
 }
 

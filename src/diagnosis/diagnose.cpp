@@ -61,7 +61,7 @@ class Diagnose final : public Analysis {
     for (const auto& [rank, habits] :
          gather_sorted(run_, habits_, [](auto&a, auto&b) { return a.first < b.first; }))
       diagnosis_.habits.add(habits);
-    std::vector<Bottleneck> parts = faults_.find_parts(diagnosis_, workload, traffic_, processes);
+    std::vector<Bottleneck> parts = faults_.find_parts(workload, traffic_, processes);
     append(parts, find_spared_calls(diagnosis_.habits, workload, traffic_));
     price_and_explain(workload, steps, std::move(parts));
     take_overhead_off(diagnosis_.bottlenecks, steps.overhead_us, workload);

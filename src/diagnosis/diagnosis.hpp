@@ -55,8 +55,7 @@ struct Diagnosis {
   bool is_mpi_program = false;
   /// Some ranks are absent, some calls unmatched, or some ranks never meet the rest.
   bool has_blind_spots = false;
-  double held_up_share = 0;  // Of the transfers' time: that beyond what the quicker of their like take.
-  Habits habits;             // Summed over the ranks.
+  Habits habits;  // Summed over the ranks.
   graph::StepEnds measured;
   graph::StepEnds replayed;  // With no wait as an input, not even those that nothing explains.
   graph::StepEnds replayed_as_priced;
@@ -74,7 +73,6 @@ struct Diagnosis {
   std::vector<graph::WaitState> wait_states;  // By rank.
 
   /// With fewer meetings than this, the ranks of a replay hardly depend on each other.
-  [[nodiscard]] bool are_transfers_held_up() const { return held_up_share > 0.5; }
   [[nodiscard]] bool has_meetings() const { return 2 * unmatched_count < call_count; }
   [[nodiscard]] double replay_error() const {
     return replayed.empty() || measured.empty()

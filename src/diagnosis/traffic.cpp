@@ -34,7 +34,6 @@ void TrafficLog::add(const Key& key, const BandwidthSum& sum) {
 }
 
 void TrafficLog::add(std::string_view group, const ChannelTransfers& transfers) {
-  if (transfers.size_bytes == 0) return;
   const RankSet& members = transfers.channel.members;
   const auto count = static_cast<double>(transfers.times_us.size());
   const double size_mb = transfers.size_bytes / count / 1e6;

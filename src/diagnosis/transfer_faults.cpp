@@ -6,7 +6,6 @@
 #include "diagnosis/bottlenecks.hpp"
 #include "support/cached_map.hpp"
 #include "support/sorting.hpp"
-#include "support/statistics.hpp"
 
 namespace rankfold::diagnosis {
 namespace {
@@ -31,13 +30,6 @@ std::vector<Interval> computing_of(const DeferredRead& read) {
   return busy;
 }
 
-/// On all ranks, and also those of unknown size.
-double all_transfers_ns(const Workload& workload) {
-  double time_ns = 0;
-  for (const StepCalls& step : workload.calls) time_ns += 1e3 * step.transfers_us;
-  return time_ns;
-}
-
 /// One in their place would still take the latency of one, and the time of all their bytes.
 std::optional<Bottleneck> find_small_messages(const TrafficLog& traffic, const Workload& workload) {
   TransferContrast::Sum small;
@@ -56,9 +48,11 @@ std::optional<Bottleneck> find_small_messages(const TrafficLog& traffic, const W
   const auto size_bytes = static_cast<double>(small.size_bytes);
   const double saved_ns =
       static_cast<double>(small.time_ns) * (1 - 1 / count) - size_bytes / traffic.best_bytes_per_ns();
+  double transfers_ns = 0;  // Also those of unknown size.
+  for (const StepCalls& step : workload.calls) transfers_ns += 1e3 * step.transfers_us;
   return Bottleneck{
       .kind = Bottleneck::Kind::small_messages,
-      .transfer_share = saved_ns / std::max(all_ns, all_transfers_ns(workload)),
+      .transfer_share = saved_ns / std::max(all_ns, transfers_ns),
       .sign = fmt::format(
           "A rank takes part in {:.0f} collectives{} of {} on average, whose time is mostly latency", count,
           workload.has_steps() ? " a step" : "",
@@ -105,7 +99,6 @@ double TransferContrast::lost_share() const {
 void TransferFaults::Seen::add(const Seen& more) {
   alignment.add(more.alignment);
   contention.add(more.contention);
-  delays.add(more.delays);
   for (const auto& [rank, sum] : more.stalls) stalls[rank].add(sum);
 }
 
@@ -207,20 +200,8 @@ std::unique_ptr<RankScan> TransferFaults::scan(const RankContext& rank, const Jo
   return std::make_unique<Scan>(rank, rank.deferred_read && rank.rank == job.found.at(0), *this);
 }
 
-/// The quicker quarter, since on a crowded host even the median transfer is held up.
-void TransferFaults::add_delays(const ChannelTransfers& transfers) {
-  const std::vector<double>& times_us = transfers.times_us;
-  const double usual_us = lower_quantile(times_us, 0.25);
-  double beyond_us = 0;
-  for (const double time_us : times_us) beyond_us += time_us - usual_us;
-  if (std::ssize(times_us) < fewest_transfers_to_compare || !(beyond_us > 0 && beyond_us < 1e12)) return;
-  const std::lock_guard lock(mutex_);
-  seen_.delays.add({0, 0, std::llround(std::min(1e18, 1e3 * beyond_us * transfers.channel.members.size()))});
-}
-
 void TransferFaults::add(std::string_view group, const ChannelTransfers& transfers) {
   const double size_bytes = transfers.size_bytes / static_cast<double>(transfers.times_us.size());
-  if (!transfers.is_kernel) add_delays(transfers);
   if (!transfers.is_kernel || size_bytes < 1e6 * smallest_telling_mb) return;
   const uint64_t likeness = uint64_t{short_text::hash(fmt::format("{} {} {}", group, name_of(transfers.kind),
                                                                   size_class_of(size_bytes)))}
@@ -233,15 +214,11 @@ void TransferFaults::add(std::string_view group, const ChannelTransfers& transfe
   seen_.contention.add(own);
 }
 
-std::vector<Bottleneck> TransferFaults::find_parts(Diagnosis& diagnosis, const Workload& workload,
-                                                   const TrafficLog& traffic, Communicator& processes) {
+std::vector<Bottleneck> TransferFaults::find_parts(const Workload& workload, const TrafficLog& traffic,
+                                                   Communicator& processes) {
   using enum Bottleneck::Kind;
   const Seen seen = reduce(processes, std::move(seen_), [](Seen& sum, const Seen& more) { sum.add(more); });
   if (workload.samples.empty()) return {};
-  // MPI's calls spin, so like ones take like times. A library that hands them to a thread has no such rule.
-  if (diagnosis.is_mpi_program)
-    diagnosis.held_up_share = std::min(
-        1.0, known_or(quotient(static_cast<double>(seen.delays.time_ns), all_transfers_ns(workload)), 0));
   std::vector<Bottleneck> found{
       {.kind = misaligned_sizes,
        .transfer_share = seen.alignment.lost_share(),
@@ -251,7 +228,7 @@ std::vector<Bottleneck> TransferFaults::find_parts(Diagnosis& diagnosis, const W
       {.kind = bandwidth_contention,
        .transfer_share = seen.contention.lost_share(),
        .sign = "Transfers that run beside computing move more slowly than similar ones"}};
-  if (auto small = find_small_messages(traffic, workload); small && !diagnosis.are_transfers_held_up())
+  if (auto small = find_small_messages(traffic, workload); small && !workload.are_transfers_held_up())
     found.push_back(std::move(*small));
   const auto worst = std::max_element(seen.stalls.begin(), seen.stalls.end(),
                                       [](auto& a, auto& b) { return a.second.time_ns < b.second.time_ns; });

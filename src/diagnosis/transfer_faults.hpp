@@ -38,10 +38,9 @@ class TransferFaults {
   std::unique_ptr<RankScan> scan(const RankContext& rank, const Job& job);
   /// For those that do not.
   void add(std::string_view group, const ChannelTransfers& transfers);
-  /// Collective. The root gets the parts of the transfers that have a cause, without their prices, and its
-  /// diagnosis the share that is held up.
-  std::vector<Bottleneck> find_parts(Diagnosis& diagnosis, const Workload& workload,
-                                     const TrafficLog& traffic, Communicator& processes);
+  /// Collective. The root gets the parts of the transfers that have a cause, without their prices.
+  std::vector<Bottleneck> find_parts(const Workload& workload, const TrafficLog& traffic,
+                                     Communicator& processes);
 
  private:
   class Scan;
@@ -49,16 +48,11 @@ class TransferFaults {
   struct Seen {
     TransferContrast alignment;
     TransferContrast contention;
-    TransferContrast::Sum delays;  // Beyond the usual time of like transfers, for each member.
     std::map<Rank, TransferContrast::Sum> stalls;  // Over RDMA.
 
     void add(const Seen& more);
-    static auto fields(auto& self) {
-      return std::tie(self.alignment, self.contention, self.delays, self.stalls);
-    }
+    static auto fields(auto& self) { return std::tie(self.alignment, self.contention, self.stalls); }
   };
-
-  void add_delays(const ChannelTransfers& transfers);
 
   std::mutex mutex_;
   Seen seen_;

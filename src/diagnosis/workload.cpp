@@ -150,6 +150,16 @@ size_t Workload::index_of(Rank rank, StepId step) const {
                              samples.begin());
 }
 
+double Workload::held_up_share() const {
+  double held_up_us = 0;
+  double transfers_us = 0;
+  for (const StepCalls& step : calls) {
+    held_up_us += step.held_up_us;
+    transfers_us += step.transfers_us;
+  }
+  return quotient(held_up_us, transfers_us);
+}
+
 double Workload::mean_step_us() const {
   double sum_us = 0;
   for (const auto& [step, duration_us] : step_us) sum_us += duration_us;

@@ -89,6 +89,9 @@ struct Workload {
   const std::map<StepId, JobSteps::Served>& served;
   std::set<StepId> first_steps;  // Of each replica.
 
+  /// Of the transfers' time: that beyond what the quicker of their like take.
+  [[nodiscard]] double held_up_share() const;
+  [[nodiscard]] bool are_transfers_held_up() const { return held_up_share() > 0.5; }
   [[nodiscard]] double mean_step_us() const;
   [[nodiscard]] std::vector<StepId> steps_of(Rank rank, FunctionRef<bool(StepId)> is_wanted) const;
   /// The sample must exist.

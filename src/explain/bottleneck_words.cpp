@@ -74,22 +74,21 @@ BottleneckWords words_for_part(const Bottleneck& part, const Diagnosis& diagnosi
 }
 
 BottleneckWords words_for_communication(const Bottleneck& bottleneck, const Job& job,
-                                        const Diagnosis& diagnosis) {
+                                        const Workload& workload, bool is_mpi_program) {
   if (bottleneck.is_untraced)
     return {
         "exposed_communication",
         "No computing hides the communication, and most of it may be waiting for ranks that cannot be seen",
         job.found.size() < job.world_size ? advice::profile_more : advice::record_peers};
-  const bool is_mpi_program = diagnosis.is_mpi_program;
   const std::string longest = bottleneck.location.empty()
                                   ? ""
                                   : fmt::format(" (the longest are {}{})", is_mpi_program ? "in " : "",
                                                 shortened(bottleneck.location));
-  if (diagnosis.are_transfers_held_up())
+  if (workload.are_transfers_held_up())
     return {"exposed_communication",
             fmt::format("Transfers are held up: {:.0f} % of their time is beyond what the quicker ones of "
                         "the same kind and size take. No computing hides them{}",
-                        100 * diagnosis.held_up_share, longest),
+                        100 * workload.held_up_share(), longest),
             advice::check_cores_and_network};
   return {"exposed_communication", "No computing hides the transfers" + longest,
           is_mpi_program ? advice::overlap_calls : advice::none};
@@ -136,7 +135,8 @@ BottleneckWords words_for_bottleneck(const Bottleneck& bottleneck, const Diagnos
                                      const Workload& workload, const Job& job) {
   using enum Bottleneck::Kind;
   if (bottleneck.kind == idle) return words_for_idling(bottleneck, diagnosis.habits, workload);
-  if (bottleneck.kind == exposed_communication) return words_for_communication(bottleneck, job, diagnosis);
+  if (bottleneck.kind == exposed_communication)
+    return words_for_communication(bottleneck, job, workload, diagnosis.is_mpi_program);
   // More microbatches shrink the bubble, but each is then less efficient, by how much no trace shows.
   if (bottleneck.kind == pipeline_bubble)
     return {"pipeline_bubble",

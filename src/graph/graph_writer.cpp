@@ -100,7 +100,7 @@ void GraphWriter::leave_out_stepless_calls(const std::set<StepId>& set_aside) {
     const double from_us = std::max(waited_until_us, call.start_us + std::fmax(0.0F, call.awaited_from_us));
     if (is_left_out && call.waited_in != 0 && call.start_us + call.wait_us > from_us) {
       waited_until_us = call.start_us + call.wait_us;
-      wait_states_[{call.wait_kind, call.waited_in}].outside_steps_us += waited_until_us - from_us;
+      wait_states_[{WaitKind{call.wait_kind}, call.waited_in}].outside_steps_us += waited_until_us - from_us;
     }
     return is_left_out;
   });
@@ -156,6 +156,7 @@ uint32_t GraphWriter::add_call(Node node, PlacedCall& call) {
   ++sums.call_count;
   sums.unmatched_count += call.role == Role::unmatched ? 1 : 0;
   sums.transfers_us += node.rest_us;
+  sums.held_up_us += node.rest_us * static_cast<float>(call.held_up_255ths) / UINT8_MAX;
   if (call.lacks_member && !call.is_background && call.transit_us > 0)
     sums.absent_wait_us += std::max(0.0F, node.rest_us - call.transit_us);
   if (node.may_hide_a_wait() && !(call.transit_us > 0)) sums.unseen_us += node.rest_us;

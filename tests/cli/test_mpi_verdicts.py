@@ -68,6 +68,24 @@ def test_transfers_that_are_held_up_are_not_blamed_on_latency(job, merge, is_hel
     assert ("held up: 95 % of their time" in text_of(result)) == is_held_up
 
 
+@pytest.mark.parametrize("distraction", ["slow set-up", "uneven overlap"])
+def test_only_the_steps_own_transfers_count_as_held_up(job, merge, distraction):
+    def program(rank):
+        for call in range(8 if distraction == "slow set-up" else 0):
+            yield from rank.collective("MPI_Barrier", transfer_us=100_000 if call % 2 else 10)
+        for step in range(20):
+            rank.start("MPI_Irecv", 1 - rank.rank)
+            rank.start("MPI_Isend", 1 - rank.rank)
+            rank.compute(10_000 if distraction == "uneven overlap" and step % 2 else 1000)
+            yield from rank.wait_all()
+            yield from rank.collective(transfer_us=1000)
+
+    simulate_mpi(job, 2, program)
+    [advice] = merge("--step-call", "MPI_Allreduce", mode=None).column(
+        "SELECT advice FROM Bottleneck WHERE cause = 'exposed_communication'")
+    assert advice.startswith("Overlap")
+
+
 def test_extra_work_in_one_part_of_the_step(job, merge):
     def program(extra_us):
         def run_steps(rank):

@@ -27,15 +27,16 @@ std::vector<Suspect> find_rotating_excess(const Clues& clues) {
   std::vector<double> excesses;
   std::vector<Rank> late_ranks;
   std::vector<size_t> late_samples;
-  std::vector<size_t> their_peers;
+  std::vector<size_t> usual_samples;
   for (const auto& [step, worst] : latest) {
     if (worst.first <= threshold) continue;
     excesses.push_back(worst.first);
     late_ranks.push_back(worst.second);
     late_samples.push_back(workload.index_of(worst.second, step));
-    for (const size_t index : workload.peers.at({workload.stage_of.at(worst.second), step})) {
-      if (index != late_samples.back()) their_peers.push_back(index);
-    }
+    const std::vector<size_t>& peers = workload.peers.at({workload.stage_of.at(worst.second), step});
+    const double usual_us = lower_median(measured(peers, [&](size_t i) { return fair_us[i]; }));
+    std::copy_if(peers.begin(), peers.end(), std::back_inserter(usual_samples),
+                 [&](size_t i) { return fair_us[i] <= usual_us; });
   }
   const RankSet different(late_ranks);
   if (different.size() < 2 ||
@@ -47,7 +48,7 @@ std::vector<Suspect> find_rotating_excess(const Clues& clues) {
                      {"excess", mean(excesses)},
                      {"late_rank_count", different.size()}};
   suspect.names["late_ranks"] = different.ranges(4);
-  if (compare_work(suspect, workload, late_samples, their_peers, mean(excesses)) != Reading::more_work)
+  if (compare_work(suspect, workload, late_samples, usual_samples, mean(excesses)) != Reading::more_work)
     suspect.numbers["is_work_in_doubt"] = 1;
   const auto worst =
       std::max_element(latest.begin(), latest.end(), [](auto& a, auto& b) { return a.second < b.second; });

@@ -198,7 +198,7 @@ class ThreadReader {
     }
   }
 
-  void describe(Message& message, const Message& stated) const {
+  static void describe(Message& message, const Message& stated) {
     if (is_point_to_point(stated.kind)) message.kind = stated.kind;
     std::tie(message.group, message.position, message.peer_position, message.tag) =
         std::tie(stated.group, stated.position, stated.peer_position, stated.tag);
@@ -206,7 +206,6 @@ class ThreadReader {
     if (is_point_to_point(stated.kind) || message.kind == MessageKind::all_reduce ||
         message.kind == MessageKind::broadcast || message.kind == MessageKind::all_to_all)
       message.size_bytes = stated.size_bytes;
-    message.has_size_of_share = message.kind == MessageKind::all_to_all && !definitions_.counts_each_member;
   }
 
   const Place& place_in(uint32_t id) {
@@ -268,8 +267,14 @@ class ThreadReader {
     if (operation == OTF2_COLLECTIVE_OP_ALLREDUCE && definitions_.counts_each_member &&
         place.communicator != nullptr)
       message.size_bytes = all_reduced_bytes(sent_bytes, place.communicator->group.members.size());
-    accumulate(sent_bytes_, operation == OTF2_COLLECTIVE_OP_ALLREDUCE ? message.size_bytes
-                                                                      : static_cast<double>(sent_bytes));
+    // EZTrace states what goes to one member.
+    if (operation == OTF2_COLLECTIVE_OP_ALLTOALL && !definitions_.counts_each_member)
+      message.size_bytes *=
+          place.communicator != nullptr ? place.communicator->group.members.size() : unknown;
+    accumulate(sent_bytes_,
+               operation == OTF2_COLLECTIVE_OP_ALLREDUCE || operation == OTF2_COLLECTIVE_OP_ALLTOALL
+                   ? message.size_bytes
+                   : static_cast<double>(sent_bytes));
     recorded_.push_back({message});
   }
 
