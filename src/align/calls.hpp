@@ -98,6 +98,8 @@ struct MatchedCall {
   uint8_t held_up_255ths;  // Of its transfer: the part beyond what the quicker of its like take.
 
   [[nodiscard]] double end_us() const { return start_us + duration_us; }
+  /// For most of its time, which then says little of its transfer.
+  [[nodiscard]] bool runs_beside_computing() const { return 2 * awaited_from_us > duration_us; }
 };
 
 /// The meetings of one kind and size on one channel, at which all members were seen.

@@ -6,8 +6,8 @@
 #include <numeric>
 #include <queue>
 
+#include "align/held_up.hpp"
 #include "support/sorting.hpp"
-#include "support/statistics.hpp"
 
 namespace rankfold {
 
@@ -193,6 +193,8 @@ std::vector<std::vector<MatchedCall>> ChannelSplit::split(size_t full_attendance
         for (auto meeting = static_cast<uint32_t>(task * meetings_in_a_task); meeting < end; ++meeting)
           split_meeting(meeting, full_attendance, matched);
       });
+  workers_.for_each_of_many(is_mpi_ ? members_.size() : 0,
+                            [&](size_t member) { mark_held_up(members_[member].calls, matched[member]); });
   return matched;
 }
 
@@ -297,67 +299,40 @@ void ChannelSplit::split_meeting(uint32_t meeting, size_t full_attendance,
   }
 }
 
-/// Against the quicker quarter, since on a crowded host even the median is held up. The time of a transfer
-/// that ran beside computing is mostly that computing's.
-void ChannelSplit::mark_held_up(const ChannelTransfers& like, std::span<const uint32_t> meetings,
-                                std::vector<std::vector<MatchedCall>>& matched) const {
-  constexpr size_t fewest_for_a_quarter = 4;
-  std::vector<double> times_us;
-  for (size_t index = 0; index < meetings.size(); ++index) {
-    if (!like.ran_beside_computing[index]) times_us.push_back(like.times_us[index]);
-  }
-  if (times_us.size() < fewest_for_a_quarter) return;
-  const double usual_us = lower_quantile(std::move(times_us), 0.25);
-  for (size_t index = 0; index < meetings.size(); ++index) {
-    if (like.ran_beside_computing[index] || like.times_us[index] <= usual_us) continue;
-    const auto part = static_cast<uint8_t>(std::lround(UINT8_MAX * (1 - usual_us / like.times_us[index])));
-    for (const Attendee& attendee : meetings_[meetings[index]])
-      matched[attendee.member][attendee.call].held_up_255ths = part;
-  }
-}
-
-std::vector<ChannelTransfers> ChannelSplit::transfers(const Channel& channel,
-                                                      std::vector<std::vector<MatchedCall>>& matched) const {
-  struct Like : ChannelTransfers {
-    std::vector<uint32_t> meetings;
-  };
-  std::map<std::pair<MessageKind, int>, Like> by_size;
+std::vector<ChannelTransfers> ChannelSplit::transfers(
+    const Channel& channel, const std::vector<std::vector<MatchedCall>>& matched) const {
+  std::map<std::pair<MessageKind, int>, ChannelTransfers> by_size;
   for (uint32_t meeting = 0; meeting < meetings_.size(); ++meeting) {
     const auto attendees = meetings_[meeting];
     const Call& first = call_of(attendees.front());
-    const MessageKind kind = first.is_point_to_point() ? MessageKind::send
-                             : first.series < static_cast<uint32_t>(MessageKind::send)
-                                 ? static_cast<MessageKind>(first.series)
-                                 : MessageKind::other;
-    const bool has_size = first.size_bytes > 0 || call_of(attendees.back()).size_bytes > 0;
-    if (attendees.size() < 2 || !(has_size || kind == MessageKind::barrier)) continue;
+    if (attendees.size() < 2 || (first.size_bytes == 0 && call_of(attendees.back()).size_bytes == 0))
+      continue;
     double size_bytes = 0;
     double time_us = HUGE_VAL;
     bool is_beside_computing = false;
     for (const Attendee& attendee : attendees) {
       const MatchedCall& call = matched[attendee.member][attendee.call];
       size_bytes = std::max(size_bytes, static_cast<double>(call_of(attendee).size_bytes));
-      if (call.role == Role::last) is_beside_computing = 2 * call.awaited_from_us > call.duration_us;
+      if (call.role == Role::last) is_beside_computing = call.runs_beside_computing();
       // Data that was sent early has moved before the last to come asks for it.
       const bool is_seen = !call.lacks_member && call.role != Role::early;
       time_us = std::min<double>(time_us, is_seen ? call.duration_us - call.wait_us : 0);
     }
     if (!(time_us > 0)) continue;
     if (first.is_share) size_bytes *= static_cast<double>(attendees.size());
-    Like& like = by_size[{kind, size_class_of(std::max(1.0, size_bytes))}];
-    if (like.times_us.empty()) like = {{channel, kind, first.has(Call::is_kernel)}};
+    const MessageKind kind = first.is_point_to_point() ? MessageKind::send
+                             : first.series < static_cast<uint32_t>(MessageKind::send)
+                                 ? static_cast<MessageKind>(first.series)
+                                 : MessageKind::other;
+    ChannelTransfers& like = by_size[{kind, size_class_of(size_bytes)}];
+    if (like.times_us.empty()) like = {channel, kind, first.has(Call::is_kernel)};
     like.size_bytes += size_bytes;
     like.times_us.push_back(time_us);
-    if (is_mpi_) like.meetings.push_back(meeting);
     like.ran_beside_computing.push_back(is_beside_computing);
   }
   std::vector<ChannelTransfers> all;
   all.reserve(by_size.size());
-  for (auto& [key, like] : by_size) {
-    // MPI's calls spin, so like ones take like times. A library that hands them to a thread has no such rule.
-    if (is_mpi_) mark_held_up(like, like.meetings, matched);
-    if (like.size_bytes > 0) all.push_back(std::move(static_cast<ChannelTransfers&>(like)));
-  }
+  for (auto& [key, like] : by_size) all.push_back(std::move(like));
   return all;
 }
 

@@ -19,10 +19,9 @@ class ChannelSplit {
   /// For each member, its calls. Those that meet nobody are left unmatched.
   [[nodiscard]] std::vector<std::vector<MatchedCall>> split(size_t full_attendance) const;
 
-  /// From what split() gave. Only of calls that have sizes. It also marks how much of each MPI call was held
-  /// up.
-  [[nodiscard]] std::vector<ChannelTransfers> transfers(const Channel& channel,
-                                                        std::vector<std::vector<MatchedCall>>& matched) const;
+  /// From what split() gave. Only of calls that have sizes.
+  [[nodiscard]] std::vector<ChannelTransfers> transfers(
+      const Channel& channel, const std::vector<std::vector<MatchedCall>>& matched) const;
 
   std::vector<ClockEdge> edges;
 
@@ -33,8 +32,6 @@ class ChannelSplit {
 
   void split_meeting(uint32_t meeting, size_t full_attendance,
                      std::vector<std::vector<MatchedCall>>& matched) const;
-  void mark_held_up(const ChannelTransfers& like, std::span<const uint32_t> meetings,
-                    std::vector<std::vector<MatchedCall>>& matched) const;
   void take_job_clocks(const RankClocks& clocks);
   [[nodiscard]] size_t most_awaited(std::span<const Attendee> attendees,
                                     const std::vector<double>& arrivals_us) const;

@@ -155,7 +155,7 @@ double Workload::held_up_share() const {
   double transfers_us = 0;
   for (const StepCalls& step : calls) {
     held_up_us += step.held_up_us;
-    transfers_us += step.transfers_us;
+    transfers_us += step.awaited_us;
   }
   return quotient(held_up_us, transfers_us);
 }

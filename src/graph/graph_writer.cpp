@@ -156,6 +156,7 @@ uint32_t GraphWriter::add_call(Node node, PlacedCall& call) {
   ++sums.call_count;
   sums.unmatched_count += call.role == Role::unmatched ? 1 : 0;
   sums.transfers_us += node.rest_us;
+  if (!call.runs_beside_computing()) sums.awaited_us += node.rest_us;
   sums.held_up_us += node.rest_us * static_cast<float>(call.held_up_255ths) / UINT8_MAX;
   if (call.lacks_member && !call.is_background && call.transit_us > 0)
     sums.absent_wait_us += std::max(0.0F, node.rest_us - call.transit_us);

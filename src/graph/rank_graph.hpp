@@ -62,8 +62,9 @@ struct StepCalls {
   /// of collectives in one group with only gaps between them.
   float hideable_us = 0;
   float transfers_us = 0;    // The time of its calls, less the waiting that was seen,
-  float held_up_us = 0;      // the part of that beyond what the quicker of like transfers take,
-  float unseen_us = 0;       // and the part which may be waiting all the same.
+  float unseen_us = 0;       // and the part of that which may be waiting all the same.
+  float awaited_us = 0;      // Of the transfers, those that ran beside no computing,
+  float held_up_us = 0;      // and their time beyond what the quicker of their like take.
   float absent_wait_us = 0;  // Waiting for ranks without a profile, by the profiler's own transit times.
 };
 
